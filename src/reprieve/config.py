@@ -1,0 +1,154 @@
+"""reprieve.toml."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import msgspec
+
+from reprieve import names
+from reprieve.durations import parse_duration
+from reprieve.errors import ConfigError, UsageError
+from reprieve.graph import Link, Rule, Way
+
+DEFAULT_PATH = Path("reprieve.toml")
+LARGEST_FILE = 1_000_000
+
+Duration: TypeAlias = Any
+"""Text such as `90d`, or a timedelta. `parse_duration` checks it."""
+
+
+class _Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    pass
+
+
+class LinkConfig(_Section):
+    """The long form of an entry under `[links]`."""
+
+    rule: str
+    parent: str | None = None
+    parent_columns: list[str] = []
+    type_column: str | None = None
+    parents: dict[str, str] = {}
+    """For a polymorphic link: each value of `type_column`, and the table it stands for."""
+
+
+class TableConfig(_Section):
+    """An entry under `[tables]`."""
+
+    retention: Duration = None
+    way: str | None = None
+    label: str | list[str] | None = None
+    volatile: list[str] = []
+    """Columns that the table's triggers may overwrite when a row is restored."""
+    global_unique: list[str] = []
+    """Unique constraints, by name or as `a,b`, that deleted rows go on holding."""
+    live_indexes: list[str] = []
+    """Column lists, as `a,b`, to index for live rows."""
+    scope: str | None = None
+    """The column that holds the tenant."""
+
+
+class Config(_Section):
+    """The contents of reprieve.toml."""
+
+    db: str | None = None
+    retention: Duration = "90d"
+    links: dict[str, str | LinkConfig] | None = None
+    """None leaves the links that `install` recorded in force."""
+    tables: dict[str, TableConfig] = {}
+    entities: dict[str, dict[str, Any]] = {}
+    dynamodb: dict[str, Any] = {}
+
+    def table(self, name: str) -> TableConfig:
+        """Return a table's settings, whichever letter case they are written under."""
+        if name in self.tables:
+            return self.tables[name]
+        return next((found for key, found in self.tables.items() if key.casefold() == name.casefold()), _NO_SETTINGS)
+
+    def retention_of(self, tables: Iterable[str]) -> timedelta:
+        """Return how long a deletion with rows in `tables` is kept: the longest that any of them asks for."""
+        periods = {self.retention if (own := self.table(name).retention) is None else own for name in tables}
+        return max(map(parse_duration, periods or {self.retention}))
+
+    def way_of(self, table: str) -> Way | None:
+        """Return the way that config gives a table, if it does."""
+        way = self.table(table).way
+        return None if way is None else Way(names.resolve(way, set(Way), "way", ConfigError))
+
+    def declared_links(self) -> list[Link]:
+        """Return `[links]` with names as they were typed. `parent` is empty where a foreign key is to supply it."""
+        return [link for name, entry in (self.links or {}).items() for link in _links(name, entry)]
+
+
+ConfigSource: TypeAlias = Config | Mapping[str, Any] | str | os.PathLike[str] | None
+_NO_SETTINGS = TableConfig()
+
+
+def load_config(source: ConfigSource = None) -> Config:
+    """Read and check a path, a mapping shaped like the file, or ./reprieve.toml if there is one."""
+    if source is None:
+        source = DEFAULT_PATH if DEFAULT_PATH.exists() else Config()
+    origin = "The configuration" if isinstance(source, Config | Mapping) else os.fspath(source)
+    try:
+        contents = source if isinstance(source, Config | Mapping) else _read(Path(source))
+        config = contents if isinstance(contents, Config) else _convert(contents)
+        config.declared_links()
+        config.retention_of(())
+        config.retention_of(config.tables)
+        for table in config.tables:
+            config.way_of(table)
+    except OSError as error:
+        raise ConfigError(f"Cannot read {origin}: {error.strerror}. Check the path.") from error
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{origin} is not UTF-8 text. Save it as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, RecursionError, msgspec.ValidationError, UsageError) as error:
+        raise ConfigError(f"{origin} is not valid: {error}") from error
+    return config
+
+
+def _read(path: Path) -> dict[str, Any]:
+    with path.open(encoding="utf-8-sig") as file:
+        text = file.read(LARGEST_FILE + 1)
+    if len(text) > LARGEST_FILE:
+        raise ConfigError(f"it is longer than {LARGEST_FILE:,} characters. Check that it is the right file.")
+    # A file speaks for all links, so taking a line out of it takes effect.
+    return {"links": {}, **tomllib.loads(text)}
+
+
+def _convert(contents: Mapping[str, Any]) -> Config:
+    contents = {names.resolve(key, Config.__struct_fields__, "setting"): value for key, value in contents.items()}
+    if isinstance(contents.get("links"), Mapping):
+        contents["links"] = dict(_dotted(contents["links"]))
+    return msgspec.convert(contents, Config)
+
+
+def _dotted(links: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str, Any]]:
+    """Rejoin `orders.user_id = ...` written without quotes, which TOML reads as nested tables."""
+    for name, entry in links.items():
+        if isinstance(entry, Mapping) and "." not in name and not entry.keys() & set(LinkConfig.__struct_fields__):
+            yield from _dotted(entry, f"{prefix}{name}.")
+        else:
+            yield prefix + name, entry
+
+
+def _links(name: str, entry: str | LinkConfig) -> list[Link]:
+    if isinstance(entry, str):
+        entry = LinkConfig(rule=entry)
+    child, _, listed = name.rpartition(".")
+    if not child:
+        raise ConfigError(f'the link {name!r} names no column. Write it as "table.column".')
+    if bool(entry.type_column) != bool(entry.parents) or (entry.parents and entry.parent):
+        raise ConfigError(f"the link {name!r} needs either parent, or both type_column and parents.")
+    rule = Rule(names.resolve(entry.rule, set(Rule), "rule", ConfigError))
+    columns = tuple(column.strip() for column in listed.split(","))
+    targets = entry.parents.items() or [(None, entry.parent or "")]
+    return [
+        Link(child, columns, parent, tuple(entry.parent_columns), rule, True, False, entry.type_column, type_value)
+        for type_value, parent in targets
+    ]

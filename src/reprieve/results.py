@@ -1,0 +1,261 @@
+"""What the verbs return."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Generic, TypeVar, overload
+
+from reprieve.graph import Rule
+
+Counts = dict[str, int]
+"""Rows per table, with zeros left out."""
+
+Item = TypeVar("Item")
+
+
+def format_key(key: Mapping[str, Any]) -> str:
+    """Spell a key as the command line takes it: `42`, or `a=1,b=2`."""
+    values = {
+        name: f"0x{value.hex()}" if isinstance(value, bytes | memoryview) else str(value) for name, value in key.items()
+    }
+    return ",".join(values.values() if len(values) == 1 else (f"{name}={value}" for name, value in values.items()))
+
+
+@dataclass(frozen=True)
+class RowRef:
+    """One row, named for a person. In a table with no key, `key` holds the first few columns."""
+
+    table: str
+    key: dict[str, Any]
+    label: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.table} {format_key(self.key)}" + (f' ("{self.label}")' if self.label else "")
+
+
+@dataclass(frozen=True)
+class Blocker:
+    """`count` rows of `table` that refer to `parent` through a link that does not let it go."""
+
+    table: str
+    link: str
+    parent: str
+    count: int
+    samples: tuple[RowRef, ...] = ()
+    fixed: bool = False
+    """`cascade=True` would not help."""
+
+    @property
+    def remedy(self) -> str:
+        """The way out, as a sentence."""
+        if self.fixed:
+            return "That link is set to restrict, so delete or re-point those rows first."
+        return "Delete them too with --cascade (cascade=True), or give that link a rule in reprieve.toml."
+
+    def __str__(self) -> str:
+        rows = "row refers" if self.count == 1 else "rows refer"
+        samples = ", ".join(map(str, self.samples)) + (", ..." if self.count > len(self.samples) else "")
+        return f"{self.count:,} {rows} to {self.parent} through {self.link}: {samples}."
+
+
+@dataclass(frozen=True)
+class Branch:
+    """One link that a delete reaches rows through. A row reached twice counts in both branches."""
+
+    parent: str
+    table: str
+    link: str
+    rule: Rule
+    count: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a delete or an erase would do."""
+
+    table: str
+    roots: int
+    """How many of the rows asked for would go."""
+    counts: Counts
+    """The rows that would go, roots included."""
+    unlinked: Counts = field(default_factory=dict)
+    """Rows that stay but lose a reference."""
+    blockers: tuple[Blocker, ...] = ()
+    root: RowRef | None = None
+    """The row asked for, when there is exactly one."""
+    branches: tuple[Branch, ...] = ()
+    already_deleted: int = 0
+    """Rows asked for by key that a delete would leave as they are."""
+    purge_at: datetime | None = None
+    """Until when a delete made now could be undone."""
+    deletions: tuple[int, ...] = ()
+    """For an erase: the deletions that would lose rows."""
+
+    @property
+    def subject(self) -> str:
+        """The rows asked for, in a few words."""
+        if self.root is None:
+            return f"{self.roots:,} rows of {self.table}"
+        return f'"{self.root.label}"' if self.root.label else str(self.root)
+
+
+class State(StrEnum):
+    """Where a deletion stands."""
+
+    RESTORABLE = "restorable"
+    RESTORED = "restored"
+    PURGING = "purging"
+    PURGED = "purged"
+    ERASED = "erased"
+    """The receipt of an erase."""
+
+
+@dataclass(frozen=True)
+class Deletion:
+    """One act of deleting. While it is restorable, `counts` are the rows it holds now."""
+
+    id: int | None
+    """None for rows marked by other code, and for a delete that found nothing live to take."""
+    table: str
+    counts: Counts
+    stamp: datetime | None = None
+    state: State = State.RESTORABLE
+    roots: int = 0
+    key: str | None = None
+    """The root's key as the command line takes it, when there was exactly one root."""
+    label: str | None = None
+    where: str | None = None
+    by: str | None = None
+    reason: str | None = None
+    scope: str | None = None
+    cascade: bool = False
+    unlinked: Counts = field(default_factory=dict)
+    hold: str | None = None
+    """Why it is on legal hold, if it is."""
+    purge_at: datetime | None = None
+    closed_at: datetime | None = None
+    """When it was restored or purged."""
+    already_deleted: int = 0
+    """From `delete` only: rows asked for by key that were left as they were."""
+
+
+@dataclass(frozen=True)
+class Restoration:
+    """What a restore did, or would do."""
+
+    counts: Counts
+    """The rows that are live again."""
+    deletions: tuple[int, ...] = ()
+    """The deletions that rows were taken from, in that order."""
+    waiting: Counts = field(default_factory=dict)
+    """Rows that stay deleted because another parent is."""
+    waiting_for: tuple[int, ...] = ()
+    """The deletions that now hold the waiting rows."""
+    relinked: Counts = field(default_factory=dict)
+    """Live rows that got a reference back."""
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class Purge:
+    """What a purge destroyed, or would destroy."""
+
+    counts: Counts
+    deletions: int = 0
+    """How many deletions are now gone whole."""
+    blockers: tuple[Blocker, ...] = ()
+    """Why due rows were left."""
+    held: int = 0
+    """Due deletions that were passed over for a legal hold."""
+    backlog: Counts = field(default_factory=dict)
+    """Due rows that are still there."""
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class Erasure:
+    """What an erase destroyed."""
+
+    id: int
+    """The receipt in the ledger."""
+    counts: Counts
+    unlinked: Counts = field(default_factory=dict)
+    deletions: tuple[int, ...] = ()
+    """The deletions that lost rows."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One change to the database's structure."""
+
+    description: str
+    statements: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Installation:
+    """The steps that `install` or `uninstall` took, or would take. None means that all is up to date."""
+
+    steps: tuple[Step, ...]
+    script: str = ""
+    """The same steps as a file for the database's own client."""
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something `doctor` noticed."""
+
+    check: str
+    table: str | None
+    problem: str
+    remedy: str
+    fault: bool = True
+    """False for advice, which does not fail the check."""
+    fixable: bool = False
+    fixed: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row with its values."""
+
+    ref: RowRef
+    values: dict[str, Any]
+    related: Counts = field(default_factory=dict)
+    """From `browse` only: live rows that refer to it, per link name."""
+
+
+@dataclass(frozen=True)
+class Census:
+    """How many rows a table has."""
+
+    table: str
+    live: int
+    deleted: int
+    estimated: bool = False
+    """`live` comes from the database's statistics, because the table is too large to count quickly."""
+
+
+@dataclass(frozen=True)
+class Page(Sequence[Item], Generic[Item]):
+    """Some of a longer list. Pass `next` as `after=` for more; it is None on the last page."""
+
+    items: tuple[Item, ...]
+    next: str | None = None
+
+    @overload
+    def __getitem__(self, index: int) -> Item: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Item]: ...
+    def __getitem__(self, index: int | slice) -> Item | Sequence[Item]:
+        return self.items[index]
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter(self.items)
+
+    def __len__(self) -> int:
+        return len(self.items)

@@ -1,0 +1,309 @@
+"""The facade: every verb, on any back end."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any, Self, TypeVar
+
+from reprieve import names
+from reprieve.backend import OnCommit, open_backend
+from reprieve.config import ConfigSource, load_config
+from reprieve.durations import parse_duration
+from reprieve.errors import NotFound, UsageError
+from reprieve.graph import Graph, Link
+from reprieve.hooks import Hook, Hooks
+from reprieve.requests import (
+    LONGEST_REASON,
+    Attribution,
+    DeleteRequest,
+    DeletionFilter,
+    InstallRequest,
+    Paging,
+    PurgeRequest,
+    Selection,
+    storable,
+)
+from reprieve.results import (
+    Census,
+    Counts,
+    Deletion,
+    Erasure,
+    Finding,
+    Installation,
+    Page,
+    Plan,
+    Purge,
+    Restoration,
+    Row,
+    State,
+)
+
+Result = TypeVar("Result", Deletion, Restoration, Purge, Erasure)
+PlanHook = TypeVar("PlanHook", bound=Callable[[Plan], object])
+DeletionHook = TypeVar("DeletionHook", bound=Callable[[Deletion], object])
+RestorationHook = TypeVar("RestorationHook", bound=Callable[[Restoration], object])
+DestructionHook = TypeVar("DestructionHook", bound=Callable[[Purge | Erasure], object])
+
+
+class Trash:
+    """Delete rows of one database so that they can be restored.
+
+    `database` is a URL, the path of a SQLite file, a SQLAlchemy engine or a boto3 table; left out, it comes from
+    `REPRIEVE_DB` or config. `links` are what an ORM's models say: they override foreign keys, and config overrides them.
+    Make one per process and share it between threads: it reads the schema once.
+    """
+
+    def __init__(
+        self, database: Any = None, *, config: ConfigSource = None, links: Sequence[Link] | None = None
+    ) -> None:
+        self.config = load_config(config)
+        self.hooks = Hooks()
+        self.backend = open_backend(database, self.config, links)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the connections that this object opened. An engine passed in is left alone."""
+        self.backend.close()
+
+    def using(self, connection: Any, *, on_commit: OnCommit | None = None) -> Self:
+        """Return a `Trash` that works inside the transaction of a SQLAlchemy connection or session, and never commits it.
+
+        `on_commit` is for frameworks that commit behind SQLAlchemy's back: it is given what to run after they do.
+        """
+        joined = copy.copy(self)
+        joined.backend = self.backend.using(connection, on_commit)
+        return joined
+
+    def graph(self) -> Graph:
+        """Return the tables and links as reprieve sees them."""
+        return self.backend.graph()
+
+    def install(
+        self,
+        tables: Iterable[str] = (),
+        *,
+        mark: Iterable[str] = (),
+        move: Iterable[str] = (),
+        catch_deletes: bool | None = None,
+        row_security: Iterable[str] = (),
+        index: bool = False,
+        drop_columns: Iterable[str] = (),
+        rename: Mapping[str, str] | None = None,
+        dry_run: bool = False,
+    ) -> Installation:
+        """Create or update reprieve's objects, for all tables or for `tables` and those that refer to them.
+
+        `row_security` names PostgreSQL roles, and `index` asks for DynamoDB's link indexes. After a migration, `rename`
+        maps `table.old` to `new` (or an old table to its new name), and `drop_columns` lists each `table.column` whose
+        values the trash may lose.
+        """
+        return self.backend.install(
+            InstallRequest(
+                _several(tables),
+                _several(mark),
+                _several(move),
+                catch_deletes,
+                _several(row_security),
+                index,
+                _several(drop_columns),
+                rename or {},
+                dry_run,
+            )
+        )
+
+    def uninstall(self, *, dry_run: bool = False) -> Installation:
+        """Remove reprieve's objects, unless that would lose restorable rows or show deleted ones."""
+        return self.backend.uninstall(dry_run)
+
+    def preview(self, table: str, keys: Any = None, *, where: Any = None, cascade: bool = False) -> Plan:
+        """Count what `delete` would take, unlink or be blocked by, writing nothing."""
+        return self.backend.preview(Selection(table, keys, where, cascade))
+
+    def delete(
+        self,
+        table: str,
+        keys: Any = None,
+        *,
+        where: Any = None,
+        cascade: bool = False,
+        by: object = None,
+        reason: str | None = None,
+        scope: object = None,
+        expect: Plan | None = None,
+        strict: bool = False,
+    ) -> Deletion:
+        """Delete rows, and all that their links take with them, as one deletion.
+
+        `keys` is one key or a list of them. `where` is a mapping of columns to values, a SQLAlchemy expression, or SQL
+        text that you trust. If nothing chosen is live, the result has no id and no counts. `strict` makes DynamoDB
+        refuse what does not fit one transaction; SQL databases always use one.
+        """
+        approve = self.hooks.approve if self.hooks.before_delete else None
+        selection = Selection(table, keys, where, cascade)
+        request = DeleteRequest(selection, Attribution.of(by, reason, scope), expect, approve, strict)
+        return self._announce(self.hooks.after_delete, self.backend.delete(request))
+
+    def restore(self, deletion_id: int | None, *, with_parents: bool = False, dry_run: bool = False) -> Restoration:
+        """Undo a deletion. `with_parents` first undoes the deletions that would make it refuse."""
+        return self._restore(_checked(deletion_id), with_parents, dry_run)
+
+    def restore_row(self, table: str, keys: Any, *, with_parents: bool = False, dry_run: bool = False) -> Restoration:
+        """Restore a row, or a list of rows, with the descendants that were deleted along with it."""
+        return self._restore(Selection(table, keys), with_parents, dry_run)
+
+    def deletions(
+        self,
+        *,
+        table: str | None = None,
+        scope: object = None,
+        by: object = None,
+        search: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        state: State | str | None = State.RESTORABLE,
+        limit: int = 50,
+        after: str | None = None,
+    ) -> Page[Deletion]:
+        """List deletions, newest first. `table` is the one asked for, `state=None` means any, and naive times are UTC."""
+        if state is not None:
+            state = State(names.resolve(state, set(State), "state"))
+        texts = storable("scope", scope), storable("by", by), storable("search", search)
+        wanted = DeletionFilter(table, *texts, _aware(since), _aware(until), state)
+        return self.backend.deletions(wanted, Paging(limit, after))
+
+    def deletion(self, deletion_id: int | None) -> Deletion:
+        """Return one entry of the ledger."""
+        return self.backend.deletion(_checked(deletion_id))
+
+    def rows(self, deletion_id: int | None, table: str, *, limit: int = 50, after: str | None = None) -> Page[Row]:
+        """List the rows of one table that a deletion holds."""
+        return self.backend.rows(_checked(deletion_id), table, Paging(limit, after))
+
+    def hold(self, deletion_id: int | None, reason: str = "legal hold") -> Deletion:
+        """Keep a deletion from being purged or erased until it is released."""
+        return self.backend.set_hold(_checked(deletion_id), storable("reason", reason or "legal hold", LONGEST_REASON))
+
+    def release(self, deletion_id: int | None) -> Deletion:
+        """Lift a legal hold."""
+        return self.backend.set_hold(_checked(deletion_id), None)
+
+    def purge(
+        self,
+        *,
+        older_than: timedelta | str | None = None,
+        deletion: int | Deletion | None = None,
+        dry_run: bool = False,
+        batch_size: int = 10_000,
+        time_budget: timedelta | str | None = None,
+        pause: timedelta | str | None = None,
+        max_lag: timedelta | str | None = None,
+        lag_probe: Callable[[], float] | None = None,
+        progress: Callable[[Counts], None] | None = None,
+        stop: Callable[[], bool] | None = None,
+    ) -> Purge:
+        """Destroy what is past its retention, or `older_than` an age, or in one `deletion`, a batch at a time.
+
+        Between batches it reports the rows destroyed so far to `progress`, asks `stop` whether to end early, and waits
+        while `lag_probe` (seconds; by default the server's own figure) reads over `max_lag`.
+        """
+        if deletion is not None:
+            deletion = _checked(deletion.id if isinstance(deletion, Deletion) else deletion)
+        age, *pace = (
+            None if span is None else parse_duration(span) for span in (older_than, time_budget, pause, max_lag)
+        )
+        budget, rest, lag = pace
+        request = PurgeRequest(deletion, age, dry_run, batch_size, budget, rest, lag, lag_probe, progress, stop)
+        result = self.backend.purge(request)
+        return result if dry_run else self._announce(self.hooks.after_destroy, result)
+
+    def preview_erase(self, table: str, keys: Any, *, cascade: bool = False) -> Plan:
+        """Count what `erase` would destroy or unlink, and name the deletions it would touch."""
+        return self.backend.preview_erase(Selection(table, keys, None, cascade))
+
+    def erase(
+        self,
+        table: str,
+        keys: Any,
+        *,
+        cascade: bool = False,
+        by: object = None,
+        scope: object = None,
+        expect: Plan | None = None,
+    ) -> Erasure:
+        """Destroy a row and all that would cascade from it, live or deleted. This cannot be undone."""
+        request = DeleteRequest(Selection(table, keys, None, cascade), Attribution.of(by, None, scope), expect)
+        return self._announce(self.hooks.after_destroy, self.backend.erase(request))
+
+    def doctor(self, *, fix: bool = False) -> list[Finding]:
+        """Look for broken guarantees and risks. `fix` applies the remedies that can be undone."""
+        return self.backend.doctor(fix)
+
+    def browse(
+        self,
+        table: str,
+        *,
+        where: Mapping[str, Any] | None = None,
+        search: str | None = None,
+        limit: int = 50,
+        after: str | None = None,
+    ) -> Page[Row]:
+        """List live rows whose columns equal `where`, each with the number of rows that refer to it."""
+        return self.backend.browse(table, where or {}, storable("search", search), Paging(limit, after))
+
+    def census(self) -> list[Census]:
+        """Count the live and the deleted rows of every table."""
+        return self.backend.census()
+
+    def before_delete(self, hook: PlanHook) -> PlanHook:
+        """Call `hook` with the plan before each delete writes. It vetoes by raising, and a retry calls it again."""
+        self.hooks.before_delete.append(hook)
+        return hook
+
+    def after_delete(self, hook: DeletionHook) -> DeletionHook:
+        """Call `hook` once for each delete that took rows, after it is committed."""
+        self.hooks.after_delete.append(hook)
+        return hook
+
+    def after_restore(self, hook: RestorationHook) -> RestorationHook:
+        """Call `hook` once for each restore, after it is committed."""
+        self.hooks.after_restore.append(hook)
+        return hook
+
+    def after_destroy(self, hook: DestructionHook) -> DestructionHook:
+        """Call `hook` once for each purge or erase that destroyed rows, after it is committed."""
+        self.hooks.after_destroy.append(hook)
+        return hook
+
+    def _restore(self, target: int | Selection, with_parents: bool, dry_run: bool) -> Restoration:
+        result = self.backend.restore(target, with_parents, dry_run)
+        return result if dry_run else self._announce(self.hooks.after_restore, result)
+
+    def _announce(self, hooks: list[Hook], result: Result) -> Result:
+        if hooks and result.counts:
+            self.backend.after_commit(lambda: self.hooks.announce(hooks, result))
+        return result
+
+
+def _several(names: Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _aware(time: datetime | None) -> datetime | None:
+    return time.replace(tzinfo=UTC) if time and time.tzinfo is None else time
+
+
+def _checked(deletion_id: object) -> int:
+    if deletion_id is None:
+        raise UsageError("This deletion has no id: it took nothing, or other code marked its rows. Name a row instead.")
+    if not isinstance(deletion_id, int) or isinstance(deletion_id, bool):
+        raise UsageError(f"A deletion's id is a whole number, not {deletion_id!r}. `reprieve list` shows them.")
+    if not 0 < deletion_id < 2**63:
+        raise NotFound(f"There is no deletion {deletion_id}. `reprieve list` shows them.")
+    return deletion_id
