@@ -12,6 +12,7 @@ LONGEST = timedelta(days=365 * 200)
 
 def parse_duration(value: str | timedelta) -> timedelta:
     """Read `90d`, `90 days`, `12h` or `1w 2d`."""
+    seconds: float | None
     if isinstance(value, timedelta):
         seconds = value.total_seconds()
     else:

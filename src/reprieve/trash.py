@@ -51,7 +51,7 @@ class Trash:
     """Delete rows of one database so that they can be restored.
 
     `database` is a URL, the path of a SQLite file, a SQLAlchemy engine or a boto3 table; left out, it comes from
-    `REPRIEVE_DB` or config. `links` are what an ORM's models say: they override foreign keys, and config overrides them.
+    `REPRIEVE_DB` or config. `links` come from an ORM's models: they override foreign keys, and config overrides them.
     Make one per process and share it between threads: it reads the schema once.
     """
 
@@ -73,7 +73,7 @@ class Trash:
         self.backend.close()
 
     def using(self, connection: Any, *, on_commit: OnCommit | None = None) -> Self:
-        """Return a `Trash` that works inside the transaction of a SQLAlchemy connection or session, and never commits it.
+        """Return a `Trash` that joins the transaction of a SQLAlchemy connection or session, and never commits it.
 
         `on_commit` is for frameworks that commit behind SQLAlchemy's back: it is given what to run after they do.
         """
@@ -171,7 +171,7 @@ class Trash:
         limit: int = 50,
         after: str | None = None,
     ) -> Page[Deletion]:
-        """List deletions, newest first. `table` is the one asked for, `state=None` means any, and naive times are UTC."""
+        """List deletions, newest first. `table` is the root's, `state=None` means any, and naive times are UTC."""
         if state is not None:
             state = State(names.resolve(state, set(State), "state"))
         texts = storable("scope", scope), storable("by", by), storable("search", search)
