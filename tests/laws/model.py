@@ -1,0 +1,262 @@
+"""What reprieve should do, on rows held in memory. It shares no code with the product.
+
+A row is known by its tag and refers to other rows by their tags, so a key used twice cannot confuse it.
+"""
+
+import copy
+from collections import Counter
+from dataclasses import dataclass, field
+
+
+@dataclass(eq=False)
+class Row:
+    table: str
+    values: dict
+    parents: dict = field(default_factory=dict)
+    """The tag of the row that each link leads to."""
+    holder: int | None = None
+    """The deletion that holds it."""
+    moved: bool = False
+    displaced: bool = False
+    """Its place was taken when it could have gone back marked, so it may be in its table or in the trash."""
+
+    @property
+    def tag(self):
+        return self.values["tag"]
+
+    @property
+    def live(self):
+        return self.holder is None
+
+    def at(self, columns):
+        return tuple(self.values[column] for column in columns)
+
+    def __repr__(self):
+        return f"{self.table}#{self.tag}"
+
+
+@dataclass
+class Entry:
+    """One deletion. Ids rise with time."""
+
+    cascade: bool
+    stamp: object = None
+    state: str = "restorable"
+    held: bool = False
+
+
+@dataclass
+class Reach:
+    """What a delete or an erase touches."""
+
+    taken: set
+    blocking: set
+    unlinked: set
+
+
+@dataclass
+class Outcome:
+    """What a restore does, unless `refusals` names errors that it may raise instead."""
+
+    returning: set
+    handed: dict
+    refusals: set
+    blocking: set
+    relinked: set = field(default_factory=set)
+
+
+def counts(rows):
+    return dict(Counter(row.table for row in rows))
+
+
+class Model:
+    def __init__(self, schema, *, unique_among_live=True):
+        self.schema = schema
+        self.unique_among_live = unique_among_live
+        self.rows = {}
+        self.ledger = {}
+        self.unlinks = {}
+        """From (child's tag, the link's columns) to (link, parent's tag)."""
+        self.last_tag = 0
+        self.seen = Counter()
+        """How often the history reached each of the hard cases."""
+
+    def copy(self):
+        shared = {id(part): part for part in (self.schema, *self.schema.links)}
+        return copy.deepcopy(self, shared)
+
+    def of(self, table):
+        return [row for row in self.rows.values() if row.table == table]
+
+    def live(self, table=None):
+        return [row for row in self.rows.values() if row.live and table in (None, row.table)]
+
+    def held_by(self, *deletions):
+        return {row for row in self.rows.values() if row.holder in deletions}
+
+    def restorable(self):
+        return [number for number, entry in self.ledger.items() if entry.state == "restorable"]
+
+    def parents(self, row):
+        """Return each link that the row cannot be live without, and its parent: None if that was destroyed."""
+        return [(link, self.rows.get(tag)) for link, tag in row.parents.items() if link.binds]
+
+    def spread(self, start, among, follows=lambda link: link.binds):
+        """Return `start` and the rows of `among` that descend from it."""
+        found = set(start)
+        while more := {
+            row
+            for row in among
+            if row not in found and any(follows(link) and parent in found for link, parent in self.parents(row))
+        }:
+            found |= more
+        return found
+
+    def rivals(self, row):
+        """Return the rows that a unique constraint would not let stand in a table beside this one."""
+        table = self.schema.table(row.table)
+        found = []
+        for columns in self.schema.unique(row.table):
+            everyone = not self.unique_among_live or columns == table.key or self.schema.is_target(row.table, columns)
+            found += [
+                other
+                for other in self.of(row.table)
+                if other.tag != row.tag and not other.moved and (everyone or (row.live and other.live))
+                if None not in row.at(columns) and other.at(columns) == row.at(columns)
+            ]
+        return found
+
+    def write(self, table, values):
+        """Insert or update a live row, as the application does."""
+        row = self.rows.setdefault(values["tag"], Row(table, values))
+        row.values = values
+        self.last_tag = max(self.last_tag, row.tag)
+        key = self.schema.table(table).key
+        self.seen["key reused"] += any(key and other.moved and other.at(key) == row.at(key) for other in self.of(table))
+        self.attach(row)
+
+    def attach(self, row):
+        row.parents = {
+            link: parent.tag
+            for link in self.schema.links_from(row.table)
+            for parent in self.live(link.parent)
+            if link.rule != "ignore" and link.reference(row.values) == parent.at(link.parent_columns)
+        }
+
+    def reach(self, roots, cascade, among):
+        taken = self.spread(roots, among, lambda link: link.followed(cascade))
+        outside = [(row, link) for row, link, _ in self._references_to(taken) if row in among and row not in taken]
+        return Reach(
+            taken,
+            blocking={row for row, link in outside if link.binds},
+            unlinked={row for row, link in outside if link.rule == "unlink"},
+        )
+
+    def delete(self, taken, number, entry):
+        self.ledger[number] = entry
+        for row in taken:
+            row.holder = number
+        for row, link, tag in self._references_to(taken):
+            if link.rule == "unlink":
+                self._unlink(row, link)
+                self.unlinks[row.tag, link.columns] = link, tag
+                self.seen["deleted row unlinked"] += row.holder not in (None, number)
+        leaving = {row for row in self.rows.values() if row.moved}
+        leaving |= {row for row in taken if not self.schema.table(row.table).marks}
+        for row in self.spread(leaving, self.rows.values()):
+            self.seen["carried"] += not row.moved and row not in taken
+            row.moved = True
+
+    def family(self, roots):
+        """Return deleted rows with the descendants that the same deletion holds."""
+        return set().union(*(self.spread([root], self.held_by(root.holder)) for root in roots))
+
+    def restore(self, asked):
+        """Restore rows, and say how it went. After a refusal the model is of no more use: call this on a copy."""
+        outcome = self._plan(asked)
+        for row in outcome.returning:
+            self.seen["returned beside a namesake"] += any(other.moved for other in self.namesakes(row))
+            row.holder, row.moved, row.displaced = None, False, False
+        for row, holder in outcome.handed.items():
+            self.seen["handed over"] += row.holder != holder
+            row.holder = holder
+        outcome.relinked = self._relink()
+        if any(self.rivals(row) for row in self.rows.values() if not row.moved):
+            outcome.refusals.add("Conflict")
+        self._put_back()
+        self.close_empty("restored")
+        return outcome
+
+    def namesakes(self, row):
+        key = self.schema.table(row.table).key
+        return [other for other in self.of(row.table) if key and other is not row and other.at(key) == row.at(key)]
+
+    def destroy(self, rows):
+        for row, link, _ in self._references_to(rows):
+            if link.rule == "unlink":
+                self._unlink(row, link)
+                self.unlinks.pop((row.tag, link.columns), None)
+        for row in rows:
+            del self.rows[row.tag]
+        self.unlinks = {
+            (child, columns): (link, parent)
+            for (child, columns), (link, parent) in self.unlinks.items()
+            if child in self.rows and parent in self.rows
+        }
+
+    def close_empty(self, state):
+        for number in self.restorable():
+            if not self.held_by(number):
+                self.ledger[number].state = state
+
+    def _references_to(self, parents):
+        tags = {row.tag for row in parents}
+        return [(row, link, tag) for row in self.rows.values() for link, tag in row.parents.items() if tag in tags]
+
+    def _unlink(self, row, link):
+        del row.parents[link]
+        row.values = row.values | dict.fromkeys(link.columns)
+
+    def _plan(self, asked):
+        outside = {row for row in self.rows.values() if not row.live} - asked
+        waiting = self.spread(outside, asked) - outside
+        handed = {}
+        for number in self.restorable():
+            cascade, own = self.ledger[number].cascade, self.held_by(number) - asked
+            reached = self.spread(own, waiting - set(handed), lambda link, cascade=cascade: link.followed(cascade))
+            handed |= dict.fromkeys(reached - own, number)
+        above = {parent for row in waiting for _, parent in self.parents(row)} & outside
+        refusals = set()
+        if waiting == asked or waiting != set(handed):
+            refusals.add("ParentDeleted")
+        for parent in (parent for row in asked for _, parent in self.parents(row)):
+            if parent is None or (parent in outside and self.ledger[parent.holder].state != "restorable"):
+                refusals.add("ParentGone")
+        return Outcome(asked - waiting, handed, refusals, blocking={row.holder for row in above})
+
+    def _relink(self):
+        relinked = set()
+        for (tag, columns), (link, parent_tag) in list(self.unlinks.items()):
+            row, parent = self.rows[tag], self.rows[parent_tag]
+            if parent.live:
+                del self.unlinks[tag, columns]
+                retyped = link.type_column and row.values[link.type_column] != link.parent
+                if set(row.at(columns)) == {None} and not retyped:
+                    row.values = row.values | link.pointing_at(parent.values)
+                    row.parents[link] = parent_tag
+                    relinked.add(row)
+                    self.seen["relinked"] += 1
+        return relinked
+
+    def _put_back(self):
+        """Return carried rows to their tables, still marked, where their parents are back and their place is free."""
+        moved = {row for row in self.rows.values() if row.moved}
+        staying = {row for row in moved if not self.schema.table(row.table).marks or row.displaced}
+        staying |= {row for row in moved if any(parent is None for _, parent in self.parents(row))}
+        free = moved - self.spread(staying, moved)
+        for row in free:
+            row.moved = False
+        for row in self.spread([row for row in free if self.rivals(row)], free):
+            row.moved = row.displaced = True
+        self.seen["put back marked"] += sum(not row.moved for row in free)
+        self.seen["displaced"] += sum(row.moved for row in free)

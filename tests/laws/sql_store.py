@@ -1,0 +1,157 @@
+"""The state machines' view of PostgreSQL, MySQL and SQLite."""
+
+import itertools
+from collections import Counter
+from contextlib import contextmanager
+from unittest import mock
+
+import sqlalchemy as sa
+from hypothesis import note
+from hypothesis import strategies as st
+
+from tests.laws.store import InjectedFault, Store
+
+ACTIONS = {"cascade": " ON DELETE CASCADE", "unlink": " ON DELETE SET NULL", "restrict": ""}
+
+
+class SqlStore(Store):
+    mishaps = ("fault", "fault in the caller's transaction", "the caller rolls back")
+    unique_among_live = False
+
+    def __init__(self, new_database):
+        self.new_database = new_database
+
+    @contextmanager
+    def open(self, schema, rows, draw):
+        from reprieve.sql import batches
+
+        self.schema = schema
+        inline_rows = draw(st.sampled_from((batches.INLINE_ROWS, 0, 1, 2)))
+        note(f"batches.INLINE_ROWS = {inline_rows}")
+        with self.new_database() as self.db, mock.patch.object(batches, "INLINE_ROWS", inline_rows):
+            self._create(rows)
+            config = {"links": {links[0].name: _declaration(links) for links in _declared(schema)}}
+            marked = [table.name for table in schema.tables if table.marks]
+            note(f"trash = db.trash({config}, mark={marked})")
+            self.trash = self.db.trash(config, mark=marked)
+            inspector = sa.inspect(self.db.engine)
+            self.all_tables = inspector.get_table_names()
+            if self.db.kind == "postgresql":
+                self.all_tables += [f'reprieve"."{name}' for name in inspector.get_table_names("reprieve")]
+            yield
+
+    def insert(self, table, values):
+        self._run(_insert(table, [values]))
+
+    def update(self, table, values, changes):
+        assignments = ", ".join(f"{column} = {_literal(value)}" for column, value in changes.items())
+        self._run(f"UPDATE {table} SET {assignments} WHERE tag = {values['tag']}")
+
+    def read(self, table):
+        columns = self.schema.columns(table)
+        marker = "deleted_at" if self.schema.table(table).marks else "NULL"
+        found = self.db.rows(f"SELECT {', '.join(columns)}, {marker} FROM {table}")
+        return [(dict(zip(columns, values, strict=True)), stamp is not None) for *values, stamp in found]
+
+    def fingerprint(self):
+        return {table: Counter(map(repr, self.db.rows(f'SELECT * FROM "{table}"'))) for table in self.all_tables}
+
+    def attempt(self, call, mishap, position):
+        if mishap == "fault":
+            with self._failing(position):
+                return call(self.trash)
+        with self.db.engine.connect() as connection:
+            connection.begin()
+            joined = self.trash.using(connection)
+            if mishap == "the caller rolls back":
+                call(joined)
+                connection.rollback()
+                raise InjectedFault
+            try:
+                with self._failing(position):
+                    return call(joined)
+            finally:
+                connection.commit()
+
+    @contextmanager
+    def _failing(self, position):
+        sent = itertools.count()
+
+        def count(_connection, _cursor, statement, *_):
+            # Undoing and tidying up are spared: were they to fail for real, the connection would be lost as well.
+            if not statement.lstrip().startswith(("ROLLBACK", "RELEASE", "DROP")) and next(sent) == position:
+                raise InjectedFault(statement)
+
+        sa.event.listen(self.db.engine, "before_cursor_execute", count)
+        try:
+            yield
+        finally:
+            sa.event.remove(self.db.engine, "before_cursor_execute", count)
+
+    def _create(self, rows):
+        """Load the rows before foreign keys are checked, since NOT NULL references may form cycles."""
+        inline = self.db.kind == "sqlite"
+        tables, later = [], []
+        for table in self.schema.tables:
+            keys = [_foreign_key(link) for link in self.schema.links_from(table.name) if _has_foreign_key(link)]
+            parts = _columns(self.schema, table) + (keys if inline else [])
+            tables.append(f"CREATE TABLE {table.name} ({', '.join(parts)})")
+            later += [] if inline else [f"ALTER TABLE {table.name} ADD {key}" for key in keys]
+        self._run(*tables)
+        deferring = ["BEGIN", "PRAGMA defer_foreign_keys = ON"] if inline else []
+        self._run(*deferring, *(_insert(name, values) for name, values in rows.items() if values), *later)
+
+    def _run(self, *statements):
+        note(f"db.run({', '.join(map(repr, statements))})")
+        self.db.run(*statements)
+
+
+def _has_foreign_key(link):
+    return link.source in ("foreign key", "override")
+
+
+def _foreign_key(link):
+    # Config must win over the action of a foreign key, even one that would destroy or change the child.
+    action = link.rule if link.source == "foreign key" else "restrict" if link.rule == "cascade" else "cascade"
+    columns, targets = ", ".join(link.columns), ", ".join(link.parent_columns)
+    return f"FOREIGN KEY ({columns}) REFERENCES {link.parent} ({targets}){ACTIONS[action]}"
+
+
+def _columns(schema, table):
+    required = {
+        *table.key,
+        "tag",
+        *(c for link in schema.links_from(table.name) if link.required for c in link.columns),
+    }
+    parts = []
+    for column in schema.columns(table.name):
+        text = column.endswith("_type") or (schema.text_keys and column not in ("tag", "shade"))
+        parts.append(f"{column} {'varchar(8)' if text else 'integer'}{' NOT NULL' * (column in required)}")
+    for columns in schema.unique(table.name):
+        parts.append(f"{'PRIMARY KEY' if columns == table.key else 'UNIQUE'} ({', '.join(columns)})")
+    return parts
+
+
+def _declared(schema):
+    groups = (links for table in schema.tables for links in schema.references(table.name))
+    return [links for links in groups if links[0].source != "foreign key"]
+
+
+def _declaration(links):
+    link = links[0]
+    if link.source == "override":
+        return link.rule
+    if link.type_column:
+        parents = {each.parent: each.parent for each in links}
+        return {"rule": link.rule, "type_column": link.type_column, "parents": parents}
+    return {"rule": link.rule, "parent": link.parent, "parent_columns": list(link.parent_columns)}
+
+
+def _insert(table, rows):
+    columns = list(rows[0])
+    tuples = (f"({', '.join(_literal(values[column]) for column in columns)})" for values in rows)
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES {', '.join(tuples)}"
+
+
+def _literal(value):
+    return "NULL" if value is None else repr(value)
