@@ -1,0 +1,36 @@
+"""The command line: a thin wrapper over `Trash`."""
+
+from __future__ import annotations
+
+import io
+import shlex
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from reprieve.cli.app import execute
+from reprieve.cli.invocation import Invocation
+from reprieve.cli.terminal import Terminal
+from reprieve.trash import Trash
+
+__all__ = ["main", "run"]
+
+
+def run(argv: Sequence[str], open_trash: Callable[[], Trash] | None = None, *, program: str = "reprieve") -> int:
+    """Run one command and return its exit status.
+
+    `open_trash` takes the place of --db and --config, and what it returns is left open. `program` is how the user
+    starts this command line: help and the commands that it suggests begin with it.
+    """
+    return execute(argv, Invocation(Terminal(sys.stdout), Terminal(sys.stderr), program, open_trash))
+
+
+def main(program: str | None = None) -> NoReturn:
+    """Run the command that this process was started with, and exit."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A label that the locale cannot spell must not hide the outcome of a change that was made.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if program is None:
+        program = "reprieve" if shutil.which("reprieve") == sys.argv[0] else shlex.quote(sys.argv[0])
+    sys.exit(run(sys.argv[1:], program=program))

@@ -1,0 +1,93 @@
+"""demo: the real commands, run on the planner."""
+
+import shlex
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from reprieve.cli.commands.serving import DEFAULT_PORT, Port, run_console
+from reprieve.cli.invocation import Invocation
+from reprieve.cli.terminal import Terminal
+from reprieve.errors import ReprieveError, UsageError
+from reprieve.trash import Trash
+
+_STORY = (
+    (
+        "Aiko is taken off the planner, and her assignments go with her.",
+        "delete resources 1 --by marta --reason 'left the team'",
+    ),
+    (
+        "Then a project is cancelled. Some of its assignments were Aiko's, and are in the trash already.",
+        "delete projects 1 --by ken --reason cancelled",
+    ),
+    ("Both are in the trash.", "list"),
+    ("Aiko is staying after all. Her work on the cancelled project has to wait for it.", "restore 1"),
+    ("The project is back on, and the waiting assignments return with it.", "restore 2"),
+)
+
+
+class _Agreeing(Terminal):
+    """A terminal at which someone answers yes to everything."""
+
+    @property
+    def interactive(self) -> bool:
+        return True
+
+    def _answer(self) -> str:
+        self.line("y")
+        return "y"
+
+
+def demo(
+    call: Invocation,
+    keep: Annotated[Path | None, Option(metavar="FILE", help="Keep the database in this new file.")] = None,
+    serve: Annotated[bool, Option("--serve", help="Open the console on the planner instead.")] = False,
+    port: Port = DEFAULT_PORT,
+) -> None:
+    """Watch a delete and its undo on a sample team planner. Your own database is never opened.
+
+    Example: reprieve demo --keep planner.db
+    """
+    from reprieve.demo import open_planner
+
+    path = keep or Path(call.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="reprieve-"))) / "planner.db"
+    try:
+        path.touch(exist_ok=False)
+    except OSError as error:
+        raise UsageError(f"Cannot create {path}: {error.strerror}. Give --keep the path of a new file.") from error
+    trash = call.cleanup.enter_context(open_planner(path))
+    if serve:
+        run_console(call, trash, port)
+    else:
+        _tell_story(_Agreeing((call.err if call.json else call.out).stream), trash)
+    if call.json:
+        call.print_json({"file": keep, "deletions": trash.deletions(state=None).items})
+    elif keep:
+        replace(call, db=str(keep), config=None).suggest("The planner is yours to play with:", "browse", "resources")
+    elif not serve:
+        call.out.command("To try it in a browser:", f"{call.program} demo --serve")
+        call.out.command("To keep the database:  ", f"{call.program} demo --keep planner.db")
+
+
+def _tell_story(screen: Terminal, trash: Trash) -> None:
+    from reprieve.cli.app import execute
+    from reprieve.demo import live_rows
+
+    before = live_rows(trash)
+    sizes = {name: len(rows) for name, rows in before.items()}
+    introduction = "A team planner with {resources} resources, {projects} projects and {assignments} assignments."
+    screen.line((introduction.format(**sizes), "bold"))
+    screen.line("Each assignment belongs to one resource and one project.")
+    for narration, command in _STORY:
+        screen.line()
+        screen.line((f"# {narration}", "italic magenta"))
+        screen.command("$", f"reprieve {command}")
+        if execute(shlex.split(command), Invocation(screen, screen, "reprieve", lambda: trash)):
+            raise ReprieveError(f"The demo stopped at `reprieve {command}`, for the reason given above.")
+    if live_rows(trash) != before:
+        raise ReprieveError("The planner is not as it was before the demo. Please report this as a bug.")
+    screen.line()
+    screen.line((f"Compared with the start, all {sum(sizes.values())} rows are back, value for value.", "bold green"))

@@ -1,0 +1,63 @@
+"""erase."""
+
+from functools import partial
+from typing import Annotated
+
+from typer import Argument
+
+from reprieve import wording
+from reprieve.cli import views
+from reprieve.cli.invocation import Invocation
+from reprieve.cli.options import KEY_HELP, By, Cascade, DryRun, Scope, TableName, Yes
+from reprieve.cli.terminal import Terminal
+from reprieve.errors import Blocked
+from reprieve.results import Erasure, Plan
+
+
+def erase(
+    call: Invocation,
+    table: TableName,
+    keys: Annotated[list[str], Argument(metavar="KEY", help=KEY_HELP)],
+    cascade: Cascade = False,
+    by: By = None,
+    scope: Scope = None,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+) -> None:
+    """Destroy a row and all that depends on it, live or deleted. This cannot be undone.
+
+    Example: reprieve erase customer 5 --cascade --by privacy-team
+    """
+    plan = None
+    if dry_run or not yes:
+        plan = call.trash.preview_erase(table, keys, cascade=cascade)
+        if dry_run:
+            call.report(plan, _show_dry_run)
+            return
+        if plan.blockers:
+            raise Blocked(plan)
+        _show_plan(call.err, plan)
+        call.confirm(wording.erase_question(plan))
+    erasure = call.trash.erase(table, keys, cascade=cascade, by=by, scope=scope, expect=plan)
+    call.report(erasure, partial(_show_erased, with_counts=yes))
+    call.suggest("Receipt:", "show", erasure.id)
+
+
+def _show_plan(out: Terminal, plan: Plan) -> None:
+    views.show_plan(out, plan)
+    if plan.deletions:
+        out.line(f"This includes rows in the trash, from {wording.deletions_named(plan.deletions)}.")
+
+
+def _show_dry_run(out: Terminal, plan: Plan) -> None:
+    if plan.blockers:
+        views.show_blocked(out, plan)
+    else:
+        _show_plan(out, plan)
+        out.line(f"This would erase {wording.extent(plan)} for good.")
+
+
+def _show_erased(out: Terminal, erasure: Erasure, *, with_counts: bool) -> None:
+    if with_counts:
+        views.show_counts(out, erasure.counts, (erasure.unlinked, views.UNLINKED))
+    out.line(("Erased", "bold green"), f" {wording.summary(erasure.counts)} for good.")

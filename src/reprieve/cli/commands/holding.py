@@ -1,0 +1,55 @@
+"""hold and release."""
+
+from typing import Annotated
+
+from typer import Option
+
+from reprieve import wording
+from reprieve.cli import views
+from reprieve.cli.invocation import Invocation
+from reprieve.cli.options import DeletionId, Yes
+from reprieve.cli.terminal import Terminal
+from reprieve.cli.times import format_day
+from reprieve.results import Deletion
+
+
+def hold(
+    call: Invocation,
+    deletion_id: DeletionId,
+    reason: Annotated[str, Option(metavar="WHY", help="Why it has to be kept.")] = "legal hold",
+    yes: Yes = False,
+) -> None:
+    """Put a deletion on legal hold, safe from purge and erase.
+
+    Example: reprieve hold 1 --reason "case 2027-114"
+    """
+    if not yes:
+        call.confirm(f"Put {_present(call, deletion_id)} on legal hold?")
+    call.report(call.trash.hold(deletion_id, reason), _show_hold)
+    call.suggest("To release it:", "release", deletion_id)
+
+
+def release(call: Invocation, deletion_id: DeletionId, yes: Yes = False) -> None:
+    """Lift a legal hold.
+
+    Example: reprieve release 1
+    """
+    if not yes:
+        call.confirm(f"Release {_present(call, deletion_id)}, so that it can be purged or erased?")
+    call.report(call.trash.release(deletion_id), _show_hold)
+
+
+def _present(call: Invocation, deletion_id: int) -> str:
+    deletion = call.trash.deletion(deletion_id)
+    views.show_counts(call.err, deletion.counts)
+    if deletion.hold:
+        call.err.line(f"It is on hold for: {deletion.hold}")
+    return f"deletion {deletion.id} ({wording.subject_of(deletion)})"
+
+
+def _show_hold(out: Terminal, deletion: Deletion) -> None:
+    if deletion.hold:
+        out.line(f"Deletion {deletion.id} is on hold: {deletion.hold}")
+    else:
+        due = f" It can be purged from {format_day(deletion.purge_at)}." if deletion.purge_at else ""
+        out.line(f"Deletion {deletion.id} is not on hold.{due}")

@@ -1,0 +1,152 @@
+"""install, uninstall and doctor."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from reprieve import wording
+from reprieve.cli.invocation import Invocation
+from reprieve.cli.options import DryRun, Yes
+from reprieve.cli.terminal import Terminal
+from reprieve.errors import UsageError
+from reprieve.results import Finding, Installation
+
+Sql = Annotated[bool, Option("--sql", help="Print the SQL for the database's own client, and change nothing.")]
+
+
+def _repeatable(name: str, metavar: str, purpose: str) -> Any:
+    return Option(name, metavar=metavar, help=f"{purpose} Repeatable.")
+
+
+def install(
+    call: Invocation,
+    tables: Annotated[
+        list[str] | None, Argument(metavar="TABLE", help="Only these, and the tables that refer to them.")
+    ] = None,
+    mark: Annotated[
+        list[str] | None, _repeatable("--mark", "TABLE", "Keep its deleted rows in place, with a deleted_at.")
+    ] = None,
+    move: Annotated[list[str] | None, _repeatable("--move", "TABLE", "Move its deleted rows to the trash.")] = None,
+    catch_deletes: Annotated[
+        bool | None, Option("--catch-deletes/--no-catch-deletes", help="Make a raw DELETE from any client restorable.")
+    ] = None,
+    row_security: Annotated[
+        list[str] | None, _repeatable("--row-security", "ROLE", "Hide marked rows from a PostgreSQL role.")
+    ] = None,
+    index: Annotated[bool, Option("--index", help="On DynamoDB, add an index for each link.")] = False,
+    rename: Annotated[
+        list[str] | None,
+        _repeatable("--rename", "OLD=NEW", "Follow a renamed table, or a column as table.old=new."),
+    ] = None,
+    drop_columns: Annotated[
+        list[str] | None,
+        _repeatable("--drop-column", "TABLE.COLUMN", "Let the trash lose a dropped column's values."),
+    ] = None,
+    sql: Sql = False,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+) -> None:
+    """Set up the ledger, trash tables and guards. Run it again after each migration.
+
+    Example: reprieve install --mark customer --catch-deletes
+    """
+    act = partial(
+        call.trash.install,
+        tables or (),
+        mark=mark or (),
+        move=move or (),
+        catch_deletes=catch_deletes,
+        row_security=row_security or (),
+        index=index,
+        rename=dict(map(_old_and_new, rename or ())),
+        drop_columns=drop_columns or (),
+    )
+    _change_structure(call, act, "Installed", "Everything is up to date.", sql=sql, dry_run=dry_run, yes=yes)
+
+
+def uninstall(call: Invocation, sql: Sql = False, dry_run: DryRun = False, yes: Yes = False) -> None:
+    """Remove what install added. It refuses to lose restorable rows or show deleted ones.
+
+    Example: reprieve uninstall --dry-run
+    """
+    act = call.trash.uninstall
+    _change_structure(call, act, "Uninstalled", "There is nothing to remove.", sql=sql, dry_run=dry_run, yes=yes)
+
+
+def doctor(
+    call: Invocation,
+    fix: Annotated[bool, Option("--fix", help="Apply the remedies that can be undone.")] = False,
+    yes: Yes = False,
+) -> None:
+    """Look for broken guarantees and risks. Exits 1 on a fault, which suits CI.
+
+    Example: reprieve doctor --fix
+    """
+    findings = call.trash.doctor(fix=fix and yes)
+    if fix and not yes:
+        fixable = [finding for finding in findings if finding.fixable]
+        _show_findings(call.err, fixable)
+        call.confirm(f"Apply {wording.counted(len(fixable), 'fix')}?" if fixable else None)
+        if fixable:
+            findings = call.trash.doctor(fix=True)
+    remaining = [finding for finding in findings if not finding.fixed]
+    faults = sum(finding.fault for finding in remaining)
+    call.status = int(faults > 0)
+    if call.json:
+        call.print_json({"ok": not faults, "findings": findings})
+        return
+    _show_findings(call.out, findings)
+    tally = [wording.counted(faults, "fault") if faults else "no faults"]
+    if advice := len(remaining) - faults:
+        tally.append(f"{wording.counted(advice, 'piece')} of advice")
+    fixed = f"Applied {wording.counted(len(findings) - len(remaining), 'fix')}. " if findings != remaining else ""
+    call.out.line(fixed, (f"Found {wording.listed(tally)}.", "bold red" if faults else "bold green"))
+    if not fix and (count := sum(finding.fixable for finding in remaining)):
+        call.suggest(f"To fix {count:,} of them:", "doctor", "--fix")
+
+
+def _old_and_new(text: str) -> tuple[str, str]:
+    old, _, new = map(str.strip, text.partition("="))
+    if not (old and new):
+        raise UsageError(f"--rename {text!r} needs two names. Write it as old_table=new_table or table.old=new.")
+    return old, new
+
+
+def _change_structure(
+    call: Invocation, act: Callable[..., Installation], done: str, idle: str, *, sql: bool, dry_run: bool, yes: bool
+) -> None:
+    asked = not (sql or dry_run or yes)
+    if asked:
+        plan = act(dry_run=True)
+        _show_steps(call.err, plan)
+        call.confirm(f"Make {wording.counted(len(plan.steps), 'change')} to the database?" if plan.steps else None)
+    result = act(dry_run=sql or dry_run)
+    changes = wording.counted(len(result.steps), "change")
+    if call.json:
+        call.print_json(result)
+    elif not result.steps:
+        (call.err if sql else call.out).line(idle)
+    elif sql:
+        call.out.document(result.script)
+    else:
+        if not asked:
+            _show_steps(call.out, result)
+        call.out.line(*([f"This would make {changes}."] if dry_run else [(done, "bold green"), f": {changes} made."]))
+
+
+def _show_steps(out: Terminal, installation: Installation) -> None:
+    if installation.steps:
+        out.table(((("-", "dim"), step.description) for step in installation.steps), ("bullet", "step~"))
+
+
+def _show_findings(out: Terminal, findings: Sequence[Finding]) -> None:
+    for finding in findings:
+        kind = ("fault", "bold red") if finding.fault else ("advice", "yellow")
+        heading = f" {finding.check}" + (f" in {finding.table}" if finding.table else "")
+        out.line(("fixed", "bold green") if finding.fixed else kind, (heading, "bold"))
+        out.line(finding.problem, indent=2)
+        if not finding.fixed:
+            out.line((finding.remedy, "cyan"), indent=2)
+        out.line()

@@ -1,0 +1,208 @@
+"""list, show, tables and browse."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from typer import Argument, Option
+
+from reprieve import names, wording
+from reprieve.cli import views
+from reprieve.cli.invocation import Invocation
+from reprieve.cli.options import After, DeletionId, Limit, TableName, given
+from reprieve.cli.terminal import Span, Terminal
+from reprieve.cli.times import format_day, format_minute, format_moment, parse_moment
+from reprieve.errors import UsageError
+from reprieve.graph import Graph, Way
+from reprieve.results import Census, Deletion, State
+from reprieve.serialize import plain
+
+PAGE = 50
+GLIMPSE = 5
+ANY = "any"
+
+
+def list_deletions(
+    call: Invocation,
+    table: Annotated[
+        str | None, Option("--table", metavar="TABLE", help="Only those that began in this table.")
+    ] = None,
+    by: Annotated[str | None, Option(metavar="WHO", help="Only those made by this person.")] = None,
+    scope: Annotated[str | None, Option(metavar="TENANT", help="Only those of this tenant.")] = None,
+    search: Annotated[str | None, Option(metavar="TEXT", help="Only those whose label contains this.")] = None,
+    since: Annotated[str | None, Option(metavar="WHEN", help="From a date, a local time or an age like 2h.")] = None,
+    until: Annotated[str | None, Option(metavar="WHEN", help="Up to and including such a moment.")] = None,
+    state: Annotated[
+        str | None, Option("--state", metavar="STATE", help=f"{', '.join(State)} or {ANY}.", show_default="restorable")
+    ] = None,
+    limit: Limit = PAGE,
+    after: After = None,
+) -> None:
+    """List deletions, newest first.
+
+    Example: reprieve list --table customer --since 2h
+    """
+    wanted = names.resolve(state or State.RESTORABLE, [*State, ANY], "state")
+    page = call.trash.deletions(
+        table=table,
+        by=by,
+        scope=scope,
+        search=search,
+        since=None if since is None else parse_moment(since),
+        until=None if until is None else parse_moment(until, end=True),
+        state=None if wanted == ANY else wanted,
+        limit=limit,
+        after=after,
+    )
+    filters = given(table=table, by=by, scope=scope, search=search, since=since, until=until, state=state)
+    if call.json:
+        call.print_json({"deletions": page.items, "next": page.next})
+    elif page:
+        _show_ledger(call.out, page)
+    else:
+        call.out.line("No deletion matches." if filters or after else "The trash is empty.")
+    if page.next:
+        call.suggest("Older:", "list", *filters, *given(limit=limit, after=page.next))
+
+
+def show(
+    call: Invocation,
+    deletion_id: DeletionId,
+    table: Annotated[
+        str | None, Argument(metavar="TABLE", help="Show this table's rows with all their values.")
+    ] = None,
+    limit: Annotated[
+        int | None, Option(metavar="N", help="Rows per table.", show_default=f"{GLIMPSE}, or {PAGE} of one table")
+    ] = None,
+    after: After = None,
+) -> None:
+    """Show one deletion and the rows that it holds.
+
+    Example: reprieve show 1
+
+    Example: reprieve show 1 invoice
+    """
+    if after is not None and table is None:
+        raise UsageError("--after pages through one table. Name the table after the id.")
+    deletion = call.trash.deletion(deletion_id)
+    if table is not None:
+        chosen, size = [call.trash.graph().table(table).name], PAGE
+    else:
+        chosen, size = list(deletion.counts) if deletion.state is State.RESTORABLE else [], GLIMPSE
+    size = size if limit is None else limit
+    pages = {name: call.trash.rows(deletion_id, name, limit=size, after=after) for name in chosen}
+    if call.json:
+        rows = {name: page.items for name, page in pages.items()}
+        cursors = {name: page.next for name, page in pages.items() if page.next}
+        call.print_json({**plain(deletion), "rows": rows, "next": cursors})
+        return
+    _show_deletion(call.out, deletion)
+    if not pages:
+        call.out.line()
+        views.show_counts(call.out, deletion.counts)
+    for name, page in pages.items():
+        call.out.line()
+        call.out.line((wording.rows_of(deletion.counts.get(name, 0), name), "bold"))
+        if table is None:
+            views.show_row_names(call.out, page)
+        else:
+            views.show_row_values(call.out, page)
+        if page.next:
+            paging = given(limit=limit, after=page.next) if table else []
+            call.suggest("  More:", "show", deletion_id, name, *paging)
+
+
+def tables(call: Invocation) -> None:
+    """List the tables, their row counts, and the rules of their links.
+
+    Example: reprieve tables
+    """
+    graph, census = call.trash.graph(), call.trash.census()
+    if call.json:
+        entries = [{**plain(entry), "way": graph.tables[entry.table].way} for entry in census]
+        links = [{"link": link.name, "parent": link.parent, "rule": link.rule} for link in graph.links]
+        call.print_json({"tables": entries, "links": links})
+    else:
+        _show_tables(call.out, graph, census)
+
+
+def browse(
+    call: Invocation,
+    table: TableName,
+    search: Annotated[str | None, Option(metavar="TEXT", help="Only rows whose label contains this.")] = None,
+    limit: Limit = PAGE,
+    after: After = None,
+) -> None:
+    """List a table's live rows, to find the key of one.
+
+    Example: reprieve browse customer --search smith
+    """
+    page = call.trash.browse(table, search=search, limit=limit, after=after)
+    if call.json:
+        call.print_json({"rows": page.items, "next": page.next})
+    elif page:
+        views.show_row_names(call.out, page)
+    else:
+        call.out.line("No live row matches.")
+    if page.next:
+        call.suggest("More:", "browse", table, *given(search=search, limit=limit, after=page.next))
+
+
+def _show_ledger(out: Terminal, deletions: Sequence[Deletion]) -> None:
+    columns: dict[str, list[Span]] = {
+        ">ID": [("-" if entry.id is None else str(entry.id), "bold") for entry in deletions],
+        "Deleted": [format_minute(entry.stamp) if entry.stamp else "" for entry in deletions],
+        "What~": [_headline(entry) for entry in deletions],
+        ">Rows": [f"{sum(entry.counts.values()):,}" for entry in deletions],
+        "By~": [entry.by or "" for entry in deletions],
+        "Scope~": [entry.scope or "" for entry in deletions],
+        "Purge": [_fate(entry) for entry in deletions],
+    }
+    filled = {title: cells for title, cells in columns.items() if any(cells)}
+    out.table(zip(*filled.values(), strict=True), list(filled), header=True)
+    if any(entry.id is None for entry in deletions):
+        out.line(("Rows with no ID were marked by other code. Restore them by table and key.", "dim"))
+
+
+def _headline(deletion: Deletion) -> str:
+    if deletion.label:
+        return " ".join(filter(None, (deletion.table, deletion.key, f'"{deletion.label}"')))
+    return wording.subject_of(deletion)
+
+
+def _fate(deletion: Deletion) -> Span:
+    if deletion.state is not State.RESTORABLE:
+        return deletion.state, "dim"
+    if deletion.hold:
+        return "on hold", "yellow"
+    return format_day(deletion.purge_at) if deletion.purge_at else ""
+
+
+def _show_deletion(out: Terminal, deletion: Deletion) -> None:
+    out.line((f"Deletion {deletion.id}", "bold"), f": {_headline(deletion)}")
+    due = deletion.purge_at if deletion.state is State.RESTORABLE else None
+    facts = {
+        "State": f"{deletion.state} on {format_moment(deletion.closed_at)}" if deletion.closed_at else deletion.state,
+        "Deleted": deletion.stamp and format_moment(deletion.stamp),
+        "By": deletion.by,
+        "Reason": deletion.reason,
+        "Scope": deletion.scope,
+        "Where": deletion.where,
+        "Cascade": "followed restricting links" if deletion.cascade else None,
+        "Unlinked": wording.summary(deletion.unlinked) if deletion.unlinked else None,
+        "Legal hold": deletion.hold,
+        "Purge": due and format_moment(due) + (", once released" if deletion.hold else ""),
+    }
+    out.table((((name, "dim"), value) for name, value in facts.items() if value), ("fact", "value~"))
+
+
+def _show_tables(out: Terminal, graph: Graph, census: Sequence[Census]) -> None:
+    ways = {Way.MARK: "marked", Way.MOVE: "moved"}
+    counts = (
+        (row.table, ways[graph.tables[row.table].way], f"{'~' * row.estimated}{row.live:,}", f"{row.deleted:,}")
+        for row in census
+    )
+    out.table(counts, ("Table~", "Way", ">Live", ">Deleted"), header=True)
+    if graph.links:
+        out.line()
+        links = ((link.name, link.parent, link.rule) for link in graph.links)
+        out.table(links, ("Link~", "Parent~", "Rule"), header=True)

@@ -1,0 +1,169 @@
+"""purge, once or as a long-running job."""
+
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from reprieve import wording
+from reprieve.cli import views
+from reprieve.cli.invocation import Invocation
+from reprieve.cli.options import DryRun, Yes
+from reprieve.cli.passwords import mask_text
+from reprieve.cli.signals import StopRequest
+from reprieve.cli.terminal import Terminal
+from reprieve.cli.times import format_moment
+from reprieve.durations import parse_duration
+from reprieve.errors import ReprieveError, UsageError
+from reprieve.results import Purge
+
+SHORTEST_INTERVAL = timedelta(seconds=1)
+LAG_COMMAND_SECONDS = 60
+
+
+def _span(purpose: str) -> Any:
+    return Option(metavar="TIME", help=purpose)
+
+
+def purge(
+    call: Invocation,
+    deletion_id: Annotated[int | None, Argument(metavar="ID", help="Purge only this deletion, now.")] = None,
+    older_than: Annotated[str | None, _span("An age such as 90d or 12h, in place of the retention.")] = None,
+    every: Annotated[str | None, _span("Keep running, and purge this often until stopped.")] = None,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    batch_size: Annotated[int, Option(metavar="N", help="Rows per transaction.")] = 10_000,
+    time_budget: Annotated[str | None, _span("Start no batch after this long.")] = None,
+    pause: Annotated[str | None, _span("Rest this long between batches.")] = None,
+    max_lag: Annotated[str | None, _span("Wait while replicas are further behind than this.")] = None,
+    lag_command: Annotated[
+        str | None, Option(metavar="COMMAND", help="A command that prints that lag in seconds.")
+    ] = None,
+) -> None:
+    """Destroy deleted rows that are past their retention. This cannot be undone.
+
+    Example: reprieve purge --older-than 90d --dry-run
+
+    Example: reprieve purge --every 1h --time-budget 10min --yes
+    """
+    interval = None if every is None else parse_duration(every)
+    if interval is not None and (dry_run or deletion_id is not None):
+        raise UsageError("--every purges by age, again and again. Leave out the id and --dry-run.")
+    if interval is not None and interval < SHORTEST_INTERVAL:
+        raise UsageError(f"--every {every} is too often. Give a second or more, such as 1h.")
+    if lag_command is not None and max_lag is None:
+        raise UsageError("--lag-command needs a limit to compare with. Add --max-lag, such as --max-lag 5s.")
+    act = partial(
+        call.trash.purge,
+        deletion=deletion_id,
+        older_than=older_than,
+        batch_size=batch_size,
+        time_budget=time_budget,
+        pause=pause,
+        max_lag=max_lag,
+        lag_probe=None if lag_command is None else partial(_read_lag, lag_command),
+    )
+    if dry_run:
+        call.report(act(dry_run=True), _show_purge)
+        return
+    plan = None
+    if not yes:
+        plan = act(dry_run=True)
+        views.show_counts(call.err, plan.counts)
+        call.confirm(_question(plan, every))
+    if interval is not None:
+        _purge_repeatedly(call, act, interval)
+        return
+    result = _purge_once(call, act, plan)
+    call.report(result, partial(_show_purge, with_counts=yes))
+    call.status = int(bool(result.blockers or result.backlog))
+
+
+def _question(plan: Purge, every: str | None) -> str | None:
+    rows = wording.summary(plan.counts)
+    if every:
+        return f"Destroy {rows} now, and whatever is due every {every}? This cannot be undone."
+    return f"Destroy {rows}? This cannot be undone." if plan.counts or plan.deletions else None
+
+
+def _purge_once(call: Invocation, act: Callable[..., Purge], plan: Purge | None) -> Purge:
+    if plan and not (plan.counts or plan.deletions):
+        # Nothing was asked, so nothing may go, even if it has come due since.
+        return replace(plan, dry_run=False)
+    with StopRequest() as stop:
+        if call.json or not call.err.stream.isatty():
+            return act(stop=stop)
+        with call.err.progress("Purging", sum((plan or act(dry_run=True)).counts.values())) as advance:
+            return act(stop=stop, progress=lambda counts: advance(sum(counts.values())))
+
+
+def _purge_repeatedly(call: Invocation, act: Callable[..., Purge], interval: timedelta) -> None:
+    log = call.err if call.json else call.out
+    destroyed: Counter[str] = Counter()
+    deletions = 0
+    latest = None
+    with StopRequest() as stop:
+        while True:
+            next_round = time.monotonic() + interval.total_seconds()
+            try:
+                latest = act(stop=stop)
+            except ReprieveError as error:
+                # A job that never worked is set up wrongly. One that did has to outlive a restart or a migration.
+                if latest is None:
+                    raise
+                call.err.line(f"{_now()} Failed, and will try again: {mask_text(str(error))}")
+            else:
+                destroyed.update(latest.counts)
+                deletions += latest.deletions
+                log.line(f"{_now()} {' '.join(_sentences(latest))}")
+                views.show_blockers(log, latest.blockers)
+            if stop.wait_until(next_round):
+                break
+    total = replace(latest, counts=dict(destroyed), deletions=deletions)
+    call.report(total, lambda out, _: out.line(f"{_now()} Stopped, having purged {wording.summary(total.counts)}."))
+
+
+def _now() -> str:
+    return format_moment(datetime.now(UTC))
+
+
+def _read_lag(command: str) -> float:
+    try:
+        printed = subprocess.run(command, shell=True, check=True, stdout=subprocess.PIPE, timeout=LAG_COMMAND_SECONDS)
+        return parse_duration(f"{float(printed.stdout):f}s").total_seconds()
+    except (subprocess.SubprocessError, ValueError, UsageError) as error:
+        # The command itself is left out of the message, since it may hold a password.
+        raise ReprieveError(
+            f"Purge stopped: --lag-command has to print a number of seconds and exit 0 within {LAG_COMMAND_SECONDS} s. "
+            "Fix it, then purge again."
+        ) from error
+
+
+def _sentences(result: Purge) -> list[str]:
+    if result.counts or result.deletions:
+        sentences = [f"{'This would purge' if result.dry_run else 'Purged'} {wording.summary(result.counts)}."]
+    else:
+        sentences = ["Nothing was purged." if result.backlog or result.blockers or result.held else "Nothing is due."]
+    if result.held:
+        sentences.append(f"Kept on legal hold: {wording.counted(result.held, 'deletion')}.")
+    if result.backlog and not result.dry_run:
+        sentences.append(f"Still due: {wording.summary(result.backlog)}.")
+    return sentences
+
+
+def _show_purge(out: Terminal, result: Purge, *, with_counts: bool = True) -> None:
+    if with_counts:
+        views.show_counts(out, result.counts)
+    out.line(" ".join(_sentences(result)))
+    if result.blockers:
+        out.line(("Blocked: ", "bold red"), "some due rows have to stay while other rows refer to them.")
+        views.show_blockers(out, result.blockers)
+        out.line("Delete or re-point those rows, then purge again.")
+    elif result.backlog and not result.dry_run:
+        out.line("Purge again to go on.")

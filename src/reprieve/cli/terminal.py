@@ -1,0 +1,110 @@
+"""Write to a terminal or a pipe so that data stays text: it is never markup, and never a control sequence."""
+
+from __future__ import annotations
+
+import re
+import sys
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, TextIO
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
+
+Span = str | tuple[str, str]
+"""Text, or text and the name of its style."""
+
+# Control characters, line separators, marks that reorder text, and bytes that were not UTF-8.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNLIMITED = 100_000
+
+
+def printable(text: str) -> str:
+    """Spell out, as Python would, each character that a terminal might act on."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+class Terminal:
+    """One output stream."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    @cached_property
+    def _console(self) -> Console:
+        from rich.console import Console
+
+        # What goes to a file or a pipe is never cut to a width.
+        return Console(file=self.stream, width=None if self.stream.isatty() else _UNLIMITED)
+
+    @property
+    def interactive(self) -> bool:
+        """Whether someone can read a question here and answer it."""
+        return self.stream.isatty() and sys.stdin is not None and sys.stdin.isatty()
+
+    def line(self, *spans: Span, indent: int = 0) -> None:
+        """Write a sentence, wrapped between words."""
+        from rich.padding import Padding
+
+        self._print(Padding(_text(*spans), (0, 0, 0, indent), expand=False))
+
+    def command(self, purpose: str, command: str) -> None:
+        """Suggest a command, on one line however long it is, so that it can be pasted."""
+        self._console.print(_text(f"{purpose} ", (command, "bold cyan")), soft_wrap=True)
+
+    def table(self, rows: Iterable[Sequence[Span]], columns: Sequence[str], *, header: bool = False) -> None:
+        """Write aligned columns. A title that starts with `>` aligns right; one that ends with `~` may wrap."""
+        from rich.padding import Padding
+        from rich.table import Table
+
+        table = Table(box=None, show_header=header, header_style="bold", pad_edge=False)
+        for title in columns:
+            right, wraps = title.startswith(">"), title.endswith("~")
+            table.add_column(
+                title.strip(">~"), justify="right" if right else "left", no_wrap=not wraps, overflow="fold"
+            )
+        for row in rows:
+            table.add_row(*map(_text, row))
+        self._print(Padding(table, (0, 0, 0, 0 if header else 2), expand=False))
+
+    def document(self, text: str) -> None:
+        """Write something for a program to read, exactly as it is unless a person is looking."""
+        if self.stream.isatty():
+            text = "\n".join(map(printable, text.expandtabs().split("\n")))
+        print(text.rstrip("\n"), file=self.stream, flush=True)
+
+    def ask(self, question: str) -> bool:
+        """Ask for a yes or a no. Anything but a yes is a no."""
+        self._console.print(_text((question, "bold"), " [y/N] "), end="", soft_wrap=True)
+        return unicodedata.normalize("NFKC", self._answer()).strip().casefold() in ("y", "yes")
+
+    @contextmanager
+    def progress(self, description: str, total: int) -> Iterator[Callable[[int], None]]:
+        """Show a bar, and yield the function that sets how far it has come."""
+        from rich.progress import MofNCompleteColumn, Progress
+
+        columns = *Progress.get_default_columns(), MofNCompleteColumn()
+        with Progress(*columns, console=self._console, transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(description, total=total)
+            yield lambda done: bar.update(task, completed=done)
+
+    def _answer(self) -> str:
+        answer = sys.stdin.readline()
+        if not answer.endswith("\n"):
+            self.line()
+        return answer
+
+    def _print(self, renderable: object) -> None:
+        with self._console.capture() as rendered:
+            self._console.print(renderable)
+        print(*(line.rstrip(" ") for line in rendered.get().splitlines()), sep="\n", file=self.stream, flush=True)
+
+
+def _text(*spans: Span) -> Text:
+    from rich.text import Text
+
+    styled = ((span, "") if isinstance(span, str) else span for span in spans)
+    return Text.assemble(*((printable(text), style) for text, style in styled))

@@ -1,0 +1,81 @@
+"""How counts, blockers and rows look, for every command that shows them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from reprieve import wording
+from reprieve.cli.terminal import Span, Terminal
+from reprieve.graph import Rule
+from reprieve.results import Blocker, Counts, Plan, Row, format_key
+from reprieve.serialize import plain
+
+LONGEST_VALUE = 500
+UNLINKED = "kept, but unlinked"
+
+
+def show_counts(out: Terminal, counts: Counts, *asides: tuple[Counts, str], notes: Mapping[str, str] = {}) -> None:
+    """Show rows per table, then each of `asides`: rows that something else happens to, and what that is."""
+    rows: list[tuple[Span, ...]] = [
+        (table, (f"{count:,}", "bold"), (notes.get(table, ""), "dim")) for table, count in counts.items()
+    ]
+    rows += [(table, f"{count:,}", (what, "yellow")) for others, what in asides for table, count in others.items()]
+    if rows:
+        out.table(rows, ("table", ">rows", "note~"))
+
+
+def show_plan(out: Terminal, plan: Plan) -> None:
+    """Show what a delete or an erase would take, and through which links."""
+    links: dict[str, dict[str, None]] = {}
+    for branch in plan.branches:
+        if branch.rule is Rule.CASCADE and branch.count:
+            links.setdefault(branch.table, {})[branch.link] = None
+    notes = {table: f"through {', '.join(names)}" for table, names in links.items()}
+    show_counts(out, plan.counts, (plan.unlinked, UNLINKED), notes=notes)
+
+
+def show_blockers(out: Terminal, blockers: Iterable[Blocker]) -> None:
+    """Show each link that is in the way, with a few of its rows."""
+    for blocker in blockers:
+        rows = wording.rows_of(blocker.count, blocker.table)
+        verb = "refers" if blocker.count == 1 else "refer"
+        out.line((rows, "bold"), f" {verb} to {blocker.parent} through {blocker.link}", indent=2)
+        for sample in blocker.samples:
+            out.line((str(sample), "dim"), indent=4)
+        if blocker.samples and blocker.count > len(blocker.samples):
+            out.line((f"and {blocker.count - len(blocker.samples):,} more", "dim"), indent=4)
+
+
+def show_blocked(out: Terminal, plan: Plan) -> None:
+    """Show why a plan cannot be carried out, and the ways out."""
+    out.line(("Blocked: ", "bold red"), f"other rows still depend on {wording.subject_of(plan)}.")
+    for remedy in dict.fromkeys(blocker.remedy for blocker in plan.blockers):
+        show_blockers(out, (blocker for blocker in plan.blockers if blocker.remedy == remedy))
+        out.line(remedy.replace(" (cascade=True)", ""))
+
+
+def show_row_names(out: Terminal, rows: Iterable[Row]) -> None:
+    """Show one line for each row: its key, its label, and the rows that refer to it."""
+    out.table(
+        ((format_key(row.ref.key), row.ref.label or "", (_related(row), "dim")) for row in rows),
+        ("key~", "label~", "related~"),
+    )
+
+
+def show_row_values(out: Terminal, rows: Iterable[Row]) -> None:
+    """Show each row with all its columns, one to a line."""
+    for row in rows:
+        out.line()
+        out.line((str(row.ref), "bold"))
+        out.table((((name, "dim"), _value(value)) for name, value in row.values.items()), ("column", "value~"))
+
+
+def _related(row: Row) -> str:
+    return ", ".join(wording.rows_of(count, link.rpartition(".")[0]) for link, count in row.related.items())
+
+
+def _value(value: object) -> Span:
+    if value is None:
+        return "NULL", "dim"
+    text = str(plain(value))
+    return text if len(text) <= LONGEST_VALUE else f"{text[:LONGEST_VALUE]}… (--json gives all of it)"
