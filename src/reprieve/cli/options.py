@@ -4,7 +4,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-
 Db = Annotated[
     str | None,
     Option(

@@ -112,7 +112,7 @@ def show(
 
 
 def tables(call: Invocation) -> None:
-    """List the tables, their row counts, and the rules of their links.
+    """List the tables with their row counts, and the links.
 
     Example: reprieve tables
     """
