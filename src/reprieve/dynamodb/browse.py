@@ -1,0 +1,140 @@
+"""Items and counts, for showing."""
+
+from __future__ import annotations
+
+import base64
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from reprieve.dynamodb.context import Context
+from reprieve.dynamodb.expressions import Expression
+from reprieve.dynamodb.finder import Finder
+from reprieve.dynamodb.homecoming import references
+from reprieve.dynamodb.layout import Entity, storable
+from reprieve.dynamodb.ledger import bad_cursor
+from reprieve.dynamodb.records import Key, Record, text_of
+from reprieve.dynamodb.selection import Where
+from reprieve.dynamodb.shelf import Shelf
+from reprieve.dynamodb.steps import without
+from reprieve.dynamodb.store import afresh
+from reprieve.graph import Rule
+from reprieve.requests import Paging
+from reprieve.results import Census, Counts, Page, Row
+
+CENSUS_PAGES = 8
+
+
+def plain(value: Mapping[str, Any]) -> Any:
+    """Return a typed value as Python's own types: whole numbers as int, and sets as sorted lists."""
+    ((kind, inner),) = value.items()
+    if kind == "N":
+        number = Decimal(inner)
+        return int(number) if number == number.to_integral_value() else number
+    if kind in ("SS", "NS", "BS"):
+        return sorted(plain({kind[0]: member}) for member in inner)
+    if kind == "M":
+        return {name: plain(member) for name, member in inner.items()}
+    return [plain(member) for member in inner] if kind == "L" else None if kind == "NULL" else inner
+
+
+def related(context: Context, entity: Entity, keys: list[Key]) -> list[Counts]:
+    """Count, for each key and by link, the live items that refer to it, reading each partition once."""
+    wanted = {link: [entity.name_by(link.fields, entity.read(key) or {}) for key in keys] for link in entity.children}
+    finder = Finder(context, use_indexes=len(keys) == 1)
+    found = Counter((link, name) for link, name, _ in finder.children({k: set(v) for k, v in wanted.items()}))
+    return [
+        {link.name: found[link, names[position]] for link, names in wanted.items() if found[link, names[position]]}
+        for position in range(len(keys))
+    ]
+
+
+def browse(context: Context, table: str, where: Mapping[str, Any], search: str | None, paging: Paging) -> Page[Row]:
+    """List live items."""
+    entity, finder = context.layout.entity(table), Finder(context)
+    chosen, options = Where(entity, where), {}
+    if paging.after:
+        start, (partition, prefix) = _key_at(paging.after), finder.region(entity, chosen.fields)
+        if partition not in (None, start[0]) or not start[1].startswith(prefix):
+            raise bad_cursor(paging.after)
+        options["ExclusiveStartKey"] = context.store.key_item(start)
+    records = chosen.read(finder, Limit=max(1000, paging.limit + 1), **options)
+    found = list(itertools.islice((each for each in records if _mentions(entity, each, search)), paging.limit + 1))
+    shown = found[: paging.limit]
+    counts = related(context, entity, [record.key for record in shown])
+    listed = tuple(_row(entity, record, each) for record, each in zip(shown, counts, strict=True))
+    return Page(listed, _cursor(shown[-1].key) if len(found) > paging.limit else None)
+
+
+def rows(context: Context, number: int, table: str, paging: Paging) -> Page[Row]:
+    """List the items of one entity that a deletion holds."""
+    entity = context.layout.entity(table)
+    if paging.after and not (paging.after.isascii() and paging.after.isdigit() and len(paging.after) < 19):
+        raise bad_cursor(paging.after)
+    start = int(paging.after or 0)
+
+    def read() -> Page[Row]:
+        shelf = Shelf(context)
+        shelf.entries[number] = context.ledger.entry(number)
+        held = (record for record in shelf.records(number) if record.entity == entity.name and record.payload)
+        records = sorted(held, key=lambda record: (record.key, record.taken))
+        end = start + paging.limit
+        listed = tuple(_row(entity, _as_unlinked(shelf, record), {}) for record in records[start:end])
+        return Page(listed, str(end) if end < len(records) else None)
+
+    return afresh()(read)
+
+
+def census(context: Context) -> list[Census]:
+    """Count the items of each entity. Past a few megabytes, scale a sample by the table's own item count."""
+    store, live, seen = context.store, Counter[str](), 0
+    pages = store.pages(Expression().add("Projection", "{}, {}", *store.key_names))
+    for page in itertools.islice(pages, CENSUS_PAGES):
+        entities = (context.layout.recognise(store.split(item)[0]) for item in page["Items"])
+        live.update(entity.name for entity in entities if entity)
+        seen += len(page["Items"])
+    estimated = "LastEvaluatedKey" in page
+    scale = max(1, store.describe().get("ItemCount", 0) / seen) if estimated else 1
+    deleted = Counter[str]()
+    for entry in context.ledger.entries():
+        deleted.update(entry.counts)
+    return [Census(name, round(live[name] * scale), deleted[name], estimated) for name in context.layout.entities]
+
+
+def _as_unlinked(shelf: Shelf, record: Record) -> Record:
+    if not any(link.rule is Rule.UNLINK for link in shelf.layout.entity_of(record).parents):
+        return record
+    return without(record, [link for link, _, gone in references(shelf, record) if gone and link.rule is Rule.UNLINK])
+
+
+def _row(entity: Entity, record: Record, counts: Counts) -> Row:
+    item = record.item()
+    ref = entity.ref(record.key, item)
+    absent = {name: None for name in entity.link_attributes if name not in ref.key}
+    return Row(ref, ref.key | absent | {name: plain(value) for name, value in item.items()}, counts)
+
+
+def _mentions(entity: Entity, record: Record, search: str | None) -> bool:
+    if not search:
+        return True
+    ref = entity.ref(record.key, record.item())
+    texts: Iterable[str | None] = (ref.label, *ref.key.values(), *map(text_of, map(record.item().get, entity.label)))
+    return any(search.strip().casefold() in text.casefold() for text in texts if text)
+
+
+def _cursor(key: Key) -> str:
+    return base64.urlsafe_b64encode(msgspec.json.encode(key)).decode()
+
+
+def _key_at(cursor: str) -> Key:
+    try:
+        key = msgspec.json.decode(base64.urlsafe_b64decode(cursor), type=tuple[str, str])
+    except (ValueError, msgspec.DecodeError):
+        raise bad_cursor(cursor) from None
+    if not (all(key) and storable(key)):
+        raise bad_cursor(cursor)
+    return key

@@ -1,0 +1,144 @@
+"""Find unfinished work, orphans and damage, in one consistent scan of the table."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterator
+
+from reprieve.dynamodb import restore
+from reprieve.dynamodb.context import Context
+from reprieve.dynamodb.drain import Drain
+from reprieve.dynamodb.expressions import Expression
+from reprieve.dynamodb.finder import Finder
+from reprieve.dynamodb.indexes import indexes_of
+from reprieve.dynamodb.layout import Entity, Reference
+from reprieve.dynamodb.ledger import Entry, Phase
+from reprieve.dynamodb.records import OURS, Key, Name
+from reprieve.dynamodb.shelf import Damaged, Shelf
+from reprieve.dynamodb.store import retrying
+from reprieve.dynamodb.walk import SAMPLES
+from reprieve.errors import RestoreRefused
+from reprieve.graph import Rule
+from reprieve.results import Finding
+
+_UNFINISHED = {Phase.DRAINING: "delete", Phase.RESTORING: "restore", Phase.PURGING: "purge", Phase.ERASING: "erase"}
+
+
+def doctor(context: Context, fix: bool) -> list[Finding]:
+    """Report, and with `fix` finish deletes and restores and give orphans to the deletions that hold their parents."""
+    context.store.describe()
+    entries = [entry for entry in context.ledger.entries() if not entry.phase.closed]
+    findings = [finding for entry in entries for finding in _damage(context, entry)]
+    damaged = {finding_id for finding_id, _ in findings}
+    found = [finding for _, finding in findings]
+    found += [_unfinished(context, e, fix) for e in entries if e.phase in _UNFINISHED and e.id not in damaged]
+    survey = _Survey(context)
+    return [*found, *survey.orphans(fix, damaged), *survey.misfits(), *_index_advice(context)]
+
+
+def _damage(context: Context, entry: Entry) -> Iterator[tuple[int, Finding]]:
+    try:
+        retrying(lambda error: isinstance(error, Damaged), 4)(lambda: Shelf(context).contents(entry.id))
+    except Damaged:
+        problem = f"Trash items of deletion {entry.id} are missing or damaged, so it cannot be restored."
+        remedy = f"Put back the items whose keys begin with {OURS!r} from a backup, and let no other code write them."
+        yield entry.id, Finding("damaged", entry.table, problem, remedy)
+
+
+def _unfinished(context: Context, entry: Entry, fix: bool) -> Finding:
+    fixable = entry.phase.restorable
+    problem = f"The {_UNFINISHED[entry.phase]} of deletion {entry.id} is still running, or was interrupted."
+    remedy = "Run `reprieve doctor --fix`." if fixable else "Run `reprieve purge`."
+    finding = Finding("unfinished", entry.table, problem, remedy, fixable=fixable)
+    if not (fix and fixable):
+        return finding
+    try:
+        Drain(context, entry).run() if entry.phase is Phase.DRAINING else restore.resume(context, entry.id)
+    except RestoreRefused as refusal:
+        return dataclasses.replace(finding, remedy=str(refusal), fixable=False)
+    return dataclasses.replace(finding, fixed=True)
+
+
+def _index_advice(context: Context) -> Iterator[Finding]:
+    for link in {link.name: link for link in context.layout.links if link.attributes}.values():
+        if not any(index.ready for index in indexes_of(context.store, link)):
+            known = dict.fromkeys(link.sources.values(), "")
+            extent = (
+                "the whole table" if link.child.pk.fill(known) is None else f"every {link.child.name} in the partition"
+            )
+            problem = f"No index serves {link.name}, so deleting a {link.parent.name} reads {extent}."
+            yield Finding("link index", link.child.name, problem, "Run `reprieve install --index`.", fault=False)
+
+
+class _Survey:
+    """Which names are live, and which items refer to them."""
+
+    def __init__(self, context: Context) -> None:
+        self.context, layout = context, context.layout
+        self.live: set[Name] = set()
+        self.referring: dict[tuple[Reference, Name], list[Key]] = defaultdict(list)
+        self.unrecognised: dict[Entity, list[Key]] = defaultdict(list)
+        for key, item in context.store.read(Expression()):
+            if entity := layout.recognise(key):
+                self.live.update(entity.names(key) if entity.children else ())
+                for link in entity.parents:
+                    if name := link.target(key, item):
+                        self.referring[link, name].append(key)
+            elif not key[0].startswith(OURS):
+                for child in {link.child for link in layout.links if any(name in item for name in link.attributes)}:
+                    if key[0].startswith(child.pk.prefix({})) and key[1].startswith(child.sk.prefix({})):
+                        self.unrecognised[child].append(key)
+
+    def misfits(self) -> Iterator[Finding]:
+        for entity, keys in self.unrecognised.items():
+            problem = (
+                f"{len(keys):,} items have the prefix and a link attribute of {entity.name}, but their keys do not fit "
+                f"{entity.pk.text}, {entity.sk.text}, so no delete takes them. One is {keys[0][0]}, {keys[0][1]}."
+            )
+            remedy = "If they should go with their parents, describe them as an entity, or change [dynamodb] separator."
+            yield Finding("unrecognised keys", entity.name, problem, remedy, fault=False)
+
+    def orphans(self, fix: bool, damaged: set[int]) -> Iterator[Finding]:
+        shelf = Shelf(self.context)
+        groups: dict[tuple[Reference, int | None], list[Key]] = defaultdict(list)
+        for (link, name), keys in self._still_orphans(self.referring).items():
+            holder = shelf.holder(parent) if (parent := shelf.latest(name)) else None
+            usable = holder is not None and holder.phase.restorable and holder.id not in damaged
+            groups[link, holder.id if holder and usable else None] += keys
+        for (link, number), keys in groups.items():
+            refs = ", ".join(str(link.child.ref(key, {})) for key in keys[:SAMPLES]) + ", ..." * (len(keys) > SAMPLES)
+            where = "is not in the trash" if number is None else f"is in deletion {number}"
+            problem = (
+                f"{len(keys):,} live items refer through {link.name} to a {link.parent.name} that {where}: {refs}."
+            )
+            if number is None or link.link.effect(shelf.entry(number).cascade) is Rule.RESTRICT:
+                way_back = "bring the parent back" if number is None else f"restore deletion {number}"
+                yield Finding("orphans", link.child.name, problem, f"Delete or re-point them, or {way_back}.")
+                continue
+            remedy = f"Run `reprieve doctor --fix` to have deletion {number} treat them as its other children."
+            fixed = fix and self._adopt(link, shelf.entry(number), keys)
+            yield Finding("orphans", link.child.name, problem, remedy, fixable=True, fixed=fixed)
+
+    def _still_orphans(
+        self, referring: dict[tuple[Reference, Name], list[Key]]
+    ) -> dict[tuple[Reference, Name], list[Key]]:
+        """Read the suspects again, since a scan can pass a parent's place before the parent is written."""
+        finder = Finder(self.context)
+        suspects = {place: keys for place, keys in referring.items() if place[1] not in self.live}
+        arrived = finder.named(name for _, name in suspects)
+        children = finder.get(key for (_, name), keys in suspects.items() if name not in arrived for key in keys)
+        confirmed = {
+            (link, name): [key for key in keys if key in children and link.target(key, children[key].item()) == name]
+            for (link, name), keys in suspects.items()
+            if name not in arrived
+        }
+        return {place: keys for place, keys in confirmed.items() if keys}
+
+    def _adopt(self, link: Reference, entry: Entry, keys: list[Key]) -> bool:
+        with contextlib.suppress(Damaged):
+            Drain(self.context, entry, use_indexes=False).run()
+        wanted = set(keys)
+        ours = {place: [k for k in found if k in wanted] for place, found in self.referring.items() if place[0] is link}
+        return not self._still_orphans({place: found for place, found in ours.items() if found})

@@ -1,0 +1,106 @@
+"""Take the children of what a deletion already holds. Any process can do this, at any time, and several at once."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from reprieve.dynamodb.context import Context
+from reprieve.dynamodb.finder import Finder
+from reprieve.dynamodb.ledger import Entry, Phase
+from reprieve.dynamodb.records import Record
+from reprieve.dynamodb.shelf import Shelf
+from reprieve.dynamodb.steps import as_taken, note_of, removal, unlinking
+from reprieve.dynamodb.store import Stale, afresh
+from reprieve.dynamodb.walk import Edge, Walk
+from reprieve.dynamodb.writer import Step, Tally, Writer, counted, plus
+from reprieve.results import Blocker
+
+
+def take(finder: Finder, number: int, record: Record, edge: Edge | None = None) -> Step:
+    """Move one live item into a deletion."""
+    step = removal(finder, record, edge)
+    step.add.append((number, as_taken(record, number, edge)))
+    return step
+
+
+def consequences(walk: Walk, number: int) -> list[Step]:
+    """Return the steps that take a walk's descendants, and then those that unlink."""
+    steps = [take(walk.finder, number, edge.child, edge) for edge in walk.descendants]
+    for edges in walk.unlinks:
+        steps.append(unlinking(walk.finder, edges))
+        steps[-1].add += [(number, note_of(edge, number, number)) for edge in edges]
+    return steps
+
+
+def draining(entry: Entry, tally: Tally, _last: bool) -> Entry:
+    """Amend an entry that has more to take."""
+    return entry.but(phase=Phase.DRAINING, unlinked=plus(entry.unlinked, counted(tally, "unlinked")))
+
+
+def persist(tally: Tally, work: Callable[[], None]) -> None:
+    """Repeat work that goes stale, for as long as some of it gets committed."""
+    while True:
+        before = tally.total()
+        try:
+            return afresh()(work)
+        except Stale:
+            if tally.total() == before:
+                raise
+
+
+class Drain:
+    """Looks for a deletion's live children and takes them, until a look finds none."""
+
+    def __init__(self, context: Context, entry: Entry, *, use_indexes: bool = True) -> None:
+        self.context, self.entry, self.use_indexes = context, entry, use_indexes
+        self.blockers: tuple[Blocker, ...] = ()
+        """The live items that the last look found under restricting links."""
+        self.tally: Tally = Counter()
+        self._anchors: list[Record] | None = None
+        self._steps: list[Step] = []
+        self._lag_until = 0.0
+
+    def go_on_from(self, done: list[Step], left: list[Step]) -> None:
+        """Start from the steps that were just committed, and the rest of their plan, without reading them back."""
+        self._anchors, self._steps = self._taken(done), left
+
+    def run(self) -> Entry:
+        """Finish, and return the entry as it was last seen while it held the items."""
+        persist(self.tally, self._run)
+        return self.entry
+
+    def _taken(self, steps: list[Step]) -> list[Record]:
+        """Return the parents among what was just written, and give indexes time to show their last children."""
+        records = (each for step in steps for _, each in step.add if isinstance(each, Record))
+        if parents := [record for record in records if self.context.layout.entity_of(record).children]:
+            self._lag_until = time.monotonic() + self.context.layout.index_lag
+        return parents
+
+    def _run(self) -> None:
+        shelf = Shelf(self.context)
+        anchors, self._anchors = self._anchors, None
+        if anchors is None:
+            if shelf.entry(self.entry.id).phase not in (Phase.DRAINING, Phase.RESTORABLE):
+                self.blockers = ()
+                return
+            self.entry, self._steps = shelf.entry(self.entry.id), []
+            anchors = shelf.records(self.entry.id)
+            # Whoever came before may have stopped a moment ago.
+            self._lag_until = time.monotonic() + self.context.layout.index_lag
+        shelf.entries[self.entry.id] = self.entry
+        number = self.entry.id
+        while True:
+            if self._steps:
+                for _ in Writer(shelf, [number], draining, self.tally).batches(self._steps):
+                    self.entry = shelf.entry(number)
+                anchors += self._taken(self._steps)
+            finder = Finder(self.context, use_indexes=self.use_indexes, not_before=self._lag_until)
+            walk = Walk(finder, self.entry.cascade, anchors=anchors)
+            self.blockers, self._steps = walk.blockers(walk.blocking), consequences(walk, number)
+            if not self._steps:
+                break
+        if self.entry.phase is Phase.DRAINING:
+            Writer(shelf, [number], lambda entry, *_: entry.but(phase=Phase.RESTORABLE), self.tally).write([])
+            self.entry = shelf.entry(number)

@@ -1,0 +1,198 @@
+"""Erase: destroy items wherever they are, and what the ledger says of them.
+
+Until it is done, the receipt keeps the bare keys of the parents it has destroyed, so that any process can go on.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+from collections import Counter
+
+import msgspec
+
+from reprieve.dynamodb.context import Context
+from reprieve.dynamodb.delete import confirm, describe, too_many_roots, under_next_id
+from reprieve.dynamodb.drain import persist
+from reprieve.dynamodb.finder import Finder
+from reprieve.dynamodb.ledger import Entry, Phase
+from reprieve.dynamodb.records import Note, Record, digest
+from reprieve.dynamodb.selection import keys_of, not_found
+from reprieve.dynamodb.shelf import Shelf
+from reprieve.dynamodb.steps import removal, unlinking, without
+from reprieve.dynamodb.store import Unfinished, afresh
+from reprieve.dynamodb.walk import Edge, Walk, is_visible
+from reprieve.dynamodb.writer import Step, Tally, Writer, counted, plus
+from reprieve.errors import DatabaseError, OnHold
+from reprieve.requests import DeleteRequest, Selection
+from reprieve.results import Erasure, Plan
+
+
+def preview_erase(context: Context, selection: Selection) -> Plan:
+    """Count what an erase would destroy."""
+    return afresh()(lambda: _Round.first(context, selection).plan(selection.table))
+
+
+def erase(context: Context, request: DeleteRequest) -> Erasure:
+    """Commit the roots' destruction, then destroy the rest."""
+    tally: Tally = Counter()
+    number = afresh()(_commit, context, request, tally)
+    try:
+        receipt = finish(context, number, tally)
+    except DatabaseError as error:
+        raise Unfinished(
+            f"Erase {number} is begun but not finished: {error} Then run `reprieve purge`.", number
+        ) from error
+    return Erasure(number, receipt.took, receipt.unlinked, tuple(sorted(map(int, counted(tally, "lost")))))
+
+
+def finish(context: Context, number: int, tally: Tally | None = None) -> Entry:
+    """Destroy whatever still descends from a receipt's keys, scrub the ledger, and drop the keys."""
+    tally = Counter() if tally is None else tally
+
+    def work() -> None:
+        while (shelf := Shelf(context)).entry(number).phase is Phase.ERASING:
+            receipt, anchors = shelf.entry(number), shelf.records(number)
+            finder = Finder(context, use_indexes=False, not_before=time.monotonic() + context.layout.index_lag)
+            found = _Round(shelf, Walk(finder, receipt.cascade, anchors=anchors, shelf=shelf))
+            if steps := found.steps(number):
+                found.refuse_holds()
+                found.writer(number, tally).write(steps)
+                continue
+            for each in receipt.job:
+                _scrub(shelf, each, receipt.asked)
+            Writer(shelf, [number], _close, tally).write([Step(remove=[each]) for each in shelf.contents(number)])
+
+    persist(tally, work)
+    return context.ledger.entry(number)
+
+
+def _close(receipt: Entry, _tally: Tally, last: bool) -> Entry:
+    return receipt.but(phase=Phase.ERASED, job=[], asked=[], realms=[], closed_at=receipt.stamp) if last else receipt
+
+
+def _scrub(shelf: Shelf, number: int, scopes: list[str]) -> None:
+    entry = shelf.entry(number)
+    scrubbed = entry.but(scope_is_key=entry.scope_is_key or digest(entry.scope) in scopes).scrubbed()
+    if scrubbed != entry:
+        Writer(shelf, [number], lambda *_: scrubbed).write([])
+
+
+def _commit(context: Context, request: DeleteRequest, tally: Tally) -> int:
+    found = _Round.first(context, request.selection)
+    plan = found.plan(request.selection.table)
+    confirm(plan, request)
+    found.refuse_holds()
+    numbers = []
+
+    def write(receipt: Entry) -> None:
+        found.shelf.entries[receipt.id] = receipt
+        steps, writer = found.steps(receipt.id), found.writer(receipt.id, tally)
+        if not writer.fits(steps) and not writer.fits(steps := steps[: plan.roots]):
+            raise too_many_roots(plan.table, plan.roots)
+        writer.write(steps)
+        numbers.append(receipt.id)
+
+    draft = context.ledger.next_entry(table=plan.table, phase=Phase.ERASING)
+    under_next_id(context, describe(context, draft, list(found.walk.roots), request).scrubbed(), write)
+    return numbers[0]
+
+
+class _Round:
+    """One walk over live and deleted items, and the steps that destroy what it found."""
+
+    def __init__(self, shelf: Shelf, walk: Walk) -> None:
+        self.shelf, self.walk, self.layout = shelf, walk, shelf.layout
+        self.losers = sorted({shelf.holder(record).id for record in walk.taken if record.taken})
+
+    @classmethod
+    def first(cls, context: Context, selection: Selection) -> _Round:
+        """Start from every item, live or deleted, that has had one of the keys."""
+        shelf, entity = Shelf(context), context.layout.entity(selection.table)
+        # What an erase misses cannot be found later, so it trusts an index only where the alternative is a scan.
+        finder = Finder(context, use_indexes=False)
+        keys = keys_of(finder, entity, selection.keys)
+        live, roots = finder.get(keys), []
+        for key in keys:
+            namesakes = [live[key]] if key in live else []
+            if not (namesakes := namesakes + [record for record in shelf.with_key(entity, key) if record.payload]):
+                raise not_found(entity, key)
+            roots += namesakes
+        return cls(shelf, Walk(finder, selection.cascade, roots, shelf=shelf))
+
+    def plan(self, table: str) -> Plan:
+        return dataclasses.replace(self.walk.plan(self.layout.entity(table).name), deletions=tuple(self.losers))
+
+    def refuse_holds(self) -> None:
+        if held := [number for number in self.losers if self.shelf.entry(number).hold is not None]:
+            raise OnHold(f"Deletion {', '.join(map(str, held))} is on legal hold. Release it, then erase.", held)
+
+    def steps(self, number: int) -> list[Step]:
+        walk = self.walk
+        steps = [self._destroy(number, root, None) for root in walk.roots]
+        steps += [self._destroy(number, edge.child, edge) for edge in walk.descendants]
+        notes: list[Note] = []
+        for edges in walk.unlinks:
+            steps.append(self._unlink(edges))
+            links = {edge.link.name for edge in edges}
+            notes += [note for note in self._notes_about(edges[0].child) if note.link in links]
+        for record in (*walk.taken, *walk.anchors):
+            notes += self._notes_about(record)
+            for note in self.shelf.owned.get(record.uid, ()):
+                # The notes that this one replaced would come back into force without it.
+                notes += [old for old in self.shelf.rivals(note) if isinstance(old, Note) and old.taken < note.taken]
+                notes.append(note)
+        return steps + [Step(remove=[note]) for note in dict.fromkeys(notes)]
+
+    def writer(self, number: int, tally: Tally) -> Writer:
+        """Return a writer that also notes, in the receipt, which entries mention what is destroyed."""
+        names, scopes = set(), set()
+        for record in self.walk.taken:
+            entity = self.layout.entity_of(record)
+            name = entity.names(record.key)[0]
+            names.add(digest(name))
+            if len(entity.fields) == 1 and entity.fields == entity.pk.fields:
+                scopes.add(digest(name[1][0][1]))
+        entries = self.shelf.context.ledger.entries() if names else ()
+        mentions = [entry for entry in entries if names.intersection(entry.subjects) or digest(entry.scope) in scopes]
+        job = {entry.id for entry in mentions}
+        asked = {digest(entry.scope) for entry in mentions} & scopes
+        now = self.shelf.context.store.now()
+
+        def amend(entry: Entry, batch: Tally, _last: bool) -> Entry:
+            if entry.id == number:
+                return entry.but(
+                    took=plus(entry.took, counted(batch, "destroyed")),
+                    unlinked=plus(entry.unlinked, counted(batch, "unlinked")),
+                    job=sorted(job.union(entry.job) - {number}),
+                    asked=sorted(asked.union(entry.asked)),
+                )
+            if entry.counts or entry.phase not in (Phase.RESTORABLE, Phase.DRAINING):
+                return entry
+            return entry.scrubbed().but(phase=Phase.PURGED, closed_at=now)
+
+        return Writer(self.shelf, [number], amend, tally)
+
+    def _destroy(self, number: int, record: Record, edge: Edge | None) -> Step:
+        if record.taken:
+            step = Step(remove=[record], tally=[("lost", str(self.shelf.holder(record).id))])
+        else:
+            step = removal(self.walk.finder, record, edge)
+        step.tally.append(("destroyed", record.entity))
+        if self.layout.entity_of(record).tracked:
+            step.add.append((number, msgspec.structs.replace(record, payload=b"", taken=record.taken or number)))
+        return step
+
+    def _unlink(self, edges: list[Edge]) -> Step:
+        child = edges[0].child
+        if not child.taken:
+            return unlinking(self.walk.finder, edges)
+        changed = without(child, (edge.link for edge in edges))
+        tally = [("unlinked", child.entity)] * any(map(is_visible, edges))
+        return Step(remove=[child], add=[(self.shelf.holder(child).id, changed)], tally=tally)
+
+    def _notes_about(self, record: Record) -> list[Note]:
+        entity = self.layout.entity_of(record)
+        name = entity.names(record.key)[0]
+        notes = (note for note in self.shelf.notes_about(name) if isinstance(note, Note)) if entity.tracked else ()
+        return [note for note in notes if self.shelf.follow(name, note.since) is (record if record.taken else None)]

@@ -1,0 +1,202 @@
+"""Read live items: by key, by their values, or by the parents they refer to."""
+
+from __future__ import annotations
+
+import bisect
+import re
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from reprieve.dynamodb.context import Context
+from reprieve.dynamodb.expressions import Expression
+from reprieve.dynamodb.indexes import Index, indexes_of
+from reprieve.dynamodb.layout import Entity, Reference, storable
+from reprieve.dynamodb.records import Item, Key, Name, Record, token
+
+MANY_PARENTS = 100
+"""For more parents than this in one partition, one pass over it replaces a query for each."""
+FILTERED_VALUES = 40
+PAGE_UNITS = 256
+"""The read units of a full page. Reading an item by its key takes at least one."""
+
+Region = tuple[str | None, str]
+"""A partition and a prefix of its sort keys. No partition means the whole table."""
+
+
+class Finder:
+    """One look at the table. It remembers what it reads, so a later look needs a new one."""
+
+    def __init__(self, context: Context, *, use_indexes: bool = True, not_before: float = 0) -> None:
+        self.layout, self.store = context.layout, context.store
+        self.use_indexes = use_indexes
+        self.not_before = not_before
+        """The monotonic time until which a global index may not show the writes that matter."""
+        self.attributes: dict[str, dict[str, None]] = defaultdict(dict)
+        """The attribute names met in each entity."""
+        self._visited: set[tuple[Entity, Region]] = set()
+        self._kept: dict[tuple[Entity, Region], dict[tuple[Reference, Name | None], list[Record]]] = {}
+
+    def get(self, keys: Iterable[Key]) -> dict[Key, Record]:
+        """Return those of the items that exist."""
+        partitions = defaultdict(list)
+        for partition, sort_key in sorted(set(keys)):
+            partitions[partition].append(sort_key)
+        found: dict[Key, Record] = {}
+        singly: list[Key] = []
+        for partition, sort_keys in partitions.items():
+            covered = self._get_range(partition, sort_keys, found) if len(sort_keys) > PAGE_UNITS else 0
+            singly += [(partition, sort_key) for sort_key in sort_keys[covered:]]
+        return found | {record.key: record for record in self._records(self.store.get(singly))}
+
+    def named(self, names: Iterable[Name]) -> dict[Name, Record]:
+        """Return the live item, if there is one, that each name refers to."""
+        wanted = set(names)
+        keys, regions = [], set()
+        for entity_name, fields in wanted:
+            entity, values = self.layout.entities[entity_name], dict(fields)
+            if len(values) < len(entity.fields):
+                regions.add((entity, self.region(entity, values)))
+            elif key := entity.key(values):
+                keys.append(key)
+        records = [*self.get(keys).values(), *(each for entity, at in regions for each in self.read(entity, at))]
+        return {
+            name: record
+            for record in records
+            for name in self.layout.entity_of(record).names(record.key)
+            if name in wanted
+        }
+
+    def region(self, entity: Entity, values: Mapping[str, str]) -> Region:
+        """Return the narrowest place that holds all the items with these values."""
+        partition = entity.pk.fill(values)
+        return partition, entity.sk.prefix(values if partition else {})
+
+    def read(
+        self, entity: Entity, region: Region, only: Mapping[str, Collection[str]] | None = None, **options: Any
+    ) -> Iterator[Record]:
+        """Read a region consistently. DynamoDB may leave out items with no attribute in `only` of those values."""
+        partition, prefix = region
+        if not storable((partition or "", prefix)):
+            return
+        query = Expression() if partition is None else self.store.within(partition, prefix)
+        if partition is None and prefix:
+            query.add("Filter", "begins_with({}, {})", self.store.key_names[1], {"S": prefix})
+        if only:
+            spelt = {name: [typed for text in texts for typed in _spellings(text)] for name, texts in only.items()}
+            terms = (f"{{}} IN ({', '.join(['{}'] * len(values))})" for values in spelt.values())
+            arguments: list[Any] = [each for name, values in spelt.items() for each in (name, *values)]
+            query.add("Filter", f"({' OR '.join(terms)})" if len(only) > 1 else next(terms), *arguments)
+        yield from (each for each in self._records(self.store.read(query, **options)) if each.entity == entity.name)
+
+    def children(self, parents: Mapping[Reference, Collection[Name]]) -> Iterator[tuple[Reference, Name, Record]]:
+        """Yield each live item that refers to one of the parents, with the link and the parent's name."""
+        passes: dict[tuple[Entity, Region], dict[Reference, list[Name]]] = defaultdict(dict)
+        for link, names in parents.items():
+            for region, group in self._regions(link, names).items():
+                if index := self._index(link, region, len(group)):
+                    yield from self._through(index, link, region, group)
+                else:
+                    passes[link.child, region][link] = group
+        for (entity, region), groups in passes.items():
+            yield from self._pass(entity, region, groups)
+
+    def _records(self, items: Iterable[tuple[Key, Item]]) -> Iterator[Record]:
+        for key, item in items:
+            if entity := self.layout.recognise(key):
+                self.attributes[entity.name].update(dict.fromkeys(item))
+                yield Record(token(), 0, entity.name, key, msgspec.msgpack.encode(item))
+
+    def _get_range(self, partition: str, sort_keys: list[str], found: dict[Key, Record]) -> int:
+        """Read a range for as long as that is cheaper than asking by key. Return how many of the keys it covered."""
+        name, wanted, covered = self.store.key_names[1], set(sort_keys), 0
+        bounds = {"S": sort_keys[0]}, {"S": sort_keys[-1]}
+        query = self.store.within(partition).add("KeyCondition", "{} BETWEEN {} AND {}", name, *bounds)
+        for number, page in enumerate(self.store.pages(query), 1):
+            items = (self.store.split(item) for item in page["Items"] if item[name]["S"] in wanted)
+            found.update((record.key, record) for record in self._records(items))
+            last = page.get("LastEvaluatedKey", {name: bounds[1]})[name]["S"]
+            covered = bisect.bisect_right(sort_keys, last)
+            if covered < number * PAGE_UNITS:
+                break
+        return covered
+
+    def _regions(self, link: Reference, names: Iterable[Name]) -> dict[Region, list[Name]]:
+        partitions: dict[str | None, dict[Region, list[Name]]] = defaultdict(lambda: defaultdict(list))
+        for name in names:
+            region = self.region(link.child, link.child_values(name))
+            partitions[region[0]][region].append(name)
+        regions: dict[Region, list[Name]] = {}
+        for partition, own in partitions.items():
+            if len(own) > MANY_PARENTS:
+                own = {(partition, link.child.sk.prefix({})): [name for group in own.values() for name in group]}
+            regions |= own
+        return regions
+
+    def _index(self, link: Reference, region: Region, parents: int) -> Index | None:
+        partition = region[0]
+        if partition is not None and (not self.use_indexes or parents > MANY_PARENTS):
+            return None
+        usable = (index for index in indexes_of(self.store, link) if index.ready)
+        return next((index for index in usable if partition is not None or not index.needs_partition), None)
+
+    def _through(
+        self, index: Index, link: Reference, region: Region, names: list[Name]
+    ) -> Iterator[tuple[Reference, Name, Record]]:
+        """Take only keys from the index: its copy of an item may be partial or old, so the table has the last word."""
+        if not index.local:
+            time.sleep(max(0, self.not_before - time.monotonic()))
+        partition, kind = region[0], self.store.types[index.attribute]
+        keys: list[Key] = []
+        for name in names:
+            text = link.child_values(name)[index.attribute]
+            if {kind: text} in _spellings(text):
+                query = self.store.within(partition) if partition and index.by_partition else Expression()
+                query.add("KeyCondition", "{} = {}", index.attribute, {kind: text})
+                query.add("Projection", "{}, {}", *self.store.key_names)
+                keys += (key for key, _ in self.store.read(query, IndexName=index.name, ConsistentRead=index.local))
+        ours = (key for key in keys if partition in (None, key[0]) and self.layout.recognise(key) is link.child)
+        wanted = set(names)
+        for record in self.get(ours).values():
+            if (parent := link.target(record.key, record.item())) and parent in wanted:
+                yield link, parent, record
+
+    def _pass(
+        self, entity: Entity, region: Region, groups: dict[Reference, list[Name]]
+    ) -> Iterator[tuple[Reference, Name, Record]]:
+        place = entity, region
+        if place not in self._visited:
+            self._visited.add(place)
+            wanted = {link: set(names) for link, names in groups.items()}
+            for record in self.read(entity, region, _filter(groups)):
+                item = record.item()
+                for link, names in wanted.items():
+                    if (parent := link.target(record.key, item)) and parent in names:
+                        yield link, parent, record
+            return
+        # A second visit suggests a deep tree, and reading the region once for each level would be quadratic.
+        if place not in self._kept:
+            kept = self._kept[place] = defaultdict(list)
+            for record in self.read(entity, region):
+                for link in entity.parents:
+                    kept[link, link.target(record.key, record.item())].append(record)
+        for link, group in groups.items():
+            yield from ((link, name, record) for name in group for record in self._kept[place].get((link, name), ()))
+
+
+def _filter(groups: Mapping[Reference, list[Name]]) -> dict[str, set[str]] | None:
+    if sum(map(len, groups.values())) > FILTERED_VALUES or not all(link.attributes for link in groups):
+        return None
+    only: dict[str, set[str]] = defaultdict(set)
+    for link, names in groups.items():
+        only[link.attributes[0]].update(link.child_values(name)[link.attributes[0]] for name in names)
+    return only
+
+
+def _spellings(text: str) -> list[dict[str, str]]:
+    """Return the typed values that would be spelt so in a key."""
+    numeric = len(text) <= 38 and re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?", text)
+    return [{"S": text}, {"N": text}] if numeric else [{"S": text}]

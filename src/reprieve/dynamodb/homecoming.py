@@ -1,0 +1,256 @@
+"""Plan a restore: what returns, what waits and with which deletion, and which references go back."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
+
+import msgspec
+
+from reprieve.dynamodb.expressions import Expression
+from reprieve.dynamodb.finder import Finder
+from reprieve.dynamodb.layout import Reference
+from reprieve.dynamodb.records import Item, Key, Name, Note, Record, Trace
+from reprieve.dynamodb.shelf import Shelf
+from reprieve.dynamodb.steps import note_of, without
+from reprieve.dynamodb.walk import Edge
+from reprieve.dynamodb.writer import Step
+from reprieve.errors import Conflict, ParentDeleted, ParentGone
+from reprieve.graph import Rule, components
+from reprieve.results import RowRef
+
+Target = Record | Trace | None
+"""A parent: live (`taken` is 0) or in the trash, destroyed by a purge, or nowhere."""
+
+
+def references(shelf: Shelf, record: Record) -> Iterator[tuple[Reference, Name, Target]]:
+    """Yield each parent that a deleted item names, with what the trash knows of it."""
+    item = record.item()
+    for link in shelf.layout.entity_of(record).parents:
+        if name := link.target(record.key, item):
+            yield link, name, shelf.parent(record, link, name)
+
+
+def family(shelf: Shelf, number: int, starts: Iterable[Record]) -> list[Record]:
+    """Return `starts` and their descendants in one deletion."""
+    records, below = shelf.records(number), defaultdict(list)
+    for record in records:
+        for link, _, parent in references(shelf, record):
+            if link.link.binds and isinstance(parent, Record):
+                below[parent].append(record)
+    found = _spread(starts, lambda record: below.get(record, ()))
+    return [record for record in records if record in found]
+
+
+def _spread(starts: Iterable[Record], below: Callable[[Record], Iterable[Record]]) -> set[Record]:
+    return {record for group in components(starts, below) for record in group}
+
+
+class Homecoming:
+    """The outcome of restoring `chosen`, which the deletions in `subjects` hold. Refusals are raised here."""
+
+    def __init__(self, shelf: Shelf, subjects: Collection[int], chosen: list[Record], asked: list[Record]) -> None:
+        """At least one of `asked`, if there are any, has to return."""
+        self.shelf, self.layout, self.subjects = shelf, shelf.layout, subjects
+        self.finder = Finder(shelf.context)
+        self.parents = self._find_parents(chosen)
+        self.handed = self._hand_over(asked)
+        """The waiting records, each with the deletion that is to hold it."""
+        self.returning = {record: None for record in chosen if record not in self.handed}
+        self._refuse_taken_keys()
+
+    def tops(self) -> list[Record]:
+        """Return the records whose return does not depend on another's."""
+        return [
+            record
+            for record in self.returning
+            if record.root or not any(link.link.binds and p in self.returning for link, p in self.parents[record])
+        ]
+
+    def steps(self) -> list[Step]:
+        """Return the writes, parents first, so that no item is ever live without its parents."""
+        self._relinks: dict[Record, list[Note]] = defaultdict(list)
+        note_steps = self._settle_notes()
+        below = defaultdict(list)
+        for record, parents in self.parents.items():
+            named = [parent for _, parent in parents if isinstance(parent, Record)]
+            for parent in named + [self._owners[note.uid] for note in self._relinks.get(record, ())]:
+                if self.layout.entity_of(record).tracked and parent in self.parents:
+                    below[parent].append(record)
+        tracked = [record for record in self.parents if self.layout.entity_of(record).tracked]
+        # Leaves keep the order of their packs, so that a transaction rewrites few packs.
+        order = [record for group in components(tracked[::-1], lambda each: below.get(each, ())) for record in group]
+        steps = []
+        back: set[Record] = set()
+        for record in dict.fromkeys([*order, *self.parents, *self._relinks]):
+            if not record.taken:
+                steps.append(self._relink_live(record))
+            elif record in self.returning:
+                steps.append(self._put_back(record, back))
+                back.add(record)
+            else:
+                steps.append(self._keep(record))
+        return steps + note_steps
+
+    def _find_parents(self, chosen: list[Record]) -> dict[Record, list[tuple[Reference, Target]]]:
+        found = {record: list(references(self.shelf, record)) for record in chosen}
+        live = self.finder.named(name for each in found.values() for _, name, parent in each if parent is None)
+        parents: dict[Record, list[tuple[Reference, Target]]] = {}
+        for record, each in found.items():
+            parents[record] = []
+            for link, name, known in each:
+                parent = known or live.get(name) or self.shelf.latest(name)
+                if link.link.binds and self._is_gone(parent):
+                    raise self._parent_gone(record, name, parent)
+                parents[record].append((link, parent))
+        return parents
+
+    def _is_gone(self, parent: Target) -> bool:
+        return not isinstance(parent, Record) or bool(parent.taken and not self.shelf.holder(parent).phase.restorable)
+
+    def _parent_gone(self, record: Record, name: Name, parent: Target) -> ParentGone:
+        ref, missing = self.layout.ref(record), RowRef(name[0], dict(name[1]))
+        if parent is None:
+            fate = f"is neither live nor in the trash. Create it again, or erase the {record.entity}, and restore again"
+        else:
+            fate = f"was destroyed for good. Erase the {record.entity} to restore the rest"
+        return ParentGone(f"Cannot restore {ref}: its {missing} {fate}.", ref)
+
+    def _hand_over(self, asked: list[Record]) -> dict[Record, int]:
+        below: dict[Record, list[Edge]] = defaultdict(list)
+        for record, parents in self.parents.items():
+            for link, parent in parents:
+                if link.link.binds and isinstance(parent, Record) and parent.taken:
+                    below[parent].append(Edge(link, parent, record))
+        outside: dict[int, list[Record]] = defaultdict(list)
+        for parent in below:
+            if parent not in self.parents:
+                outside[self.shelf.holder(parent).id].append(parent)
+        above = [parent for parents in outside.values() for parent in parents]
+        waiting = _spread(above, lambda each: (edge.child for edge in below.get(each, ()))).difference(above)
+        handed: dict[Record, int] = {}
+
+        def followed(cascade: bool, parent: Record) -> Iterator[Record]:
+            edges = (edge for edge in below.get(parent, ()) if edge.link.link.effect(cascade) is Rule.CASCADE)
+            return (edge.child for edge in edges if edge.child not in handed)
+
+        for number in sorted(outside):
+            reached = _spread(outside[number], partial(followed, self.shelf.entry(number).cascade))
+            handed.update(dict.fromkeys(reached.difference(outside[number]), number))
+        stuck = [record for record in self.parents if record in waiting and record not in handed]
+        if stuck or (asked and waiting.issuperset(asked)):
+            numbers = sorted(outside, reverse=True)
+            first = min(stuck or asked, key=lambda record: not record.root)
+            raise ParentDeleted(
+                f"Cannot restore {self.layout.ref(first)} while {self.layout.ref(above[0])} is deleted. Restore "
+                f"deletion {', '.join(map(str, numbers))} first, or pass --with-parents (with_parents=True).",
+                numbers,
+            )
+        return handed
+
+    def _refuse_taken_keys(self) -> None:
+        holders = self.finder.get(record.key for record in self.returning)
+        for record in self.returning:
+            if (rival := holders.setdefault(record.key, record)) is not record:
+                raise Conflict(self.layout.ref(record), self.layout.ref(rival), self.layout.entity_of(record).fields)
+
+    def _holder_of(self, record: Record) -> int:
+        return self.handed.get(record) or self.shelf.holder(record).id
+
+    def _settle_notes(self) -> list[Step]:
+        """Sort the notes into those that follow a waiting parent and those that are used up."""
+        notes = [each for number in self.subjects for each in self.shelf.contents(number) if isinstance(each, Note)]
+        self._owners = self._find_owners(notes)
+        steps, due = [], []
+        for note in notes:
+            holder, owner = self.shelf.holder(note).id, self._owners.get(note.uid)
+            if owner is None or owner in self.returning or not owner.taken:
+                traces = self.shelf.trace(note)
+                steps.append(Step(remove=[note], add=[(holder, trace) for trace in traces]))
+                due += [note] * (owner is not None and all(r.taken <= note.taken for r in self.shelf.rivals(note)))
+            elif (number := self._holder_of(owner)) != holder or owner.uid != note.owner:
+                steps.append(Step(remove=[note], add=[(number, msgspec.structs.replace(note, owner=owner.uid))]))
+        names = {note: name for note in due if (name := self.shelf.name_of(note))}
+        known = {note: self.shelf.follow(name, note.since) for note, name in names.items()}
+        live = self.finder.named(name for note, name in names.items() if known[note] is None)
+        for note, name in names.items():
+            child = known[note] or live.get(name) or self.shelf.latest(name)
+            if isinstance(child, Record) and not self._is_gone(child) and _is_free(self._relinked(child).item(), note):
+                self._relinks[child].append(note)
+        return steps
+
+    def _find_owners(self, notes: list[Note]) -> dict[str, Record]:
+        """Find each note's parent. It is no longer where the note is if an earlier restore stopped halfway."""
+        found: dict[tuple[Key, str], Record | None] = {}
+        for key, uid in {(note.parent, note.owner) for note in notes}:
+            entity = self.layout.recognise(key)
+            namesakes = self.shelf.with_key(entity, key) if entity else []
+            held = next((record for record in namesakes if record.uid == uid), None)
+            found[key, uid] = held or self.finder.get([key]).get(key) or next(reversed(namesakes), None)
+        owners = {note.uid: found[note.parent, note.owner] for note in notes}
+        return {uid: owner for uid, owner in owners.items() if owner and not self._is_gone(owner)}
+
+    def _relinked(self, record: Record) -> Record:
+        if not (notes := self._relinks.get(record)):
+            return record
+        pins = record.pins | {note.link: self.shelf.newest + 1 for note in notes}
+        values = {name: value for note in notes for name, value in note.values.items()}
+        return msgspec.structs.replace(record.with_item(record.item() | values), pins=pins)
+
+    def _relink_live(self, record: Record) -> Step:
+        store, item, notes = self.finder.store, record.item(), self._relinks[record]
+        update: Expression = store.presence(True)
+        for note in notes:
+            update.unchanged(item, [*note.values, *note.guard])
+            for name, value in note.values.items():
+                update.add("SET", "{} = {}", name, value)
+        return Step(
+            {record.key: store.action("Update", record.key, update)},
+            {note.parent: True for note in notes},
+            tally=[("relinked", record.entity)],
+            unseen_bytes=len(record.payload),
+        )
+
+    def _keep(self, record: Record) -> Step:
+        """Pass a record to the deletion that it waits for, or put a reference back into it where it lies."""
+        number, changed = self._holder_of(record), self._relinked(record)
+        step = Step()
+        if record in self.handed:
+            step.tally = [("waiting", record.entity), ("waiting for", str(number))]
+            parents = (parent for link, parent in self.parents[record] if link.link.binds)
+            step.witnesses = [p for p in parents if isinstance(p, Record) and p.taken and p not in self.parents]
+        if number != self.shelf.holder(record).id:
+            changed = msgspec.structs.replace(changed, root=False)
+        if changed is not record:
+            step.remove, step.add = [record], [(number, changed)]
+        return step
+
+    def _put_back(self, record: Record, back: set[Record]) -> Step:
+        holder = self.shelf.holder(record).id
+        step = Step(remove=[record], tally=[("returned", record.entity)])
+        step.add = [(holder, trace) for trace in self.shelf.trace(record, returned=True)]
+        unlinked = []
+        for link, parent in self.parents[record]:
+            if isinstance(parent, Record) and (not parent.taken or parent in back):
+                step.checks[parent.key] = True
+            elif parent is not None and parent not in self.returning:
+                # The parent went while this item lay in the trash, so the unlinking happens now.
+                unlinked.append(link)
+                owner = parent if isinstance(parent, Record) else record
+                note = note_of(Edge(link, owner, record), parent.taken, record.taken)
+                if self._is_gone(parent):
+                    step.add += [(holder, trace) for trace in self.shelf.trace(note)]
+                else:
+                    note.since = self.shelf.newest + 1
+                    step.add.append((self._holder_of(owner), note))
+                    step.witnesses += [owner] * (owner not in self.parents)
+        store, item = self.finder.store, without(self._relinked(record), unlinked).item()
+        step.actions[record.key] = store.action("Put", record.key, store.presence(False), item)
+        return step
+
+
+def _is_free(item: Item, note: Note) -> bool:
+    """Tell whether nothing else has been put where a note's values were."""
+    empty = all("NULL" in item.get(name, {"NULL": True}) for name in note.values)
+    return empty and all(item.get(name) == value for name, value in note.guard.items())

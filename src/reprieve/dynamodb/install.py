@@ -1,0 +1,134 @@
+"""Add link indexes when asked, and remove what reprieve has added."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+import time
+from collections import defaultdict
+from typing import Any
+
+from reprieve.dynamodb.context import Context
+from reprieve.dynamodb.expressions import Expression
+from reprieve.dynamodb.indexes import indexes_of
+from reprieve.dynamodb.records import OURS, digest
+from reprieve.dynamodb.store import Store
+from reprieve.errors import Refused, Unsupported
+from reprieve.requests import InstallRequest
+from reprieve.results import Installation, Step
+
+INDEX_PREFIX = "reprieve_"
+POLL_SECONDS = 2.0
+
+
+def install(context: Context, request: InstallRequest) -> Installation:
+    """Check the table against config, and create an index for each link attribute that has none, if asked."""
+    store, layout = context.store, context.layout
+    sql_only = ("mark", "catch_deletes", "row_security", "drop_columns", "rename")
+    if given := [name for name in sql_only if getattr(request, name)]:
+        raise Unsupported(f"On DynamoDB items always move, and {given[0]} does not apply. Leave it out.")
+    store.describe()
+    chosen = {layout.entity(name) for name in (*request.tables, *request.move)} or set(layout.entities.values())
+    links = [link for link in layout.links if link.attributes and chosen & {link.child, link.parent}]
+    partition_key = store.key_names[0]
+    unserved = dict.fromkeys(link.attributes[0] for link in links if not indexes_of(store, link))
+    changes = {}
+    if request.index and unserved:
+        for attribute, kind in _types(store, list(unserved)).items():
+            name = _index_name(attribute)
+            changes[f"Create the index {name} on {attribute} and {partition_key}"] = _creation(store, attribute, kind)
+    return _apply(store, changes, [], request.dry_run)
+
+
+def uninstall(context: Context, dry_run: bool) -> Installation:
+    """Remove the ledger and reprieve's indexes, once the trash is empty."""
+    store = context.store
+    if holding := [entry.id for entry in context.ledger.entries() if not entry.phase.closed]:
+        raise Refused(
+            f"{len(holding):,} deletions still hold items, such as {holding[0]}. Restore or purge them first."
+        )
+    names = [index["IndexName"] for index in store.describe().get("GlobalSecondaryIndexes", ())]
+    changes = {
+        f"Delete the index {name}": {
+            "TableName": store.name,
+            "GlobalSecondaryIndexUpdates": [{"Delete": {"IndexName": name}}],
+        }
+        for name in names
+        if name.startswith(INDEX_PREFIX)
+    }
+    scan = Expression().add("Filter", "begins_with({}, {})", store.key_names[0], {"S": OURS})
+    ours = [key for key, _ in store.read(scan.add("Projection", "{}, {}", *store.key_names))]
+    if not dry_run:
+        # A deletion made since the first look has packs among these keys.
+        if any(not entry.phase.closed for entry in context.ledger.entries()):
+            raise Refused("Items were deleted just now. Stop what deletes them, empty the trash, and uninstall again.")
+        store.remove(sorted(ours, reverse=True))
+    return _apply(store, changes, [Step(f"Remove the ledger's {len(ours):,} items")] * bool(ours), dry_run)
+
+
+def _apply(store: Store, changes: dict[str, dict[str, Any]], steps: list[Step], dry_run: bool) -> Installation:
+    for description, change in changes.items():
+        steps.append(
+            Step(description, (f"aws dynamodb update-table --cli-input-json {shlex.quote(json.dumps(change))}",))
+        )
+        if not dry_run:
+            _wait(store)
+            store.call("update_table", **change)
+            _wait(store)
+    return Installation(tuple(steps), "".join(f"{line}\n" for step in steps for line in step.statements), dry_run)
+
+
+def _wait(store: Store) -> None:
+    """DynamoDB builds or drops one index at a time."""
+    while True:
+        table = store.describe()
+        states = {table["TableStatus"], *(index["IndexStatus"] for index in table.get("GlobalSecondaryIndexes", ()))}
+        if states.isdisjoint({"CREATING", "UPDATING", "DELETING"}):
+            return
+        time.sleep(POLL_SECONDS)
+
+
+def _index_name(attribute: str) -> str:
+    return INDEX_PREFIX + (attribute if re.fullmatch(r"[\w.-]{1,200}", attribute, re.ASCII) else digest(attribute))
+
+
+def _types(store: Store, attributes: list[str]) -> dict[str, str]:
+    """Find the one type of each attribute. An index would leave out items of another, and refuse to write them."""
+    found: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
+    scan = Expression()
+    scan.add("Projection", ", ".join(["{}"] * (2 + len(attributes))), *store.key_names, *attributes)
+    for key, item in store.read(scan):
+        for name, value in item.items():
+            found[name].setdefault("an empty string" if value == {"S": ""} else next(iter(value)), key)
+    types = {}
+    for name in attributes:
+        types[name] = store.types.get(name, "N" if found[name].keys() == {"N"} else "S")
+        for kind, key in found[name].items():
+            if kind != types[name]:
+                raise Refused(
+                    f"Cannot index {name} as {types[name]}: it is {kind} in the item {key[0]}, {key[1]}, and DynamoDB "
+                    "would refuse such writes. Store one type, and leave the attribute out where there is no parent."
+                )
+    return types
+
+
+def _creation(store: Store, attribute: str, kind: str) -> dict[str, Any]:
+    partition_key, table = store.key_names[0], store.description
+    index: dict[str, Any] = {
+        "IndexName": _index_name(attribute),
+        "KeySchema": [
+            {"AttributeName": attribute, "KeyType": "HASH"},
+            {"AttributeName": partition_key, "KeyType": "RANGE"},
+        ],
+        "Projection": {"ProjectionType": "KEYS_ONLY"},
+    }
+    if table.get("BillingModeSummary", {}).get("BillingMode") != "PAY_PER_REQUEST":
+        units = ("ReadCapacityUnits", "WriteCapacityUnits")
+        index["ProvisionedThroughput"] = {name: table["ProvisionedThroughput"][name] for name in units}
+    types = {attribute: kind, partition_key: "S"}
+    return {
+        "TableName": store.name,
+        "AttributeDefinitions": [{"AttributeName": name, "AttributeType": each} for name, each in types.items()],
+        "GlobalSecondaryIndexUpdates": [{"Create": index}],
+    }

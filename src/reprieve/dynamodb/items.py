@@ -1,0 +1,190 @@
+"""The application's side: writes that cannot make orphans, and reads that see all of a deletion or none of it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from boto3.dynamodb.types import TypeSerializer
+
+from reprieve.dynamodb.backend import DynamoBackend
+from reprieve.dynamodb.browse import related
+from reprieve.dynamodb.expressions import Expression
+from reprieve.dynamodb.finder import Finder
+from reprieve.dynamodb.layout import Entity, Reference
+from reprieve.dynamodb.records import DATA, REVISION, VEIL, Item, Key, Name, digest, realm_of, token
+from reprieve.dynamodb.store import Action, Stale
+from reprieve.errors import InvalidKey, NotFound, Refused, Unsupported, UsageError
+from reprieve.graph import components
+from reprieve.results import Counts, RowRef
+
+if TYPE_CHECKING:
+    from reprieve.trash import Trash
+
+
+class ParentMissing(Refused):
+    """A write refers to `parent`, which is deleted or never existed."""
+
+    def __init__(self, parent: RowRef) -> None:
+        super().__init__(f"There is no live {parent}. Restore it, or refer to another {parent.table}.")
+        self.parent = parent
+
+
+class Items:
+    """Helpers for the application's own items, which are plain Python values as a boto3 `Table` takes and gives."""
+
+    def __init__(self, trash: Trash) -> None:
+        if not isinstance(trash.backend, DynamoBackend):
+            raise Unsupported("These helpers are for DynamoDB. On SQL databases, guards and views do their work.")
+        self._context = trash.backend.context
+        self._layout, self._store = self._context.layout, self._context.store
+
+    def put(self, item: Mapping[str, Any], *, overwrite: bool = True) -> None:
+        """Write an item, in a transaction that fails with `ParentMissing` unless its parents are live."""
+        key, entity = self._identify(item)
+        typed = _typed({**item, **self.revision(item)})
+        condition = Expression() if overwrite else self._store.presence(False)
+        taken = Refused(f"{entity.ref(key, {})} exists already. Choose another key, or pass overwrite=True.")
+        self._write(self._store.action("Put", key, condition, typed), self._parents(entity, key, typed), taken)
+
+    def update(self, key: Mapping[str, Any], changes: Mapping[str, Any], *, remove: Iterable[str] = ()) -> None:
+        """Set and remove attributes of a live item, if the parents that the changes name are live."""
+        own_key, entity = self._identify(key)
+        removed = [remove] if isinstance(remove, str) else list(remove)
+        typed, update = _typed({**changes, **self.revision(key)}), self._store.presence(True)
+        if not (changes or removed) or not {*self._store.key_names, *removed}.isdisjoint(typed):
+            raise UsageError("An update needs something to change, each attribute once, and cannot change the key.")
+        for name, value in typed.items():
+            update.add("SET", "{} = {}", name, value)
+        for name in removed:
+            update.add("REMOVE", "{}", name)
+        # A reference may span attributes. Those that stay are read, and must still be the same when this is written.
+        spans = ({*link.attributes, link.link.type_column} - {None, *entity.fields} for link in entity.parents)
+        kept = sorted({str(name) for span in spans if span & typed.keys() for name in span} - {*typed, *removed})
+        current = dict(self._store.get([own_key] if kept else [])).get(own_key, {})
+        update.unchanged(current, kept)
+        after = {name: current[name] for name in kept if name in current} | typed
+        gone = NotFound(f"{entity.ref(own_key, {})} is not live, or has just changed. Read it again.")
+        self._write(self._store.action("Update", own_key, update), self._parents(entity, own_key, after, False), gone)
+
+    def parent_checks(self, item: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """Return the ConditionChecks to add to your own `table.meta.client.transact_write_items`.
+
+        `item` needs its key and the link attributes that the write sets.
+        """
+        key, entity = self._identify(item)
+        checks = [self._check(parent) for parent in self._parents(entity, key, self._links_of(entity, item))]
+        for check in checks:
+            check["ConditionCheck"]["Key"] = {
+                name: value["S"] for name, value in check["ConditionCheck"]["Key"].items()
+            }
+        return checks
+
+    def revision(self, item: Mapping[str, Any]) -> dict[str, str]:
+        """Return the attribute to set in your own write, so that a delete under way notices the change."""
+        return {} if self._identify(item)[1].config.version else {REVISION: token()}
+
+    def visible(self, items: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+        """Leave out items that have lost a parent or an ancestor, and references that are about to be unlinked.
+
+        Each item needs its key and its link attributes. Those that are of no entity pass through.
+        """
+        given = [(self._key(item), item) for item in items]
+        level = {key: self._links_of(entity, item) for key, item in given if (entity := self._layout.recognise(key))}
+        seen, finder = set(level), Finder(self._context)
+        found: dict[Name, Key | None] = {}
+        references: dict[Key, list[tuple[Reference, Name]]] = {}
+        while level:
+            references |= {key: self._references(key, item) for key, item in level.items()}
+            wanted = {name for key in level for _, name in references[key]} - found.keys()
+            live = finder.named(wanted)
+            found |= {name: live[name].key if name in live else None for name in wanted}
+            level = {record.key: record.item() for record in live.values() if record.key not in seen}
+            seen.update(level)
+        below: dict[Key | None, list[Key | None]] = defaultdict(list)
+        for key, each in references.items():
+            for link, name in each:
+                if link.link.binds:
+                    below[found[name]].append(key)
+        starts: list[Key | None] = [None, *self._veiled(seen)]
+        hidden = {key for group in components(starts, lambda parent: below.get(parent, ())) for key in group}
+        shown = []
+        for key, item in given:
+            if key not in hidden:
+                lost = {a for link, name in references.get(key, ()) if found[name] in hidden for a in link.attributes}
+                shown.append({name: value for name, value in item.items() if name not in lost})
+        return shown
+
+    def child_counts(self, entity: str, parents: Iterable[Any]) -> list[Counts]:
+        """Count the children of each parent, by link, in one pass. A parent is an item, or a key as `delete` takes."""
+        kind = self._layout.entity(entity)
+        keys = []
+        for parent in parents:
+            if isinstance(parent, Mapping) and parent.keys() >= set(self._store.key_names):
+                key, found = self._identify(parent)
+                if found is not kind:
+                    raise InvalidKey(f"{found.ref(key, {})} is not a {kind.name}. Pass items of one entity.")
+                keys.append(key)
+            else:
+                keys += self._layout.keys(kind, [parent])
+        return related(self._context, kind, keys)
+
+    def _key(self, item: Mapping[str, Any]) -> Key:
+        pk, sk = (item.get(name) for name in self._store.key_names)
+        if not (isinstance(pk, str) and isinstance(sk, str)):
+            raise InvalidKey(f"An item needs {' and '.join(self._store.key_names)} as plain strings. Include both.")
+        return pk, sk
+
+    def _identify(self, item: Mapping[str, Any]) -> tuple[Key, Entity]:
+        key = self._key(item)
+        if entity := self._layout.recognise(key):
+            return key, entity
+        raise InvalidKey(f"The key {key[0]}, {key[1]} fits no entity. Describe it in config, or write it directly.")
+
+    def _links_of(self, entity: Entity, item: Mapping[str, Any]) -> Item:
+        return _typed({name: item[name] for name in entity.link_attributes if name in item})
+
+    def _references(self, key: Key, item: Item) -> list[tuple[Reference, Name]]:
+        entity = self._layout.recognise(key)
+        return [(link, name) for link in (entity.parents if entity else ()) if (name := link.target(key, item))]
+
+    def _veiled(self, keys: set[Key]) -> list[Key]:
+        """Return the items that are back while the rest of their restore is not."""
+        veils = self._store.get((realm_of(partition), VEIL) for partition in {key[0] for key in keys})
+        marks = {mark for _, veil in veils for mark in veil.get(DATA, {}).get("SS", ())}
+        return [key for key in keys if digest(key) in marks] if marks else []
+
+    def _parents(self, entity: Entity, key: Key, item: Item, in_key: bool = True) -> dict[Key, RowRef]:
+        parents = {}
+        for link, name in self._references(key, item):
+            if not (in_key or link.attributes or link.link.type_column):
+                continue
+            ref = RowRef(name[0], dict(name[1]))
+            if link.fields == link.parent.fields:
+                parent = link.parent.key(ref.key)
+            elif name in entity.names(key):
+                parent = key
+            else:
+                parent = next((record.key for record in Finder(self._context).named([name]).values()), None)
+            if parent is None:
+                raise ParentMissing(ref)
+            parents[parent] = ref
+        return {parent: ref for parent, ref in parents.items() if parent != key}
+
+    def _check(self, parent: Key) -> Action:
+        return self._store.action("ConditionCheck", parent, self._store.presence(True))
+
+    def _write(self, action: Action, parents: dict[Key, RowRef], refusal: Exception) -> None:
+        try:
+            self._store.transact([*map(self._check, parents), action])
+        except Stale as stale:
+            first = stale.positions[0]
+            raise (ParentMissing([*parents.values()][first]) if first < len(parents) else refusal) from None
+
+
+def _typed(values: Mapping[str, Any]) -> Item:
+    try:
+        return {name: dict(TypeSerializer().serialize(value)) for name, value in values.items()}
+    except (TypeError, ArithmeticError) as error:
+        raise UsageError(f"DynamoDB cannot store one of these values: {error}") from error

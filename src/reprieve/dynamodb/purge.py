@@ -1,0 +1,240 @@
+"""Purge: finish what was interrupted, then destroy what is due, oldest first."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections import Counter
+from collections.abc import Iterable
+from datetime import timedelta
+
+from reprieve.dynamodb import erase, restore
+from reprieve.dynamodb.context import Context
+from reprieve.dynamodb.drain import Drain, persist
+from reprieve.dynamodb.finder import Finder
+from reprieve.dynamodb.ledger import Entry, Phase
+from reprieve.dynamodb.records import Record, Trace
+from reprieve.dynamodb.shelf import Damaged, Shelf
+from reprieve.dynamodb.store import Stale, afresh
+from reprieve.dynamodb.walk import Walk, count
+from reprieve.dynamodb.writer import Step, Tally, Writer, counted, plus
+from reprieve.errors import NotRestorable, OnHold, RestoreRefused
+from reprieve.requests import PurgeRequest
+from reprieve.results import Blocker, Counts, Purge
+
+DELETIONS_PER_LOOK = 500
+"""So many deletions share what was read of a partition, which bounds both the reads and the memory."""
+
+
+def purge(context: Context, request: PurgeRequest) -> Purge:
+    """Destroy the deletions that are due."""
+    return _Purger(context, request).run()
+
+
+def set_hold(context: Context, number: int, reason: str | None) -> Entry:
+    """Put a deletion on legal hold, or release it."""
+
+    def change() -> Entry:
+        shelf = Shelf(context)
+        entry = shelf.entries[number] = context.ledger.entry(number)
+        if reason is not None and not entry.phase.restorable:
+            raise NotRestorable(f"Deletion {number} is {entry.phase.state}, so it has nothing to hold.")
+        if entry.hold != reason:
+            Writer(shelf, [number], lambda found, *_: found.but(hold=reason)).write([])
+        return shelf.entry(number)
+
+    return afresh()(change)
+
+
+class _Purger:
+    def __init__(self, context: Context, request: PurgeRequest) -> None:
+        self.context, self.request = context, request
+        self.tally: Tally = Counter()
+        self.blockers: list[Blocker] = []
+        self.backlog: Counts = {}
+        self.held = self.closed = self.looks = 0
+        self.stopped = False
+        self.started = time.monotonic()
+        self.finder = Finder(context)
+        self.open: dict[int, int] = {}
+        """The `oldest` of each deletion that still holds items, least first."""
+
+    def run(self) -> Purge:
+        ledger, request = self.context.ledger, self.request
+        named = None if request.deletion is None else ledger.entry(request.deletion)
+        if named and named.hold is not None:
+            raise OnHold(f"Deletion {named.id} is on legal hold ({named.hold}). Release it, then purge.", [named.id])
+        entries = [entry for entry in ledger.entries() if not _is_inert(entry)]
+        self.now = self.context.store.now()
+        self.open = {e.id: e.oldest for e in sorted(entries, key=lambda e: e.oldest) if not e.phase.closed}
+        chosen = [entry for entry in entries if request.deletion in (None, entry.id)]
+        if not request.dry_run:
+            chosen = [self._finish(entry) for entry in chosen]
+        for entry in chosen:
+            if self._is_due(entry):
+                self._destroy(entry)
+            elif not request.dry_run and not self.stopped:
+                self._settle(entry)
+        if not request.dry_run and not self.stopped:
+            for entry in chosen:
+                self._tidy(entry)
+        destroyed = counted(self.tally, "destroyed")
+        return Purge(destroyed, self.closed, tuple(self.blockers), self.held, self.backlog, request.dry_run)
+
+    def _is_due(self, entry: Entry) -> bool:
+        return entry.phase is Phase.PURGING or (entry.phase.restorable and self._is_old(entry))
+
+    def _is_old(self, entry: Entry) -> bool:
+        age = self.request.older_than
+        if age is None:
+            age = self.context.config.retention_of(entry.counts or entry.took)
+        return self.request.deletion == entry.id or not age or entry.stamp + age <= self.now
+
+    def _finish(self, entry: Entry) -> Entry:
+        if entry.phase is Phase.DRAINING:
+            Drain(self.context, entry).run()
+        elif entry.phase is Phase.RESTORING:
+            with contextlib.suppress(RestoreRefused):
+                restore.resume(self.context, entry.id)
+        elif entry.phase is Phase.ERASING:
+            with contextlib.suppress(OnHold):
+                erase.finish(self.context, entry.id)
+        else:
+            return entry
+        return self.context.ledger.entry(entry.id)
+
+    def _look(self, shelf: Shelf, entry: Entry) -> Walk:
+        """Find the live children of what a deletion holds."""
+        self.looks += 1
+        if self.looks % DELETIONS_PER_LOOK == 0:
+            self.finder = Finder(self.context)
+        parents = {name for name, entity in self.context.layout.entities.items() if entity.children}
+        records = shelf.records(entry.id) if parents.intersection(entry.counts) else []
+        return Walk(self.finder, entry.cascade, anchors=[record for record in records if record.entity in parents])
+
+    def _shelf(self, entry: Entry) -> Shelf:
+        shelf = Shelf(self.context)
+        shelf.entries[entry.id] = entry
+        return shelf
+
+    def _settle(self, entry: Entry) -> None:
+        """Look once more at a recent deletion, for children that a crash or a slow index kept from its author."""
+        ripe = entry.stamp + timedelta(seconds=self.context.layout.index_lag) <= self.now
+        if entry.phase is Phase.RESTORABLE and not entry.settled and not self._should_stop():
+            with contextlib.suppress(Stale):
+                walk = self._look(self._shelf(entry), entry)
+                if walk.descendants or walk.unlinks:
+                    Drain(self.context, entry).run()
+                elif ripe:
+                    Writer(self._shelf(entry), [entry.id], lambda found, *_: found.but(settled=True)).write([])
+
+    def _destroy(self, entry: Entry) -> None:
+        listed = [entry]
+
+        def work() -> None:
+            current = listed.pop() if listed else self.context.ledger.entry(entry.id)
+            if current.hold is not None:
+                self.held += 1
+            elif self._is_due(current):
+                self._try(self._shelf(current), current)
+
+        try:
+            persist(self.tally, work)
+        except Damaged:
+            self.backlog = plus(self.backlog, entry.counts)
+            if self.request.deletion is not None:
+                raise
+
+    def _try(self, shelf: Shelf, entry: Entry) -> None:
+        if self._should_stop() or entry.phase is Phase.RESTORING:
+            self.backlog = plus(self.backlog, entry.counts)
+            return
+        undrained: Counts = {}
+        if entry.phase is not Phase.PURGING:
+            walk = self._look(shelf, entry)
+            direct = [edge for edge in walk.edges if edge.parent.taken and edge.link.link.binds]
+            if entry.phase is Phase.DRAINING and self.request.dry_run:
+                undrained = count(walk.taken)
+            elif direct or entry.phase is Phase.DRAINING:
+                self.blockers += walk.blockers(direct)
+                self.backlog = plus(self.backlog, entry.counts)
+                return
+            elif walk.unlinks and not self.request.dry_run:
+                Drain(self.context, entry).run()
+                self.finder = Finder(self.context)
+                raise Stale
+        if self.request.dry_run:
+            self.tally.update({("destroyed", name): number for name, number in plus(entry.counts, undrained).items()})
+            self.closed += 1
+            return
+        writer = Writer(shelf, [entry.id], self._purging, self.tally)
+        for left in writer.batches(list(self._steps(shelf, entry)), self.request.batch_size):
+            if not left:
+                self.closed += 1
+                self.open.pop(entry.id, None)
+            if self.request.progress:
+                self.request.progress(counted(self.tally, "destroyed"))
+            if left and self._should_stop():
+                self.backlog = plus(self.backlog, shelf.entry(entry.id).counts)
+                return
+
+    def _steps(self, shelf: Shelf, entry: Entry) -> Iterable[Step]:
+        floor = self._floor(entry)
+        for content in shelf.contents(entry.id):
+            step, remembered = Step(remove=[content]), content.taken >= floor
+            if isinstance(content, Trace):
+                if remembered:
+                    continue
+            elif remembered:
+                step.add = [(entry.id, trace) for trace in shelf.trace(content)]
+            if isinstance(content, Record):
+                step.tally.append(("destroyed", content.entity))
+            yield step
+
+    def _floor(self, entry: Entry) -> float:
+        """Return the age of the oldest thing in any other deletion. Nothing can look for a trace older than that."""
+        return next((oldest for number, oldest in self.open.items() if number != entry.id), float("inf"))
+
+    def _purging(self, entry: Entry, _tally: Tally, last: bool) -> Entry:
+        entry = entry.scrubbed().but(phase=Phase.PURGED if last else Phase.PURGING)
+        return entry.but(closed_at=self.context.store.now()) if last else entry
+
+    def _tidy(self, entry: Entry) -> None:
+        """Drop the traces that nothing needs any more, and scrub a restored deletion's entry once it is due."""
+        if not entry.phase.closed:
+            return
+        with contextlib.suppress(Stale):
+            shelf, old = self._shelf(entry), self._is_old(entry)
+            needless = entry.contents and self._floor(entry) > entry.oldest
+            contents = shelf.contents(entry.id) if needless else []
+            steps = [Step(remove=[content]) for content in contents if content.taken < self._floor(entry)]
+            if steps or (old and entry != entry.scrubbed()):
+                Writer(shelf, [entry.id], lambda found, *_: found.scrubbed() if old else found).write(steps)
+
+    def _should_stop(self) -> bool:
+        """Rest between transactions as asked, and tell whether to end early."""
+        request = self.request
+
+        def over() -> bool:
+            spent = timedelta(seconds=time.monotonic() - self.started)
+            late = request.time_budget is not None and spent >= request.time_budget and bool(self.tally)
+            return self.stopped or late or bool(request.stop and request.stop())
+
+        if request.dry_run:
+            return False
+        if request.pause and self.tally and not self.stopped:
+            time.sleep(request.pause.total_seconds())
+        self.stopped = over()
+        while request.lag_probe and not self.stopped and request.lag_probe() > _limit(request):
+            time.sleep(0.2)
+            spent = timedelta(seconds=time.monotonic() - self.started)
+            self.stopped = over() or (request.time_budget is not None and spent >= request.time_budget)
+        return self.stopped
+
+
+def _limit(request: PurgeRequest) -> float:
+    return 1.0 if request.max_lag is None else request.max_lag.total_seconds()
+
+
+def _is_inert(entry: Entry) -> bool:
+    return entry.phase.closed and not entry.contents and entry == entry.scrubbed()

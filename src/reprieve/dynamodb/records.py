@@ -1,0 +1,172 @@
+"""What the trash holds, and how it is packed into items."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import msgspec
+
+from reprieve.errors import Unsupported
+
+FORMAT = 1
+OURS = "reprieve#"
+"""Begins both keys of every item that reprieve writes for itself."""
+DATA = "reprieve_data"
+REVISION = "reprieve_revision"
+SHARED = f"{OURS}trash#shared"
+TRACKED, LEAVES = f"{OURS}tracked#", f"{OURS}leaves#"
+VEIL = f"{OURS}veil"
+PART_BYTES = 390_000
+
+Key: TypeAlias = tuple[str, str]
+Item: TypeAlias = dict[str, dict[str, Any]]
+"""Attributes in DynamoDB's own typed form, which loses nothing."""
+Name: TypeAlias = tuple[str, tuple[tuple[str, str], ...]]
+"""An entity, and the key fields by which something refers to one of its items."""
+
+
+def token() -> str:
+    """Return 64 random bits."""
+    return os.urandom(8).hex()
+
+
+def digest(value: object) -> str:
+    """Stand in for a name where it must be recognised but not kept."""
+    return hashlib.sha256(msgspec.msgpack.encode(value)).hexdigest()[:32]
+
+
+def realm_of(partition: str) -> str:
+    """Return the trash partition for one of the application's."""
+    return f"{OURS}trash#{digest(partition)}"
+
+
+def text_of(value: dict[str, Any] | None) -> str | None:
+    """Return a string or a number as it is spelt in a key."""
+    return None if value is None else value.get("S", value.get("N"))
+
+
+def check_format(version: int) -> None:
+    """Refuse what a later reprieve wrote."""
+    if version != FORMAT:
+        raise Unsupported(f"This table's trash has format {version}, and this reprieve reads {FORMAT}. Upgrade it.")
+
+
+class _Stored(msgspec.Struct, array_like=True, tag=True, eq=False):
+    uid: str
+    taken: int
+    """The deletion that first took it. Ids rise with time, so this orders the items that have had one key."""
+
+
+class Record(_Stored):
+    """An item: live as it was read, or in the trash."""
+
+    entity: str
+    key: Key
+    payload: bytes
+    """Empty for an item that an erase has destroyed, while its children are still being sought."""
+    root: bool = False
+    pins: dict[str, int] = {}
+    """For links that were set while it lay in the trash: what stands in for `taken` in finding the parent."""
+
+    def item(self) -> Item:
+        """Return the attributes other than the table's keys."""
+        return msgspec.msgpack.decode(self.payload) if self.payload else {}
+
+    def with_item(self, item: Item) -> Record:
+        """Return a copy with other attributes."""
+        return msgspec.structs.replace(self, payload=msgspec.msgpack.encode(item))
+
+
+class Note(_Stored):
+    """Attributes that were removed from a child because their parent, the record `owner`, was deleted."""
+
+    entity: str
+    key: Key
+    link: str
+    values: Item
+    guard: Item
+    """What the child must still have for the values to mean the same parent."""
+    parent: Key
+    owner: str
+    since: int
+    """The child was live before this deletion."""
+
+
+class Trace(_Stored):
+    """All that is left of a record or a note, for older records that would otherwise mistake a namesake for it."""
+
+    realm: str
+    digests: list[str]
+    returned: int | None = None
+    """The newest deletion at the time a record was restored. None if it was destroyed."""
+    link: str | None = None
+    """For a note, as is `since`."""
+    since: int = 0
+
+
+Content: TypeAlias = Record | Note | Trace
+_decode = msgspec.msgpack.Decoder(list[Content]).decode
+
+
+@dataclass(eq=False)
+class Pack:
+    """Contents of one deletion, compressed together and stored in as many items as that takes."""
+
+    realm: str
+    name: str
+    contents: dict[str, Content]
+    revision: str = ""
+    sizes: Sequence[int] = ()
+    """Of its parts, as stored."""
+
+    @property
+    def deletion(self) -> int:
+        """The deletion that holds it."""
+        return int(self.name.split("#")[2])
+
+    def key(self, part: int) -> Key:
+        """Return where a part is stored."""
+        return self.realm, f"{self.name}#{part:03}"
+
+
+def pack_prefix(kind: str, deletion: int) -> str:
+    """Return how the names of a deletion's packs of one kind begin."""
+    return f"{kind}{deletion:019}#"
+
+
+def encode(contents: Iterable[Content]) -> list[bytes]:
+    """Return the parts of a pack."""
+    data = bytes([FORMAT]) + zlib.compress(msgspec.msgpack.encode(list(contents)))
+    return [data[start : start + PART_BYTES] for start in range(0, len(data), PART_BYTES)]
+
+
+def decode(parts: Iterable[bytes]) -> dict[str, Content]:
+    """Read a pack. Raise `zlib.error` if a part is missing or damaged."""
+    data = b"".join(parts)
+    contents = zlib.decompress(data[1:])
+    check_format(data[0])
+    return {content.uid: content for content in _decode(contents)}
+
+
+def weight_of(content: Content) -> int:
+    """Return roughly how many bytes something adds to a pack, before compression."""
+    return len(content.payload) + 100 if isinstance(content, Record) else 200
+
+
+def in_packs(contents: Iterable[Content]) -> Iterator[list[Content]]:
+    """Group contents so that a pack takes one item, unless it is a single large record."""
+    group: list[Content] = []
+    size = 0
+    for content in contents:
+        if group and size + weight_of(content) > PART_BYTES:
+            yield group
+            group, size = [], 0
+        group.append(content)
+        size += weight_of(content)
+    if group:
+        yield group

@@ -1,0 +1,202 @@
+"""Restore: in one transaction if it fits, and otherwise behind a veil that readers honour, until the last one."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+
+from reprieve.dynamodb.context import Context
+from reprieve.dynamodb.drain import Drain, persist
+from reprieve.dynamodb.expressions import Expression
+from reprieve.dynamodb.finder import Finder
+from reprieve.dynamodb.homecoming import Homecoming, family
+from reprieve.dynamodb.ledger import Entry, Phase
+from reprieve.dynamodb.records import DATA, VEIL, Record, digest, realm_of
+from reprieve.dynamodb.selection import keys_of, not_found
+from reprieve.dynamodb.shelf import Shelf
+from reprieve.dynamodb.store import Stale, Unfinished
+from reprieve.dynamodb.writer import Step, Tally, Writer, counted
+from reprieve.errors import DatabaseError, NotRestorable, ParentDeleted, ParentGone, RestoreRefused, Unsupported
+from reprieve.requests import Selection
+from reprieve.results import Restoration
+
+MOST_DELETIONS = 50
+"""Every transaction of a restore writes the ledger entry of each."""
+MOST_VEILS = 500
+
+
+def restore(context: Context, target: int | Selection, with_parents: bool, dry_run: bool) -> Restoration:
+    """Restore a deletion, or some items with their descendants."""
+    job = _Job(context, dry_run)
+    try:
+        persist(job.tally, lambda: job.attempt(target, with_parents))
+    except DatabaseError as error:
+        if not job.started:
+            raise
+        number = job.deletions[-1]
+        message = f"The restore of deletion {number} is begun but not finished: {error} Then restore it again."
+        raise Unfinished(message, number) from error
+    return job.result()
+
+
+def resume(context: Context, number: int) -> None:
+    """Finish a restore that was interrupted."""
+    job = _Job(context, dry_run=False)
+    persist(job.tally, lambda: job.go_on(Shelf(context), number))
+
+
+class _Job:
+    def __init__(self, context: Context, dry_run: bool) -> None:
+        self.context, self.dry_run = context, dry_run
+        self.tally: Tally = Counter()
+        self.deletions: list[int] = []
+        self.started = False
+        """Whether the ledger says what this call asked for, so that from here on it is simply resumed."""
+        self._doubted = False
+
+    def result(self) -> Restoration:
+        waiting_for = tuple(sorted(map(int, counted(self.tally, "waiting for"))))
+        returned, waiting, relinked = (counted(self.tally, event) for event in ("returned", "waiting", "relinked"))
+        return Restoration(returned, tuple(self.deletions), waiting, waiting_for, relinked, self.dry_run)
+
+    def attempt(self, target: int | Selection, with_parents: bool) -> None:
+        shelf = Shelf(self.context)
+        if self.started:
+            return self.go_on(shelf, self.deletions[-1])
+        try:
+            starts = self._named(shelf, target)
+        except NotRestorable:
+            # What was asked for is back, if this call has just finished an interrupted restore.
+            if self.tally:
+                return None
+            raise
+        subjects = {target} if isinstance(target, int) else {shelf.holder(record).id for record in starts}
+        self._finish_earlier_work(shelf, subjects)
+        if isinstance(target, int):
+            asked = shelf.records(target)
+        else:
+            asked = [record for number in sorted(subjects) for record in family(shelf, number, starts)]
+        whole: set[int] = set()
+        while True:
+            chosen = list(dict.fromkeys([*(record for n in sorted(whole) for record in shelf.records(n)), *asked]))
+            try:
+                plan = self._plan(shelf, subjects | whole, chosen, asked)
+                break
+            except ParentDeleted as refusal:
+                if not with_parents or whole.issuperset(refusal.deletions):
+                    raise
+                whole.update(refusal.deletions)
+                self._finish_earlier_work(shelf, whole)
+        self.deletions = sorted(subjects | whole, reverse=True)
+        if len(self.deletions) > MOST_DELETIONS:
+            raise Unsupported(f"One restore draws on up to {MOST_DELETIONS} deletions. Restore the newest first.")
+        steps = plan.steps()
+        if self.dry_run:
+            return self.tally.update(event for step in steps for event in step.tally)
+        return self._begin(shelf, plan, steps)
+
+    def go_on(self, shelf: Shelf, number: int) -> None:
+        """Carry on from what the ledger says. All is to return but the roots not asked for, and their descendants."""
+        entry = shelf.entry(number)
+        if entry.phase is not Phase.RESTORING:
+            return
+        self.deletions = self.deletions or entry.job
+        chosen = []
+        for each in entry.job:
+            records = shelf.records(each)
+            others = [record for record in records if record.root and record.uid not in shelf.entry(each).asked]
+            staying = set(family(shelf, each, others)) if others else set()
+            chosen += [record for record in records if record not in staying]
+        veils = {realm: digests for each in entry.job for realm, digests in shelf.entry(each).veils.items()}
+        writer = Writer(shelf, entry.job, lambda each, _, last: self._amend(each, entry.job, last), self.tally)
+        try:
+            steps = self._plan(shelf, entry.job, chosen, []).steps()
+        except RestoreRefused as refusal:
+            writer.write(self._veiling("DELETE", veils))
+            refusal.args = (f"{refusal} This arose during the restore: the items before it are back, the rest wait.",)
+            raise
+        writer.write(steps + self._veiling("DELETE", veils))
+
+    def _plan(self, shelf: Shelf, subjects: Collection[int], chosen: list[Record], asked: list[Record]) -> Homecoming:
+        try:
+            return Homecoming(shelf, subjects, chosen, asked)
+        except RestoreRefused as refusal:
+            # Reads are no snapshot. Another restore may have put the items back, or been moving a parent.
+            entries = self.context.ledger.find(subjects)
+            if any(entry.revision != shelf.entry(number).revision for number, entry in entries.items()):
+                raise Stale from refusal
+            if isinstance(refusal, ParentGone) and not self._doubted:
+                self._doubted = True
+                raise Stale from refusal
+            raise
+
+    def _named(self, shelf: Shelf, target: int | Selection) -> list[Record]:
+        if isinstance(target, int):
+            shelf.entries[target] = self.context.ledger.entry(target)
+            if not (phase := shelf.entry(target).phase).restorable:
+                raise NotRestorable(f"Deletion {target} is {phase.state}, so it has nothing to restore.")
+            return []
+        finder, entity = Finder(self.context), self.context.layout.entity(target.table)
+        starts = []
+        for key in keys_of(finder, entity, target.keys):
+            records = shelf.with_key(entity, key)
+            if restorable := [record for record in records if shelf.holder(record).phase.restorable]:
+                starts.append(restorable[-1])
+            elif live := finder.get([key]).get(key):
+                self._finish_earlier_work(shelf, self._veiled_by(live))
+                raise NotRestorable(f"{entity.ref(key, live.item())} is not deleted, so there is nothing to restore.")
+            elif records:
+                raise NotRestorable(f"{entity.ref(key, {})} is being purged, so it cannot be restored.")
+            else:
+                raise not_found(entity, key)
+        return starts
+
+    def _veiled_by(self, live: Record) -> list[int]:
+        """Return the unfinished restores that have put an item back."""
+        realm, mark = realm_of(live.key[0]), digest(live.key)
+        if not any(mark in veil.get(DATA, {}).get("SS", ()) for _, veil in self.context.store.get([(realm, VEIL)])):
+            return []
+        return [entry.id for entry in self.context.ledger.entries() if mark in entry.veils.get(realm, ())]
+
+    def _finish_earlier_work(self, shelf: Shelf, numbers: Collection[int]) -> None:
+        for number in () if self.dry_run else numbers:
+            if (entry := shelf.entry(number)).phase is Phase.DRAINING:
+                Drain(self.context, entry).run()
+                raise Stale
+            if entry.phase is Phase.RESTORING:
+                self.go_on(shelf, number)
+                raise Stale
+
+    def _begin(self, shelf: Shelf, plan: Homecoming, steps: list[Step]) -> None:
+        subjects = self.deletions
+        asked: dict[int, list[str]] = defaultdict(list)
+        veils: dict[str, list[str]] = defaultdict(list)
+        for record in plan.parents:
+            asked[shelf.holder(record).id] += [record.uid] * record.root
+
+        def amend(entry: Entry, _tally: Tally, last: bool) -> Entry:
+            if entry.id in subjects:
+                entry = entry.but(asked=asked[entry.id], veils=dict(veils) if entry.id == subjects[-1] else {})
+            return self._amend(entry, subjects, last)
+
+        writer = Writer(shelf, subjects, amend, self.tally)
+        if not writer.fits(steps):
+            for record in plan.tops()[:MOST_VEILS]:
+                veils[realm_of(record.key[0])].append(digest(record.key))
+            steps = self._veiling("ADD", veils) + steps + self._veiling("DELETE", veils)
+        for _ in writer.batches(steps):
+            self.started = True
+
+    def _amend(self, entry: Entry, subjects: list[int], last: bool) -> Entry:
+        if entry.id not in subjects:
+            return entry
+        if not last:
+            return entry.but(phase=Phase.RESTORING, job=subjects)
+        entry = entry.but(phase=Phase.RESTORABLE, job=[], asked=[], veils={})
+        return entry if entry.counts else entry.but(phase=Phase.RESTORED, closed_at=self.context.store.now(), hold=None)
+
+    def _veiling(self, clause: str, veils: dict[str, list[str]]) -> list[Step]:
+        updates = {
+            (realm, VEIL): Expression().add(clause, "{} {}", DATA, {"SS": each}) for realm, each in veils.items()
+        }
+        return [Step({key: self.context.store.action("Update", key, update)}) for key, update in updates.items()]

@@ -1,0 +1,216 @@
+"""Read the trash, and tell which of the items that have had one key is meant.
+
+Nothing is written into older records when their parent is deleted. A record's parent is the first item of that name to
+be taken at or after it; if that one has returned, the first to be taken after its return; failing those, the live one.
+"""
+
+from __future__ import annotations
+
+import itertools
+import zlib
+from collections import defaultdict
+from functools import cached_property
+
+from reprieve.dynamodb.context import Context
+from reprieve.dynamodb.layout import Entity, Reference
+from reprieve.dynamodb.ledger import Entry
+from reprieve.dynamodb.records import (
+    DATA,
+    LEAVES,
+    REVISION,
+    SHARED,
+    TRACKED,
+    Content,
+    Key,
+    Name,
+    Note,
+    Pack,
+    Record,
+    Trace,
+    decode,
+    digest,
+    pack_prefix,
+    realm_of,
+)
+from reprieve.dynamodb.store import Stale
+
+
+class Damaged(Stale):
+    """Packs disagree with each other or with the ledger: for a moment during a transaction, or else for good."""
+
+    def __init__(self, deletion: int) -> None:
+        super().__init__()
+        self.args = (
+            f"Trash items of deletion {deletion} are missing or damaged, or other processes kept changing them. "
+            "Try again; if it persists, put back the items whose keys begin with 'reprieve#' from a backup.",
+        )
+
+
+class Shelf:
+    """One look at the trash, read as it is needed."""
+
+    def __init__(self, context: Context) -> None:
+        self.context, self.layout = context, context.layout
+        self.entries: dict[int, Entry] = {}
+        self.packs: dict[str, Pack] = {}
+        """By the uid of each thing in them."""
+        self.owned: dict[str, list[Note]] = defaultdict(list)
+        """The notes read so far, by the uid of their parent."""
+        self._unsorted: list[Record] = []
+        self._children: dict[tuple[Reference, Name | None], list[Record]] = defaultdict(list)
+        self._loaded: dict[tuple[str, str], list[Pack]] = {}
+        self._known: dict[Key, Pack] = {}
+        self._items: dict[str, list[Record | Trace]] = defaultdict(list)
+        self._notes: dict[str, list[Note | Trace]] = defaultdict(list)
+
+    @cached_property
+    def newest(self) -> int:
+        """The id of the last deletion made."""
+        entry = self.context.ledger.newest()
+        return entry.id if entry else 0
+
+    def entry(self, number: int) -> Entry:
+        """Return a ledger entry, as it was when first asked for."""
+        if number not in self.entries:
+            if not (found := self.context.ledger.find([number])):
+                raise Damaged(number)
+            self.entries |= found
+        return self.entries[number]
+
+    def holder(self, content: Content) -> Entry:
+        """Return the deletion that holds something."""
+        return self.entry(self.packs[content.uid].deletion)
+
+    def contents(self, number: int, *, whole: bool = True) -> list[Content]:
+        """Return all that a deletion holds. With `whole`, make sure of it, as a query can see half a transaction."""
+        entry = self.entry(number)
+        places = itertools.product(entry.realms, (TRACKED, LEAVES))
+        packs = [pack for realm, kind in places for pack in self._load(realm, pack_prefix(kind, number), whole)]
+        found = [content for pack in packs for content in pack.contents.values()]
+        if whole and len(found) != entry.contents:
+            raise Damaged(number)
+        return found
+
+    def records(self, number: int) -> list[Record]:
+        """Return the items that a deletion holds."""
+        return [content for content in self.contents(number) if isinstance(content, Record)]
+
+    def with_key(self, entity: Entity, key: Key) -> list[Record]:
+        """Return the deleted items that have had a key, in the order they were taken."""
+        self._open(key[0], (TRACKED,) if entity.tracked else (TRACKED, LEAVES))
+        marks = self._items.get(digest(entity.names(key)[0]), ())
+        return sorted((mark for mark in marks if isinstance(mark, Record)), key=lambda record: record.taken)
+
+    def marks(self, name: Name) -> list[Record | Trace]:
+        """Return the records and traces of the items that have had a name, in the order they were taken."""
+        self._open(self.layout.entities[name[0]].pk.fill(dict(name[1])), (TRACKED,))
+        return sorted(self._items.get(digest(name), ()), key=lambda mark: mark.taken)
+
+    def follow(self, name: Name, since: int) -> Record | Trace | None:
+        """Find the item that had a name before deletion `since`: a record, a trace if destroyed, None if not taken."""
+        for mark in self.marks(name):
+            if mark.taken >= since:
+                if isinstance(mark, Record) or mark.returned is None:
+                    return mark
+                since = mark.returned + 1
+        return None
+
+    def latest(self, name: Name) -> Record | None:
+        """Return the last deleted item of a name. An orphan is taken after its parent, and finds it this way."""
+        marks = self.marks(name)
+        return marks[-1] if marks and isinstance(marks[-1], Record) else None
+
+    def parent(self, record: Record, link: Reference, name: Name) -> Record | Trace | None:
+        """Follow a link from a deleted item."""
+        return self.follow(name, record.pins.get(link.name, record.taken))
+
+    def children(self, link: Reference, name: Name) -> list[tuple[Record, Record | Trace | None]]:
+        """Return the deleted items that refer to a name, each with the item of that name that it means."""
+        self._open(link.child.pk.fill(link.child_values(name)), (TRACKED, LEAVES))
+        while self._unsorted:
+            record = self._unsorted.pop()
+            for own in self.layout.entities[record.entity].parents:
+                self._children[own, own.target(record.key, record.item())].append(record)
+        return [(child, self.parent(child, link, name)) for child in self._children.get((link, name), ())]
+
+    def name_of(self, content: Record | Note) -> Name | None:
+        """Return the whole key as a name, if config still describes it."""
+        entity = self.layout.entities.get(content.entity)
+        return next(iter(entity.names(content.key)), None) if entity else None
+
+    def realm(self, content: Record | Note) -> str:
+        """Return the trash partition in which something belongs."""
+        return realm_of(content.key[0]) if self.layout.entities[content.entity].local else SHARED
+
+    def notes_about(self, name: Name) -> list[Note | Trace]:
+        """Return the notes, and traces of notes, about the items that have had a key."""
+        self.marks(name)
+        return self._notes.get(digest(name), [])
+
+    def rivals(self, note: Note) -> list[Note | Trace]:
+        """Return the other unlinkings of the same attributes of the same item."""
+        if (name := self.name_of(note)) is None:
+            return []
+        child = self.follow(name, note.since)
+        return [
+            other
+            for other in self.notes_about(name)
+            if other.uid != note.uid and other.link == note.link and self.follow(name, other.since) is child
+        ]
+
+    def trace(self, content: Record | Note, *, returned: bool = False) -> list[Trace]:
+        """Return what has to stay in place of something that leaves the trash, which is usually nothing."""
+        entity = self.layout.entities.get(content.entity)
+        names = entity.names(content.key) if entity and entity.tracked else []
+        digests = [digest(name) for name in names]
+        common = content.uid, content.taken, self.realm(content) if entity else SHARED
+        if isinstance(content, Note):
+            needed = any(isinstance(other, Note) and other.taken < content.taken for other in self.rivals(content))
+            return [Trace(*common, digests[:1], None, content.link, content.since)] * needed
+        if not returned:
+            return [Trace(*common, digests)] * bool(names)
+        needed = any(mark.taken > content.taken for name in names for mark in self.marks(name))
+        return [Trace(*common, digests, self.newest)] if needed else []
+
+    def _open(self, partition: str | None, kinds: tuple[str, ...]) -> None:
+        for realm, kind in itertools.product([SHARED] if partition is None else [realm_of(partition), SHARED], kinds):
+            self._load(realm, kind)
+
+    def _load(self, realm: str, prefix: str, whole: bool = True) -> list[Pack]:
+        if (realm, prefix) not in self._loaded:
+            items = self.context.store.read(self.context.store.within(realm, prefix))
+            packs = []
+            for name, group in itertools.groupby(items, lambda found: found[0][1].rpartition("#")[0]):
+                parts = [item for _, item in group]
+                pack = Pack(realm, name, {}, parts[0][REVISION]["S"], [len(part[DATA]["B"]) for part in parts])
+                try:
+                    pack.contents = decode(part[DATA]["B"] for part in parts)
+                except zlib.error:
+                    # Only a call that needs this very deletion should fail for it.
+                    if whole and prefix not in (TRACKED, LEAVES):
+                        raise Damaged(pack.deletion) from None
+                packs.append(self._index(pack))
+            self._loaded[realm, prefix] = packs
+        return self._loaded[realm, prefix]
+
+    def _index(self, pack: Pack) -> Pack:
+        if (known := self._known.setdefault((pack.realm, pack.name), pack)) is not pack:
+            if known.revision != pack.revision:
+                raise Stale
+            return known
+        for content in pack.contents.values():
+            if self.packs.setdefault(content.uid, pack) is not pack:
+                raise Stale
+            if isinstance(content, Trace):
+                for each in content.digests:
+                    (self._notes[each] if content.link else self._items[each]).append(content)
+            elif entity := self.layout.entities.get(content.entity):
+                names = entity.names(content.key)
+                if isinstance(content, Record):
+                    self._unsorted += [content] * bool(names and content.payload)
+                    for name in names:
+                        self._items[digest(name)].append(content)
+                elif names:
+                    self.owned[content.owner].append(content)
+                    self._notes[digest(names[0])].append(content)
+        return pack

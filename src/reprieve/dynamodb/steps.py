@@ -1,0 +1,79 @@
+"""The conditional writes that take a live item away, or take a reference out of it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+import msgspec
+
+from reprieve.dynamodb.expressions import Expression
+from reprieve.dynamodb.finder import Finder
+from reprieve.dynamodb.layout import Reference
+from reprieve.dynamodb.records import REVISION, Item, Note, Record, token
+from reprieve.dynamodb.walk import Edge
+from reprieve.dynamodb.writer import Step
+
+_VERSION_LIKE = re.compile("version|revision|updated|modified|etag", re.IGNORECASE)
+
+
+def removal(finder: Finder, record: Record, edge: Edge | None) -> Step:
+    """Delete an item if it is still as it was read, and if the parent that takes it is still gone.
+
+    No condition can say "and no other attribute", so this names every attribute that the item is known to lack.
+    """
+    entity, item = finder.layout.entity_of(record), record.item()
+    telling = [entity.config.version or REVISION, *entity.link_attributes, *filter(_VERSION_LIKE.search, item)]
+    names = (*telling, *item, *entity.config.attributes, *finder.attributes[entity.name])
+    condition = finder.store.presence(True).unchanged(item, (n for n in names if n not in finder.store.key_names))
+    compared = condition.parameters().get("ExpressionAttributeValues", ())
+    return Step(
+        {record.key: finder.store.action("Delete", record.key, condition)},
+        {edge.parent.key: False} if edge else {},
+        unseen_bytes=len(record.payload) if len(compared) < len(item) else 0,
+    )
+
+
+def unlinking(finder: Finder, edges: list[Edge]) -> Step:
+    """Remove a live child's references, if they have not been changed and their parents are still gone."""
+    child, item = edges[0].child, edges[0].child.item()
+    update = Expression()
+    for name in dict.fromkeys(name for edge in edges for name in edge.link.attributes):
+        update.add("REMOVE", "{}", name).equals(name, item[name])
+    for edge in edges:
+        update.unchanged(item, type_guard(edge.link, item))
+    return Step(
+        {child.key: finder.store.action("Update", child.key, update)},
+        dict.fromkeys((edge.parent.key for edge in edges), False),
+        tally=[("unlinked", child.entity)],
+        unseen_bytes=len(child.payload),
+    )
+
+
+def type_guard(link: Reference, item: Item) -> Item:
+    """Return the attribute that says which entity a polymorphic reference means."""
+    return {name: value for name, value in item.items() if name == link.link.type_column}
+
+
+def note_of(edge: Edge, taken: int, since: int) -> Note:
+    """Record what it takes to put a reference back."""
+    child, item = edge.child, edge.child.item()
+    values = {name: item[name] for name in edge.link.attributes}
+    guard = type_guard(edge.link, item)
+    return Note(
+        token(), taken, child.entity, child.key, edge.link.name, values, guard, edge.parent.key, edge.parent.uid, since
+    )
+
+
+def without(record: Record, links: Iterable[Reference]) -> Record:
+    """Return a record that has lost these references."""
+    lost = {name for link in links for name in link.attributes}
+    if not lost:
+        return record
+    return record.with_item({name: value for name, value in record.item().items() if name not in lost})
+
+
+def as_taken(record: Record, number: int, edge: Edge | None) -> Record:
+    """Return a live item as the trash is to hold it."""
+    pins = {edge.link.name: edge.parent.taken} if edge and 0 < edge.parent.taken < number else {}
+    return msgspec.structs.replace(record, taken=number, root=edge is None, pins=pins)

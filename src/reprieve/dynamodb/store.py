@@ -1,0 +1,305 @@
+"""Requests to the table: retries, paging, errors, and the server's clock."""
+
+from __future__ import annotations
+
+import copy
+import re
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import boto3
+import botocore.exceptions as aws
+import tenacity
+
+from reprieve.dynamodb.expressions import Expression
+from reprieve.dynamodb.records import Item, Key
+from reprieve.errors import (
+    ConfigError,
+    Contention,
+    DatabaseError,
+    PermissionDenied,
+    ReprieveError,
+    Unreachable,
+    Unsupported,
+)
+
+Action: TypeAlias = dict[str, dict[str, Any]]
+"""One member of TransactWriteItems."""
+
+ATTEMPTS = 12
+WAIT = tenacity.wait_random_exponential(multiplier=0.02, max=2)
+_BUSY = {
+    "ProvisionedThroughputExceeded",
+    "ProvisionedThroughputExceededException",
+    "RequestLimitExceeded",
+    "ThrottlingError",
+    "ThrottlingException",
+    "TransactionConflict",
+    "TransactionConflictException",
+    "TransactionInProgressException",
+}
+_BAD_LOGIN = {"UnrecognizedClientException", "InvalidSignatureException", "ExpiredTokenException"}
+
+
+class Stale(Contention):
+    """Something changed after it was read, so the work has to be planned again."""
+
+    def __init__(self, positions: Sequence[int] = ()) -> None:
+        super().__init__("Other writers kept changing these items. Try again.")
+        self.positions = positions
+        """Of the actions whose conditions failed."""
+        self.keys: Sequence[Key] = ()
+
+
+class Unfinished(DatabaseError):
+    """A call failed after its first transaction was committed. Nothing is lost, and any process can finish it."""
+
+    def __init__(self, message: str, deletion: int) -> None:
+        super().__init__(message)
+        self.deletion = deletion
+
+
+def retrying(when: Callable[[BaseException], bool], attempts: int = ATTEMPTS) -> tenacity.Retrying:
+    """Repeat a call, with growing pauses, while it raises such errors."""
+    stop = tenacity.stop_after_attempt(attempts)
+    return tenacity.Retrying(retry=tenacity.retry_if_exception(when), stop=stop, wait=WAIT, reraise=True)
+
+
+def afresh() -> tenacity.Retrying:
+    """Repeat a call while what it read turns out to be stale."""
+    return retrying(lambda error: isinstance(error, Stale))
+
+
+class Store:
+    """One table, through a client that speaks DynamoDB's typed values."""
+
+    def __init__(self, database: Any) -> None:
+        self._owned = isinstance(database, str)
+        self._skew = timedelta()
+        if self._owned:
+            found = re.fullmatch(r"dynamodb://([\w.-]{3,255})/?", database.strip(), re.IGNORECASE | re.ASCII)
+            if not found:
+                raise ConfigError(
+                    "A DynamoDB URL is dynamodb://TABLE and nothing more. Credentials, region and endpoint come from "
+                    "boto3's own settings, such as AWS_PROFILE, AWS_DEFAULT_REGION and AWS_ENDPOINT_URL."
+                )
+            self.name = found[1]
+        elif type(database).__name__ == "dynamodb.Table":
+            self.name = database.name
+            self.client = _untranslated(database.meta.client)
+        else:
+            raise ConfigError("Pass a table, as in boto3.resource('dynamodb').Table(name), or dynamodb://TABLE.")
+
+    @cached_property
+    def client(self) -> Any:
+        """A client from boto3's standard settings."""
+        try:
+            return boto3.Session().client("dynamodb")
+        except (aws.BotoCoreError, ValueError) as error:
+            hint = "Set AWS_DEFAULT_REGION, and check AWS_PROFILE and AWS_ENDPOINT_URL."
+            raise ConfigError(f"boto3 is not set up: {str(error).rstrip('.')}. {hint}") from error
+
+    def close(self) -> None:
+        """Close the client, if it is ours and was opened."""
+        if self._owned and "client" in vars(self):
+            self.client.close()
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        """The table as `describe` last saw it."""
+        return self.describe()
+
+    def describe(self) -> dict[str, Any]:
+        """Read the table's keys and indexes again."""
+        table: dict[str, Any] = self.call("describe_table", TableName=self.name)["Table"]
+        self.description = table
+        return table
+
+    @property
+    def types(self) -> dict[str, str]:
+        """The type of each attribute that is a key of the table or of an index."""
+        return {each["AttributeName"]: each["AttributeType"] for each in self.description["AttributeDefinitions"]}
+
+    @cached_property
+    def key_names(self) -> tuple[str, str]:
+        """The attributes that are the partition key and the sort key."""
+        found = {each["KeyType"]: each["AttributeName"] for each in self.description["KeySchema"]}
+        if len(found) != 2 or any(self.types[name] != "S" for name in found.values()):
+            raise Unsupported(
+                f"The trash is kept in {self.name} itself, which takes a partition key and a sort key that are both "
+                "strings. Use a table with such keys."
+            )
+        return found["HASH"], found["RANGE"]
+
+    def key_item(self, key: Key) -> Item:
+        """Spell a key as attributes."""
+        return {name: {"S": value} for name, value in zip(self.key_names, key, strict=True)}
+
+    def split(self, item: Item) -> tuple[Key, Item]:
+        """Take the key out of an item."""
+        pk, sk = self.key_names
+        return (item.pop(pk)["S"], item.pop(sk)["S"]), item
+
+    def now(self) -> datetime:
+        """Return the time, corrected where the local clock disagrees with DynamoDB's replies."""
+        return datetime.now(UTC) + self._skew
+
+    def call(self, operation: str, **parameters: Any) -> dict[str, Any]:
+        """Make a request that is safe to repeat."""
+        try:
+            return retrying(_passing)(self._send, operation, parameters)
+        except (aws.BotoCoreError, aws.ClientError) as error:
+            raise self._translate(error) from error
+
+    def transact(self, actions: Sequence[Action]) -> None:
+        """Apply all the actions or none. Raise `Stale` if a condition fails."""
+        parameters = {"TransactItems": actions, "ClientRequestToken": uuid.uuid4().hex}
+
+        def send() -> None:
+            try:
+                self._send("transact_write_items", parameters)
+            except aws.ClientError as error:
+                if reasons := _reasons(error):
+                    if failed := [at for at, code in enumerate(reasons) if code == "ConditionalCheckFailed"]:
+                        raise Stale(failed) from error
+                    # A cancelled transaction is over. After any other failure it may yet apply, and keeps its token.
+                    parameters["ClientRequestToken"] = uuid.uuid4().hex
+                raise
+
+        try:
+            retrying(_passing)(send)
+        except (aws.BotoCoreError, aws.ClientError) as error:
+            raise self._translate(error) from error
+
+    def action(self, kind: str, key: Key, expression: Expression, item: Item | None = None) -> Action:
+        """Build a Put of `item`, or a Delete, an Update or a ConditionCheck."""
+        target = {"Key": self.key_item(key)} if item is None else {"Item": item | self.key_item(key)}
+        return {kind: {"TableName": self.name, **target, **expression.parameters()}}
+
+    def presence(self, present: bool) -> Expression:
+        """Begin the condition that an item exists, or that it does not."""
+        return Expression().exists(self.key_names[0], present)
+
+    def within(self, partition: str, prefix: str = "") -> Expression:
+        """Begin a query for the sort keys that start with `prefix`."""
+        expression = Expression().add("KeyCondition", "{} = {}", self.key_names[0], {"S": partition})
+        if prefix:
+            expression.add("KeyCondition", "begins_with({}, {})", self.key_names[1], {"S": prefix})
+        return expression
+
+    def pages(self, expression: Expression, **options: Any) -> Iterator[dict[str, Any]]:
+        """Query, or scan if there is no key condition. Reads are consistent unless `options` say otherwise."""
+        parameters = {"TableName": self.name, "ConsistentRead": True, **expression.parameters(), **options}
+        operation = "query" if "KeyConditionExpression" in parameters else "scan"
+        while True:
+            page = self.call(operation, **parameters)
+            yield page
+            if "LastEvaluatedKey" not in page:
+                return
+            parameters["ExclusiveStartKey"] = page["LastEvaluatedKey"]
+
+    def read(self, expression: Expression, **options: Any) -> Iterator[tuple[Key, Item]]:
+        """Yield every item of every page."""
+        return (self.split(item) for page in self.pages(expression, **options) for item in page["Items"])
+
+    def get(self, keys: Iterable[Key]) -> Iterator[tuple[Key, Item]]:
+        """Read consistently those of the items that exist."""
+        for chunk in _chunks(list(dict.fromkeys(keys)), 100):
+            wanted = {"Keys": [self.key_item(key) for key in chunk], "ConsistentRead": True}
+            for reply in self._batch("batch_get_item", wanted, "UnprocessedKeys"):
+                yield from map(self.split, reply["Responses"].get(self.name, ()))
+
+    def remove(self, keys: Iterable[Key]) -> None:
+        """Delete items that nothing depends on, without conditions."""
+        for chunk in _chunks(list(keys), 25):
+            wanted = [{"DeleteRequest": {"Key": self.key_item(key)}} for key in chunk]
+            self._batch("batch_write_item", wanted, "UnprocessedItems")
+
+    def _batch(self, operation: str, wanted: Any, leftovers: str) -> list[dict[str, Any]]:
+        replies: list[dict[str, Any]] = []
+        remaining = {self.name: wanted}
+
+        def send() -> None:
+            nonlocal remaining
+            before = remaining
+            replies.append(self.call(operation, RequestItems=remaining))
+            remaining = replies[-1].get(leftovers) or {}
+            if remaining == before:
+                raise Stale
+
+        try:
+            while remaining:
+                afresh()(send)
+        except Stale:
+            raise Contention(f"{self.name} kept leaving items unprocessed. Raise its capacity, or try later.") from None
+        return replies
+
+    def _send(self, operation: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        sent = datetime.now(UTC)
+        reply: dict[str, Any] = getattr(self.client, operation)(**parameters)
+        if date := reply.get("ResponseMetadata", {}).get("HTTPHeaders", {}).get("date"):
+            # The header has whole seconds, so the local clock is believed as far as the header allows.
+            server, margin = parsedate_to_datetime(date), timedelta(seconds=2)
+            self._skew = min(max(timedelta(), server - datetime.now(UTC) - margin), server - sent + margin)
+        return reply
+
+    def _translate(self, error: Exception) -> ReprieveError:
+        code = error.response.get("Error", {}).get("Code") if isinstance(error, aws.ClientError) else None
+        cause = str(error).rstrip(".")
+        if code == "ResourceNotFoundException":
+            region = self.client.meta.region_name
+            return ConfigError(f"There is no table {self.name!r} in {region}. Check the name, region and account.")
+        if code == "AccessDeniedException":
+            return PermissionDenied(f"{cause}. Grant the IAM policy in reprieve's DynamoDB documentation.")
+        if code in _BAD_LOGIN or isinstance(error, aws.NoCredentialsError | aws.PartialCredentialsError):
+            return Unreachable(f"{cause}. Check your AWS credentials.")
+        if isinstance(error, aws.ConnectionError | aws.HTTPClientError):
+            return Unreachable(f"{cause}. Check the network and AWS_ENDPOINT_URL.")
+        if _busy(error):
+            return Contention(f"{cause}. Try again, or raise the table's capacity.")
+        return DatabaseError(f"DynamoDB refused a request: {cause[:1000]}.")
+
+
+def _reasons(error: aws.ClientError) -> list[str]:
+    reply: Mapping[str, Any] = error.response
+    return [reason.get("Code", "None") for reason in reply.get("CancellationReasons", ())]
+
+
+def _busy(error: BaseException) -> bool:
+    if not isinstance(error, aws.ClientError):
+        return False
+    # boto3 does not look inside a cancellation, so it retries neither the conflicts nor the throttling there.
+    return (set(_reasons(error)) - {"None"} or {error.response.get("Error", {}).get("Code", "")}) <= _BUSY
+
+
+def _passing(error: BaseException) -> bool:
+    reply: Mapping[str, Any] = error.response if isinstance(error, aws.ClientError) else {}
+    failed = reply.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) >= 500
+    return failed or isinstance(error, aws.HTTPClientError) or _busy(error)
+
+
+def _chunks(keys: list[Key], size: int) -> Iterator[list[Key]]:
+    return (keys[start : start + size] for start in range(0, len(keys), size))
+
+
+def _untranslated(client: Any) -> Any:
+    """Return a twin of a resource's client, with its credentials and connections, that leaves values typed.
+
+    The resource turns numbers into Decimals, and fails on some that DynamoDB holds, such as 1e40.
+    """
+    twin = object.__new__(type(client))
+    vars(twin).update(vars(client))
+    twin.meta = copy.copy(client.meta)
+    twin.meta.events = copy.copy(client.meta.events)
+    for event, handler in (
+        ("provide-client-params", "create-params-copy"),
+        ("before-parameter-build", "condition-expression"),
+        ("before-parameter-build", "attr-value-input"),
+        ("after-call", "attr-value-output"),
+    ):
+        twin.meta.events.unregister(f"{event}.dynamodb", unique_id=f"dynamodb-{handler}")
+    return twin

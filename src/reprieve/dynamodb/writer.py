@@ -1,0 +1,260 @@
+"""Turn steps into transactions that keep the items, the packs and the ledger in agreement."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import botocore.exceptions as aws
+
+from reprieve.dynamodb.context import Context
+from reprieve.dynamodb.expressions import Expression
+from reprieve.dynamodb.ledger import Entry
+from reprieve.dynamodb.records import (
+    DATA,
+    LEAVES,
+    REVISION,
+    SHARED,
+    TRACKED,
+    Content,
+    Item,
+    Key,
+    Note,
+    Pack,
+    Record,
+    Trace,
+    encode,
+    in_packs,
+    pack_prefix,
+    token,
+    weight_of,
+)
+from reprieve.dynamodb.shelf import Shelf
+from reprieve.dynamodb.store import Action, Stale
+from reprieve.errors import DatabaseError, Unreachable
+from reprieve.results import Counts
+
+MOST_ACTIONS = 100
+MOST_BYTES = 4_000_000
+MOST_STEPS = 10_000
+
+Tally = Counter[tuple[str, str]]
+"""How often something happened to each entity, as in `("returned", "project")`."""
+Amend = Callable[[Entry, Tally, bool], Entry]
+"""Given an entry that a transaction writes, what that does, and whether it is the last: the entry to write."""
+
+
+@dataclass
+class Step:
+    """Changes that belong in one transaction."""
+
+    actions: dict[Key, Action] = field(default_factory=dict)
+    checks: dict[Key, bool] = field(default_factory=dict)
+    """Whether each of these items must exist, unless the same transaction writes it."""
+    remove: list[Content] = field(default_factory=list)
+    add: list[tuple[int, Content]] = field(default_factory=list)
+    """Each with the deletion that is to hold it."""
+    witnesses: list[Content] = field(default_factory=list)
+    """What must still be where it was read."""
+    tally: list[tuple[str, str]] = field(default_factory=list)
+    unseen_bytes: int = 0
+    """The size of an item that DynamoDB will count though the request does not carry it."""
+
+
+@dataclass
+class _Batch:
+    steps: int
+    actions: dict[Key, Action]
+    revision: str
+    entries: dict[int, Entry]
+    packs: list[tuple[Pack, dict[str, Content], list[bytes]]]
+    tally: Tally
+    size: int
+
+    @property
+    def load(self) -> float:
+        return max(len(self.actions) / MOST_ACTIONS, self.size / MOST_BYTES)
+
+
+def counted(tally: Tally, event: str) -> Counts:
+    """Return the counts of one kind of event."""
+    return {entity: count for (kind, entity), count in tally.items() if kind == event}
+
+
+def plus(counts: Counts, more: Counts) -> Counts:
+    """Add counts up, leaving out zeros."""
+    total = Counter(counts)
+    total.update(more)
+    return dict(+total)
+
+
+class Writer:
+    """Writes to the deletions in `subjects`, and to any others that the steps touch, as `shelf` saw them."""
+
+    def __init__(self, shelf: Shelf, subjects: Collection[int], amend: Amend, tally: Tally | None = None) -> None:
+        self.shelf, self.subjects, self.amend = shelf, subjects, amend
+        self.context: Context = shelf.context
+        self.store = self.context.store
+        self.tally: Tally = Counter() if tally is None else tally
+        """What has been committed. `("transaction", "")` counts the transactions."""
+
+    def fits(self, steps: Sequence[Step]) -> bool:
+        """Tell whether the steps make one transaction."""
+        return self._estimate(steps, 0) == len(steps) and self._compile(steps, True).load <= 1
+
+    def write(self, steps: Sequence[Step]) -> None:
+        """Apply the steps in order, in as few transactions as hold them."""
+        for _ in self.batches(steps):
+            pass
+
+    def batches(self, steps: Sequence[Step], most: int = MOST_STEPS) -> Iterator[int]:
+        """Do as `write` does, yielding the number of steps left after each transaction."""
+        done = 0
+        while True:
+            count = min(self._estimate(steps, done), most)
+            while (batch := self._compile(steps[done : done + count], done + count == len(steps))).load > 1:
+                if count <= 1:
+                    break
+                count = max(1, min(count - 1, int(count / batch.load)))
+            self._commit(batch)
+            done += count
+            yield len(steps) - done
+            if done == len(steps):
+                return
+
+    def _estimate(self, steps: Sequence[Step], start: int) -> int:
+        """Return how many steps might fit, without encoding any, so that few have to be encoded twice."""
+        written: set[Key] = set()
+        others: set[object] = set(self.subjects)
+        size = 0
+        for count, position in enumerate(range(start, min(len(steps), start + MOST_STEPS))):
+            step = steps[position]
+            repeated = not written.isdisjoint(step.actions)
+            written.update(step.actions)
+            others.update(step.actions, step.checks, (self.shelf.packs[content.uid] for content in step.remove))
+            others.update(("new pack", number) for number, _ in step.add)
+            size += sum(weight_of(content) for _, content in step.add) + sum(map(weight_of, step.remove))
+            if count and (repeated or len(others) > MOST_ACTIONS or size > MOST_BYTES):
+                return count
+        return min(len(steps) - start, MOST_STEPS)
+
+    def _compile(self, steps: Sequence[Step], last: bool, merged: bool = False) -> _Batch:
+        actions = {key: action for step in steps for key, action in step.actions.items()}
+        for key, present in {key: present for step in steps for key, present in step.checks.items()}.items():
+            if key not in actions:
+                actions[key] = self.store.action("ConditionCheck", key, self.store.presence(present))
+        revision = token()
+        packs = [
+            (pack, contents, encode(contents.values()) if contents else [])
+            for pack, contents in self._repack(steps, merged)
+        ]
+        size = sum(step.unseen_bytes for step in steps)
+        for pack, _, parts in packs:
+            actions |= self._pack_actions(pack, parts, revision)
+            size += sum(pack.sizes)
+        numbers = {*self.subjects, *(pack.deletion for pack, _, _ in packs)}
+        for pack in {self.shelf.packs[content.uid] for step in steps for content in step.witnesses}:
+            if pack.key(0) not in actions:
+                actions[pack.key(0)] = self.store.action("ConditionCheck", pack.key(0), _as_read(pack))
+                size += pack.sizes[0]
+        tally = Counter(event for step in steps for event in step.tally)
+        entries = {number: self.shelf.entry(number) for number in numbers}
+        for pack, contents, _ in packs:
+            entries[pack.deletion] = _holding(entries[pack.deletion], pack, contents)
+        for number, entry in entries.items():
+            took = dict(Counter(entry.took) | Counter(entry.counts))
+            entries[number] = self.amend(entry.but(took=took), tally, last)
+            actions |= self.context.ledger.actions(entries[number], revision)
+        # The request as boto3 sends it is never smaller than the items in it.
+        size += len(json.dumps(list(actions.values()), default=lambda data: "x" * (len(data) * 4 // 3 + 4)))
+        committing = not all(entry.revision for entry in entries.values())
+        if committing and not merged and len(actions) > MOST_ACTIONS:
+            return self._compile(steps, last, merged=True)
+        return _Batch(len(steps), actions, revision, entries, packs, tally, size)
+
+    def _repack(self, steps: Sequence[Step], merged: bool) -> list[tuple[Pack, dict[str, Content]]]:
+        """Return each pack that changes, with its new contents. `merged` puts all that is added together."""
+        changed: dict[Pack, dict[str, Content]] = {}
+        groups: dict[tuple[str, str], list[Content]] = defaultdict(list)
+        for step in steps:
+            for content in step.remove:
+                pack = self.shelf.packs[content.uid]
+                if pack not in changed:
+                    changed[pack] = dict(pack.contents)
+                del changed[pack][content.uid]
+            for number, content in step.add:
+                realm, kind = self._place(content)
+                groups[realm, pack_prefix(TRACKED if merged else kind, number)].append(content)
+        if merged and len(groups) > 1:
+            pooled: dict[tuple[str, str], list[Content]] = defaultdict(list)
+            for (_, prefix), contents in groups.items():
+                pooled[SHARED, prefix] += contents
+            groups = pooled
+        for (realm, prefix), contents in groups.items():
+            for group in in_packs(contents):
+                changed[Pack(realm, prefix + token(), {})] = {content.uid: content for content in group}
+        return list(changed.items())
+
+    def _place(self, content: Content) -> tuple[str, str]:
+        if isinstance(content, Trace):
+            return content.realm, TRACKED
+        tracked = isinstance(content, Note) or self.context.layout.entities[content.entity].tracked
+        return self.shelf.realm(content), TRACKED if tracked else LEAVES
+
+    def _pack_actions(self, pack: Pack, parts: list[bytes], revision: str) -> Iterator[tuple[Key, Action]]:
+        for number in range(max(len(parts), len(pack.sizes))):
+            key = pack.key(number)
+            condition = _as_read(pack) if number < len(pack.sizes) else Expression()
+            if number < len(parts):
+                item: Item = {DATA: {"B": parts[number]}, REVISION: {"S": revision}}
+                yield key, self.store.action("Put", key, condition, item)
+            else:
+                yield key, self.store.action("Delete", key, condition)
+
+    def _commit(self, batch: _Batch) -> None:
+        try:
+            self.store.transact(list(batch.actions.values()))
+        except DatabaseError as error:
+            if not self._landed(batch, error):
+                if isinstance(error, Stale):
+                    keys = list(batch.actions)
+                    error.keys = [keys[position] for position in error.positions]
+                raise
+        for pack, contents, parts in batch.packs:
+            pack.contents, pack.revision, pack.sizes = contents, batch.revision, [len(part) for part in parts]
+            self.shelf.packs.update(dict.fromkeys(contents, pack))
+        self.shelf.entries |= {number: entry.but(revision=batch.revision) for number, entry in batch.entries.items()}
+        self.tally.update(batch.tally)
+        self.tally["transaction", ""] += 1
+
+    def _landed(self, batch: _Batch, error: DatabaseError) -> bool:
+        """Tell whether a transaction applied after all: its reply was lost, and a repeat failed or came too late."""
+        ours = next(iter(batch.entries.values()))
+        try:
+            found = self.context.ledger.find([ours.id]).get(ours.id)
+        except DatabaseError:
+            if isinstance(error.__cause__, aws.HTTPClientError | aws.ConnectionError):
+                doubt = "The last transaction was applied whole or not at all: `reprieve list` shows which."
+                raise Unreachable(f"{error} {doubt}") from error.__cause__
+            raise error from error.__cause__
+        if found is None:
+            return False
+        return found.revision == batch.revision or (not ours.revision and found.origin == ours.origin)
+
+
+def _as_read(pack: Pack) -> Expression:
+    return Expression().equals(REVISION, {"S": pack.revision})
+
+
+def _holding(entry: Entry, pack: Pack, contents: dict[str, Content]) -> Entry:
+    """Return an entry as it is once one of its packs has new contents."""
+    change = Counter(each.entity for each in contents.values() if isinstance(each, Record) and each.payload)
+    change.subtract(each.entity for each in pack.contents.values() if isinstance(each, Record) and each.payload)
+    return entry.but(
+        counts=plus(entry.counts, change),
+        contents=entry.contents + len(contents) - len(pack.contents),
+        realms=entry.realms if pack.realm in entry.realms else [*entry.realms, pack.realm],
+        oldest=min([entry.oldest, *(each.taken for each in contents.values() if not isinstance(each, Trace))]),
+    )

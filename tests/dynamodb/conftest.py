@@ -1,0 +1,1 @@
+from tests.support.ministack import ministack  # noqa: F401

@@ -1,0 +1,96 @@
+"""The shared state machines, on DynamoDB."""
+
+from contextlib import contextmanager
+from unittest import mock
+
+import pytest
+from hypothesis import note
+from hypothesis import strategies as st
+
+import reprieve
+from reprieve.dynamodb import writer
+from tests.laws import machines
+from tests.laws.schemas import Shapes
+from tests.laws.store import Store
+
+
+class DynamoStore(Store):
+    """Each history draws where the items lie, whether links have indexes, and how little a transaction holds."""
+
+    shapes = Shapes(
+        marks=(False,),
+        keys=(("id",), ("id",), ("a", "b")),
+        text_keys=(True,),
+        sources=("config", "config", "config", "polymorphic"),
+        unique_columns=False,
+    )
+    mishaps = ()
+    """A failed request can leave a deletion committed. test_crashes.py fails each request in turn."""
+
+    def __init__(self, server):
+        self.server = server
+
+    @contextmanager
+    def open(self, schema, rows, draw):
+        self.schema = schema
+        self.apart = {table.name: draw(st.booleans()) for table in schema.tables}
+        indexed, most_steps = draw(st.booleans()), draw(st.sampled_from((writer.MOST_ACTIONS, 12, 9)))
+        attributes = {link.columns[0] for link in schema.links} - {"id", "a", "b"} if indexed else ()
+        self.table = self.server.create_table(indexes={f"by_{name}": (name, "pk") for name in attributes})
+        config = {
+            "entities": {table.name: self.templates(table.name) for table in schema.tables},
+            "links": {
+                links[0].name: declaration(links) for table in schema.tables for links in schema.references(table.name)
+            },
+            "dynamodb": {"index_lag": "0s"},
+        }
+        note(f"{config}, indexed={indexed}, MOST_ACTIONS={most_steps}")
+        for name, listed in rows.items():
+            for values in listed:
+                self.insert(name, values)
+        self.trash = reprieve.Trash(self.table, config=config)
+        try:
+            with mock.patch.object(writer, "MOST_ACTIONS", most_steps):
+                yield
+        finally:
+            self.table.delete()
+
+    def templates(self, table):
+        first, *rest = (f"{{{column}}}" for column in self.schema.table(table).key)
+        if self.apart[table]:
+            return {"pk": f"{table}#{first}", "sk": "#".join(["item", *rest])}
+        return {"pk": "all", "sk": "#".join([table, first, *rest])}
+
+    def key(self, table, values):
+        return {name: template.format(**values) for name, template in self.templates(table).items()}
+
+    def insert(self, table, values):
+        note(f"put {table} {values}")
+        item = {name: value for name, value in values.items() if value is not None}
+        self.table.put_item(Item=item | self.key(table, values) | {"kind": table})
+
+    def update(self, table, values, changes):
+        self.insert(table, values | changes)
+
+    def read(self, table):
+        found = (item for item in self.table.scan()["Items"] if item.get("kind") == table)
+        return [({column: item.get(column) for column in self.schema.columns(table)}, False) for item in found]
+
+    def fingerprint(self):
+        return {(item["pk"], item["sk"]): item for item in self.table.scan()["Items"]}
+
+    def attempt(self, call, mishap, position):
+        raise AssertionError("there are no mishaps")
+
+
+def declaration(links):
+    link = links[0]
+    if link.type_column:
+        return {"rule": link.rule, "type_column": link.type_column, "parents": {to.parent: to.parent for to in links}}
+    return {"rule": link.rule, "parent": link.parent, "parent_columns": list(link.parent_columns)}
+
+
+@pytest.mark.parametrize("machine", [machines.Living, machines.Undoing])
+def test_laws_hold(ministack, machine):
+    seen = machines.run(machine, DynamoStore(ministack), examples=8, shrink=False)
+    assert seen["deleted"] and seen["restored"]
