@@ -65,6 +65,7 @@ class AsyncTrash:
 
     graph = _awaitable(Trash.graph)
     install = _awaitable(Trash.install)
+    suspend = _awaitable(Trash.suspend)
     uninstall = _awaitable(Trash.uninstall)
     preview = _awaitable(Trash.preview)
     delete = _awaitable(Trash.delete)

@@ -96,6 +96,10 @@ class InstallRequest:
     drop_columns: tuple[str, ...] = ()
     rename: Mapping[str, str] = field(default_factory=dict)
     dry_run: bool = False
+    suspend: bool = False
+    """Instead of installing, take down what would be in a migration's way."""
+    may_commit: bool = False
+    """The caller is a migration, so it is no harm if DDL commits its transaction, as it does on MySQL."""
 
 
 @dataclass(frozen=True)

@@ -118,6 +118,10 @@ class Trash:
             )
         )
 
+    def suspend(self, tables: Iterable[str] = (), *, dry_run: bool = False) -> Installation:
+        """Drop the views and triggers that would stand in a migration's way. The next `install` puts them back."""
+        return self.backend.install(InstallRequest(_several(tables), dry_run=dry_run, suspend=True))
+
     def uninstall(self, *, dry_run: bool = False) -> Installation:
         """Remove reprieve's objects, unless that would lose restorable rows or show deleted ones."""
         return self.backend.uninstall(dry_run)

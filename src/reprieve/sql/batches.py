@@ -1,0 +1,156 @@
+"""Sets of keys, in Python while they are small and in a temporary table once they are not.
+
+Either way the planner knows how many there are, which it never does of rows that were stamped a moment ago.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import sqlalchemy as sa
+
+from reprieve.sql.dialects.base import Select
+from reprieve.sql.values import RAW, Condition, Expression, among, equal, inline
+from reprieve.sql.work import Work
+
+INLINE_ROWS = 500
+_numbers = itertools.count(1)
+
+Positions = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Keys:
+    """Some columns of a batch, to test rows against. A statement that uses them needs their `parameters`."""
+
+    name: str
+    positions: Positions
+    types: Sequence[Any]
+    table: sa.TableClause | None = None
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, name: str, rows: Sequence[Sequence[Any]], positions: Positions, types: Sequence[Any] = ()) -> Keys:
+        """Hold a few rows. Keys with the same `name` make the same SQL, and cannot be used in one statement."""
+        name = f"reprieve_{name}_{'_'.join(map(str, positions))}"
+        parameters: dict[str, Any] = {name: [row[positions[0]] for row in rows]}
+        if len(positions) > 1:
+            parameters[f"{name}_all"] = [tuple(row[position] for position in positions) for row in rows]
+        return cls(name, positions, types or [RAW] * len(positions), None, parameters)
+
+    @property
+    def shape(self) -> Hashable | None:
+        """What the SQL depends on, or None if it will never be the same again."""
+        return self.name if self.table is None else None
+
+    def find(self, values: Sequence[Expression]) -> Condition:
+        """Select the rows whose `values` are among the keys, in a form that lets an index find them."""
+        if self.table is not None:
+            return among(values, sa.select(*self._columns(self.table)))
+        # SQLite uses no index for a list of rows, so the first column is also matched by itself.
+        first = values[0].in_(sa.bindparam(self.name, expanding=True, type_=self.types[0]))
+        if len(values) == 1:
+            return first
+        rows = sa.bindparam(f"{self.name}_all", expanding=True, type_=sa.types.TupleType(*self.types))
+        return sa.and_(first, among(values, rows))
+
+    def test(self, values: Sequence[Expression]) -> Condition:
+        """Say the same as `find`, in a form that stays quick under NOT, OR or CASE."""
+        if self.table is None:
+            return self.find(values)
+        table = self.table.alias()
+        return sa.exists().where(equal(values, self._columns(table))).correlate_except(table)
+
+    def _columns(self, table: sa.FromClause) -> list[Expression]:
+        return [table.c[f"c{position}"] for position in self.positions]
+
+
+class Batch:
+    """The rows of a SELECT. `lookups` are the groups of columns that `Keys.test` will be used with."""
+
+    def __init__(self, work: Work, name: str, lookups: Sequence[Positions] = ()) -> None:
+        self.work = work
+        self.name = name
+        self.lookups = lookups
+        self.size = 0
+        self.rows: list[Sequence[Any]] = []
+        self.table: sa.TableClause | None = None
+        self.select: Select | None = None
+
+    def fill(self, select: Select, parameters: Mapping[str, Any] | None = None, key: Hashable | None = None) -> Batch:
+        """Run a SELECT made by `columns_of`, locking rows if it says to. `key` caches the statement."""
+        self.select = select
+        probe = self.work.cached(key and ("limited", key, INLINE_ROWS), lambda: select.limit(inline(INLINE_ROWS + 1)))
+        self.rows = list(self.work.execute(probe, parameters).all())
+        self.size = len(self.rows)
+        if self.size > INLINE_ROWS:
+            self.size = self._spill(select, parameters or {})
+        return self
+
+    def add(self, other: Batch, parameters: Mapping[str, Any]) -> None:
+        """Take in the rows of a batch with the same columns, which was filled with `parameters`."""
+        assert other.select is not None
+        self.select = other.select
+        self.size += other.size
+        self.rows += other.rows
+        if self.table is None and (other.table is not None or self.size > INLINE_ROWS):
+            rows = self.rows
+            self._spill(other.select.where(sa.false()), parameters)
+            self.rows = rows
+        if self.table is not None:
+            names = list(self.table.c.keys())
+            if self.rows:
+                self.work.connection.execute(
+                    sa.insert(self.table), [dict(zip(names, row, strict=True)) for row in self.rows]
+                )
+            if other.table is not None:
+                self.work.execute(sa.insert(self.table).from_select(names, sa.select(other.table)))
+            self.rows = []
+
+    def keys(self, positions: Positions | None = None) -> Keys:
+        """Return some columns, or all, as they are now."""
+        assert self.select is not None
+        columns = list(self.select.selected_columns)
+        positions = positions or tuple(range(len(columns)))
+        types = [columns[position].type for position in positions]
+        return (
+            Keys.of(self.name, self.rows, positions, types)
+            if self.table is None
+            else Keys("", positions, types, self.table)
+        )
+
+    def first(self) -> Sequence[Any]:
+        return self.rows[0] if self.table is None else self.work.execute(sa.select(self.table).limit(1)).one()
+
+    def distinct(self, position: int) -> list[Any]:
+        """Return the values of a column that has few."""
+        if self.table is None:
+            return list({row[position] for row in self.rows})
+        return list(self.work.execute(sa.select(self.table.c[f"c{position}"]).distinct()).scalars())
+
+    def discard(self) -> None:
+        """Free the temporary table now, and not when the verb ends."""
+        if self.table is not None:
+            self.work.drop_temporary(self.table.name)
+
+    def _spill(self, select: Select, parameters: Mapping[str, Any]) -> int:
+        name = f"reprieve_batch_{next(_numbers)}"
+        self.work.temporary.append(name)
+        self.table = sa.table(name, *(sa.column(column.name, column.type) for column in select.selected_columns))
+        self.rows = []
+        lookups = [[f"c{position}" for position in lookup] for lookup in dict.fromkeys(self.lookups)]
+        return self.work.dialect.spill(self.work, name, select, lookups, parameters)
+
+
+def columns_of(values: Sequence[Expression]) -> Select:
+    """Start the SELECT that fills a batch."""
+    return sa.select(*(value.label(f"c{position}") for position, value in enumerate(values)))
+
+
+def chunks(items: Sequence[Any]) -> list[Sequence[Any]]:
+    """Cut a list that is already in memory into pieces that fit in a statement."""
+    size = max(INLINE_ROWS, 1)
+    return [items[start : start + size] for start in range(0, len(items), size)]

@@ -1,0 +1,75 @@
+"""Turn a value as someone typed it into one of a column's type."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from reprieve.errors import InvalidKey
+from reprieve.sql.storage import Store
+from reprieve.sql.structure import Column, Kind
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_TRUTH = {"true": True, "t": True, "yes": True, "1": True, "false": False, "f": False, "no": False, "0": False}
+
+
+def coerce(store: Store, column: str, value: Any) -> Any:
+    """Convert strictly. Left to itself, MySQL would find row 5 for `5x`, and every text key for the number 0."""
+    described = store.shape.columns[column]
+    convert, expected = _CONVERTERS[described.kind]
+    try:
+        return store.dialect.key_value(convert(value, described))
+    except (ValueError, TypeError, KeyError, ArithmeticError):
+        raise InvalidKey(f"{value!r} does not fit {store.name}.{column}. Give {expected}.") from None
+
+
+def _integer(value: Any, column: Column) -> int:
+    number = int(value)
+    largest = 2**64 if "unsigned" in column.type else 2**63
+    if isinstance(value, bool) or not -(2**63) <= number < largest or (not isinstance(value, str) and number != value):
+        raise ValueError(value)
+    return number
+
+
+def _number(value: Any, column: Column) -> Decimal:
+    number = Decimal(str(value).strip())
+    if not number.is_finite():
+        raise ValueError(value)
+    return number
+
+
+def _text(value: Any, column: Column) -> str:
+    text = value.decode() if isinstance(value, bytes) else str(value)
+    if b"\0" in text.encode():
+        raise ValueError(value)
+    # Where there is no UUID type, ORMs store the 32 digits without hyphens.
+    return UUID(text).hex if column.type.endswith("(32)") and _UUID.fullmatch(text) else text
+
+
+def _bytes(value: Any, column: Column) -> bytes:
+    if isinstance(value, str):
+        return bytes.fromhex(re.sub(r"^(0x|\\x)|-", "", value.strip(), flags=re.IGNORECASE))
+    return value.bytes if isinstance(value, UUID) else bytes(memoryview(value))
+
+
+def _other(value: Any, column: Column) -> Any:
+    # A SQLite column with no declared type converts nothing, and such keys are nearly always integers.
+    whole = not column.type and isinstance(value, str) and re.fullmatch(r"-?[1-9]\d{0,17}|0", value)
+    return int(value) if whole else value
+
+
+_CONVERTERS: dict[Kind, tuple[Callable[[Any, Column], Any], str]] = {
+    Kind.INTEGER: (_integer, "a whole number"),
+    Kind.NUMBER: (_number, "a number"),
+    Kind.TEXT: (_text, "UTF-8 text with no NUL in it"),
+    Kind.UUID: (lambda value, _: UUID(str(value).strip()), "a UUID"),
+    Kind.BYTES: (_bytes, "bytes in hexadecimal, like 0x1f2e"),
+    Kind.BOOLEAN: (lambda value, _: _TRUTH[str(value).strip().lower()], "true or false"),
+    Kind.DATE: (lambda value, _: date.fromisoformat(str(value).strip()), "a date like 2030-01-31"),
+    Kind.TIMESTAMP: (lambda value, _: datetime.fromisoformat(str(value).strip()), "a time like 2030-01-31 14:30:00"),
+    Kind.OTHER: (_other, "a value of its type"),
+}

@@ -1,0 +1,231 @@
+"""Carry out a walk: unlink, move children before their parents, mark, and write the ledger."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from reprieve.errors import Blocked, InvalidKey, PlanChanged, Refused
+from reprieve.graph import Rule
+from reprieve.requests import DeleteRequest
+from reprieve.results import Deletion, format_key
+from reprieve.sql import ledger, unlink
+from reprieve.sql.coercion import coerce
+from reprieve.sql.dialects.base import Step, Transfer
+from reprieve.sql.outputs import outputs_of
+from reprieve.sql.preview import count_unlinked, find_blockers, make_plan
+from reprieve.sql.references import Reference
+from reprieve.sql.roots import describe, find_roots
+from reprieve.sql.storage import MOVE, Place, Store
+from reprieve.sql.terms import Term, any_of, count_live, parameters_of, shape_of
+from reprieve.sql.values import DANGLING, RAW, STAMP, Expression, raw
+from reprieve.sql.walk import Reach, Walk
+from reprieve.sql.work import Work
+
+_STAMP = sa.bindparam("reprieve_new_stamp", type_=STAMP)
+_BY = sa.bindparam("reprieve_by", type_=RAW)
+
+
+def delete(work: Work, request: DeleteRequest) -> Deletion:
+    selection, who = request.selection, request.attribution
+    roots = find_roots(work, selection)
+    walk = Walk(work, roots, selection.cascade)
+    blockers = find_blockers(walk)
+    stamp = work.verify(walk.stores)
+    if blockers:
+        raise Blocked(make_plan(walk, blockers, stamp))
+    if request.approve and roots.term:
+        plan = make_plan(walk, (), stamp)
+        _confirm(request, plan.counts, plan.unlinked)
+        request.approve(plan)
+    deletion = Deletion(None, roots.store.name, {}, already_deleted=roots.already_deleted)
+    if roots.term:
+        unlinked = count_unlinked(walk)
+        with work.dialect.writing(work):
+            counts = _Taking(walk, stamp, who.by).run()
+        deletion = replace(deletion, counts=counts, unlinked=unlinked)
+    _confirm(request, deletion.counts, deletion.unlinked)
+    if not roots.term:
+        return deletion
+    return ledger.record(
+        work,
+        replace(
+            deletion,
+            stamp=stamp,
+            roots=roots.batch.size,
+            key=format_key(roots.row.key) if roots.row and roots.store.key else None,
+            label=roots.row.label if roots.row else None,
+            where=describe(selection.where),
+            by=who.by,
+            reason=who.reason,
+            scope=who.scope,
+            cascade=selection.cascade,
+        ),
+    )
+
+
+def _confirm(request: DeleteRequest, counts: Mapping[str, int], unlinked: Mapping[str, int]) -> None:
+    if request.expect and (request.expect.counts, request.expect.unlinked) != (counts, unlinked):
+        raise PlanChanged
+
+
+class _Taking:
+    def __init__(self, walk: Walk, stamp: datetime, by: str | None) -> None:
+        self.walk = walk
+        self.work = walk.work
+        self.stamp = stamp
+        self.moving = {reach.store.name: reach for reach in walk.reaches.values() if reach.moving}
+        self.counts: Counter[str] = Counter()
+        self.signers = {reach.store: self._signer(reach.store, by) for reach in walk.reaches.values()}
+
+    def run(self) -> dict[str, int]:
+        walk, graph = self.walk, self.work.schema.graph
+        for reference, terms in walk.edges(Rule.UNLINK):
+            unlink.unlink(self.work, reference, terms)
+        if self.moving:
+            groups = self.work.cached(("groups", *self.moving), lambda: graph.groups(self.moving))
+            with self.work.dialect.unchecked(self.work):
+                for group in reversed(groups):
+                    self._move([self.moving[name] for name in group], graph.is_cyclic(group))
+            for reach in self.moving.values():
+                self._pin(reach)
+        for reach in walk.reaches.values():
+            if not reach.moving:
+                self._mark(reach)
+        self._check()
+        return {reach.store.name: count for reach in walk.reaches.values() if (count := self.counts[reach.store.name])}
+
+    def _parameters(self, terms: Sequence[Term]) -> dict[str, Any]:
+        return {**parameters_of(terms), _STAMP.key: self.stamp}
+
+    def _mark(self, reach: Reach) -> None:
+        home, signer = reach.store.home, self.signers[reach.store]
+        for term in reach.terms:
+
+            def build(term: Term = term) -> sa.Update:
+                signature = {} if signer is None else {str(reach.store.deleted_by): _BY}
+                return home.update({**home.stamped(_STAMP), **signature}).where(term.find(home), home.live)
+
+            statement = self.work.cached(shape_of([term], "mark", home, signer is None), build)
+            self.counts[reach.store.name] += self.work.count(statement, {**self._parameters([term]), _BY.key: signer})
+
+    def _move(self, reaches: list[Reach], cyclic: bool) -> None:
+        """Move one table's rows term by term, or all of a cycle's at once."""
+        whole = [(reach.store, self._whole(reach)) for reach in reaches] if cyclic else []
+        for parts in [whole] if cyclic else [[(reaches[0].store, [term])] for term in reaches[0].terms]:
+            parents = {
+                reference: self.walk.referring(parent, reference)
+                for store, _ in parts
+                for reference in self.work.schema.parents(store)
+                if (parent := self.moving.get(reference.parent.name))
+            }
+            moves = [
+                (store, terms, live) for store, terms in parts for live in ((True, False) if store.marker else (True,))
+            ]
+            used = [*(term for _, terms in parts for term in terms), *parents.values()]
+            signers = tuple(self.signers[store] for store, _ in parts)
+
+            def build(moves: Any = moves, parents: Any = parents) -> Step:
+                return self.work.dialect.transfer([self._transfer(s, t, live, parents) for s, t, live in moves])
+
+            key = (
+                None
+                if any(signer is not None for signer in signers)
+                else shape_of(used, "move", *(s for s, _ in parts))
+            )
+            moved = self.work.cached(key, build)(self.work, self._parameters(used))
+            for (store, terms, live), count in zip(moves, moved, strict=True):
+                self.counts[store.name] += count if live else 0
+                if count and store.unlinkable:
+                    unlink.follow_children(self.work, store, self.stamp, None if live else terms)
+
+    def _whole(self, reach: Reach) -> list[Term]:
+        if len(reach.terms) > 1 and reach.batch and reach.store.key:
+            return [Term(reach.batch.keys(outputs_of(self.work, reach.store).key))]
+        return reach.terms
+
+    def _transfer(self, store: Store, terms: list[Term], live: bool, parents: Mapping[Reference, Term]) -> Transfer:
+        home, trash = store.home, store.trash
+        rows = terms[0].find(home) if len(terms) == 1 else any_of(terms, home)
+        through = terms[0].reference if len(terms) == 1 else None
+
+        def values(source: sa.FromClause) -> dict[str, Expression]:
+            row = Place(store, source, moved=False)
+            copied = {name: row[name] for name in store.shape.columns}
+            stamp = self.work.dialect.typed_stamp(_STAMP)
+            copied |= {**trash.stamped(stamp if live else row.stamp), MOVE: stamp}
+            if live and self.signers[store] is not None:
+                copied[str(store.deleted_by)] = raw(self.signers[store])
+            for reference in self.work.schema.parents(store):
+                pin = self._pin_value(reference, row, parents.get(reference), reference is through)
+                if pin is not None and reference.number is not None:
+                    copied[reference.pin] = pin
+            return copied
+
+        return Transfer(home.source, sa.and_(rows, home.live if live else home.deleted), trash.source, values)
+
+    def _pin_value(self, reference: Reference, row: Place, moving: Term | None, through: bool) -> Expression | None:
+        dialect, parent = self.work.dialect, reference.parent
+        stamp = dialect.typed_stamp(_STAMP)
+        if through and (parent, False) not in self.walk.reaches:
+            return stamp
+        cases = [(moving.test(row), stamp)] if moving else []
+        if not reference.trusted and not through:
+            home = parent.home.alias()
+            found = dialect.current(sa.select(home[reference.link.parent_columns[0]]).where(reference.finds(row, home)))
+            dangling = sa.and_(reference.refers(row), ~found.correlate_except(home.source).exists())
+            cases.append((dangling, dialect.typed_stamp(sa.literal(DANGLING, STAMP))))
+        return sa.case(*cases) if cases else None
+
+    def _pin(self, reach: Reach) -> None:
+        """Tie what was deleted earlier, and the unlink records, to the parents that have just moved."""
+        for reference in self.work.schema.children(reach.store):
+            term, trash = self.walk.referring(reach, reference), reference.child.trash
+
+            def build(reference: Reference = reference, term: Term = term, trash: Place = trash) -> sa.Update:
+                return trash.update({reference.pin: _STAMP}).where(term.find(trash), reference.unpinned(trash))
+
+            self.work.execute(self.work.cached(shape_of([term], "pin"), build), self._parameters([term]))
+            if reference.recorded:
+                unlink.follow_parents(self.work, reference, self.stamp, term)
+
+    def _signer(self, store: Store, by: str | None) -> Any:
+        """Return `by` as a value for the table's `deleted_by`, or None if it does not fit."""
+        if by is None or not store.deleted_by:
+            return None
+        column = store.shape.columns[store.deleted_by]
+        try:
+            value = coerce(store, column.name, by)
+        except InvalidKey:
+            return None
+        if not column.holds(value):
+            return None
+        for reference in self.work.schema.parents(store):
+            if reference.link.columns == (column.name,):
+                home, leaving = reference.parent.home, self.moving.get(reference.parent.name)
+                term = Term(where=reference.finds({column.name: raw(value)}, home))
+                found = self.work.dialect.share(
+                    sa.select(home[reference.link.parent_columns[0]]).where(term.find(home))
+                )
+                self.work.execute(found)
+                if not count_live(self.work, home, [term], leaving.terms if leaving else ()):
+                    return None
+        return value
+
+    def _check(self) -> None:
+        """Refuse to report a delete that a trigger, rule or row policy has quietly cut short."""
+        roots = self.walk.roots
+        spared = [roots.store] if self.counts[roots.store.name] < roots.batch.size else []
+        for reach in self.walk.reaches.values():
+            if reach.store.shape.intercepts("DELETE" if reach.moving else "UPDATE"):
+                spared += [reach.store] if count_live(self.work, reach.store.home, reach.terms) else []
+        if spared:
+            raise Refused(
+                f"Some rows of {spared[0].name} were not deleted, so nothing was. A trigger, rule or row policy kept them, "
+                "or their key is NULL. Let this user delete and update them."
+            )

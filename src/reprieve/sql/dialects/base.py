@@ -1,0 +1,319 @@
+"""What the engine asks of a database, with the answers that most of them share."""
+
+from __future__ import annotations
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+
+from reprieve.errors import ReprieveError
+from reprieve.sql.structure import PREFIX, Column, Kind, Shape, Structure
+from reprieve.sql.values import Condition, Expression, Raw
+
+if TYPE_CHECKING:
+    from reprieve.sql.work import Work
+
+Select: TypeAlias = "sa.Select[*tuple[Any, ...]]"
+LONGEST_NAME = 63
+
+
+def run_sql(connection: sa.Connection, sql: str) -> sa.CursorResult[*tuple[Any, ...]]:
+    """Send SQL exactly as it is written: a colon or a percent sign in it is not a parameter."""
+    return connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
+
+
+def fit_name(name: str, room: int = LONGEST_NAME) -> str:
+    """Shorten a name to what every database keeps, and keep it distinct."""
+    encoded = name.encode()
+    if len(encoded) <= room:
+        return name
+    return f"{encoded[: room - 9].decode(errors='ignore')}_{hashlib.sha256(encoded).hexdigest()[:8]}"
+
+
+class Prefixed(sa.Executable, sa.ClauseElement):
+    """Some SQL followed by a SELECT, as in CREATE TABLE AS."""
+
+    inherit_cache = False
+
+    def __init__(self, prefix: str, select: Select) -> None:
+        self.prefix = prefix
+        self.select = select
+
+
+@compiles(Prefixed)
+def _compile_prefixed(element: Prefixed, compiler: SQLCompiler, **options: Any) -> str:
+    # A parent on the stack keeps the compiler from expecting the SELECT's rows as this statement's result.
+    compiler.stack.append({"correlate_froms": set(), "asfrom_froms": set(), "selectable": element})  # type: ignore[typeddict-item]
+    select = compiler.process(element.select, **options)
+    compiler.stack.pop()
+    return f"{element.prefix} {select}"
+
+
+@dataclass(frozen=True)
+class Probe:
+    """What one round trip learns before a verb writes."""
+
+    now: datetime
+    revision: int
+    fingerprints: Mapping[str, object]
+    """Per table: a value that changes with its columns, its triggers or the foreign keys that point at it."""
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """Rows to take out of `source` and put into `target`, whose `values` are computed from a row source."""
+
+    source: sa.TableClause
+    condition: Condition
+    target: sa.TableClause
+    values: Callable[[sa.FromClause], Mapping[str, Expression]]
+
+
+Step = Callable[["Work", Mapping[str, Any]], list[int]]
+"""Prepared statements that, given their parameters, run and report a row count for each part."""
+
+
+class Dialect(ABC):
+    """One kind of database. It holds no state."""
+
+    name: ClassVar[str]
+    own_schema: ClassVar[str | None] = None
+    isolation: ClassVar[str | None] = "READ COMMITTED"
+    supports_transactional_ddl: ClassVar[bool] = True
+    supports_partial_indexes: ClassVar[bool] = True
+    stamp_type: ClassVar[str]
+    serial_type: ClassVar[str]
+    long_text_type: ClassVar[str] = "text"
+    table_options: ClassVar[str] = ""
+    row_id: ClassVar[Column | None] = None
+    """A column that a table of ours needs if it has no key."""
+    orders_stamps: ClassVar[bool] = True
+    """Stamps compare by time as they are stored, even those that other code wrote."""
+    is_distinct: ClassVar[str] = "IS DISTINCT FROM"
+
+    # Names and literals
+
+    def quote(self, name: str) -> str:
+        return '"' + name.replace('"', '""') + '"'
+
+    def literal(self, text: str) -> str:
+        return "'" + text.replace("'", "''") + "'"
+
+    def qualified(self, shape: Shape) -> str:
+        return ".".join(self.quote(part) for part in (shape.schema, shape.table) if part)
+
+    def own(self, name: str) -> Shape:
+        """Return where one of reprieve's own tables lives."""
+        return Shape(name, self.own_schema, name if self.own_schema else PREFIX + name)
+
+    # Structure
+
+    @abstractmethod
+    def reflect(self, connection: sa.Connection) -> Structure:
+        """Read every table, in a number of statements that does not grow with the schema."""
+
+    @abstractmethod
+    def fingerprints(self, connection: sa.Connection) -> Mapping[str, object]:
+        """Return what `probe` would say of every table."""
+
+    @abstractmethod
+    def probe(self, work: Work, shapes: Sequence[Shape]) -> Probe:
+        """Read the clock and check on `shapes`. Refuse a transaction in which writing would not be safe."""
+
+    @abstractmethod
+    def now(self, connection: sa.Connection) -> datetime:
+        """Read the database's clock."""
+
+    @abstractmethod
+    def classify(self, error: Any) -> type[ReprieveError] | None:
+        """Tell which of our errors a driver's exception is, if it is a special one."""
+
+    # Transactions and locks
+
+    def begin(self, connection: sa.Connection, write: bool) -> None:  # noqa: B027
+        """Make sure that the transaction which SQLAlchemy began has really started."""
+
+    def autocommits(self, connection: sa.Connection) -> bool:
+        """Tell whether the driver leaves it to statements to begin and end transactions."""
+        return connection.dialect.detect_autocommit_setting(connection.connection)
+
+    def in_transaction(self, connection: sa.Connection) -> bool:
+        """Tell whether statements on a caller's connection wait for the caller to commit."""
+        if not self.autocommits(connection):
+            return True
+        try:  # An autocommitting driver may still be inside an explicit BEGIN, and only there does a savepoint last.
+            run_sql(connection, "SAVEPOINT reprieve_test")
+            run_sql(connection, "RELEASE SAVEPOINT reprieve_test")
+        except sa.exc.DBAPIError:
+            return False
+        return True
+
+    def begin_statement(self, write: bool) -> str:
+        return "BEGIN"
+
+    @abstractmethod
+    def serialize(self, work: Work) -> None:
+        """Wait until no other transaction is restoring, purging or erasing, and keep them out until this one ends."""
+
+    def lock(self, select: Select) -> Select:
+        """Lock rows so that nothing can change them or come to refer to them."""
+        return select.with_for_update()
+
+    def share(self, select: Select) -> Select:
+        """Lock rows so that they cannot be deleted, as a foreign-key check does."""
+        return select.with_for_update(read=True, key_share=True)
+
+    def current(self, select: Select) -> Select:
+        """Read what is committed now, even where the transaction has an older snapshot."""
+        return select
+
+    @abstractmethod
+    def writing(self, work: Work) -> AbstractContextManager[None]:
+        """Tell reprieve's own triggers that the writes inside are reprieve's, and have values copied exactly."""
+
+    def unchecked(self, work: Work) -> AbstractContextManager[None]:
+        """Let rows leave or enter in an order that foreign keys, checked row by row, would refuse."""
+        return nullcontext()
+
+    @contextmanager
+    def triggers_off(self, work: Work, shape: Shape) -> Iterator[None]:
+        """Keep a table's update triggers from firing, if the database allows that inside a transaction."""
+        yield
+
+    # Statements
+
+    def update(self, table: sa.TableClause) -> sa.Update:
+        return sa.update(table)
+
+    def delete(self, table: sa.TableClause) -> sa.Delete:
+        return sa.delete(table)
+
+    def insert(
+        self, table: sa.TableClause, shape: Shape, values: Mapping[str, Expression], where: Condition
+    ) -> sa.Insert:
+        """Build an INSERT ... SELECT that keeps the values given for identity columns."""
+        return sa.insert(table).from_select(list(values), sa.select(*values.values()).where(where))
+
+    def together(self, statements: Sequence[sa.Insert]) -> Step:
+        """Prepare inserts whose rows may refer to each other."""
+        return lambda work, parameters: [work.count(statement, parameters) for statement in statements]
+
+    def transfer(self, transfers: Sequence[Transfer]) -> Step:
+        """Prepare to move rows that may refer to each other. The transfers must not overlap."""
+        copies = []
+        for transfer in transfers:
+            values = transfer.values(transfer.source)
+            rows = self.lock(sa.select(*values.values()).where(transfer.condition))
+            copies.append(sa.insert(transfer.target).from_select(list(values), rows))
+        removals = [self.delete(transfer.source).where(transfer.condition) for transfer in transfers]
+
+        def run(work: Work, parameters: Mapping[str, Any]) -> list[int]:
+            copied = [work.count(copy, parameters) for copy in copies]
+            for removal, expected in zip(removals, copied, strict=True):
+                if expected and work.count(removal, parameters) > expected:
+                    raise work.overtaken()
+            return copied
+
+        return run
+
+    def spill(
+        self, work: Work, name: str, select: Select, lookups: Sequence[Sequence[str]], parameters: Mapping[str, Any]
+    ) -> int:
+        """Store a SELECT's rows in a new temporary table with an index for each lookup, and return how many."""
+        work.execute(Prefixed(f"CREATE TEMPORARY TABLE {name} AS", select), parameters)
+        for number, columns in enumerate(lookups):
+            run_sql(work.connection, f"CREATE INDEX {name}_{number} ON {name} ({', '.join(columns)})")
+        return int(run_sql(work.connection, f"SELECT count(*) FROM {name}").scalar_one())
+
+    def drop_temporary(self, name: str) -> str:
+        return f"DROP TABLE IF EXISTS {name}"
+
+    # Expressions
+
+    def to_marker(self, stamp: Expression, marker: Column) -> Expression:
+        """Convert a stamp to the type of a `deleted_at` column."""
+        return stamp
+
+    def from_marker(self, value: Expression, marker: Column) -> Expression:
+        """Convert a `deleted_at` value to a stamp."""
+        return value
+
+    def typed_stamp(self, stamp: Expression) -> Expression:
+        """Give a bound stamp its type where no column implies one, as in CASE or in a SELECT list."""
+        return stamp
+
+    def sortable(self, stamp: Expression) -> Expression:
+        """Convert a stamp that other code may have written to one that compares with ours by time."""
+        return stamp
+
+    def convert(self, value: Expression, column: Column) -> Expression:
+        """Convert a value so that it can be compared with a column of another family of types."""
+        return sa.cast(value, Raw(column.cast))
+
+    def as_text(self, value: Expression) -> Expression:
+        return sa.cast(value, Raw("text"))
+
+    def comparable(self, value: Expression) -> Expression:
+        """Return what is equal for two values only if they are identical, whatever their type or collation."""
+        return self.as_text(value)
+
+    def as_referenced(self, value: Expression, parent: Column) -> Expression:
+        """Make a child's column compare the way a foreign key compares it with its parent."""
+        return value
+
+    def key_value(self, value: object) -> object:
+        """Convert a date, decimal or UUID to what the driver takes."""
+        return value
+
+    # DDL
+
+    def column_type(self, column: Column) -> str:
+        return column.type + (f" COLLATE {column.collation}" if column.collation else "")
+
+    def new_marker(self, name: str, coarse: Column | None = None) -> Column:
+        """Describe a `deleted_at` that is to be added, or to replace a `coarse` one."""
+        return Column(name, self.stamp_type, Kind.TIMESTAMP, microseconds=True, cast=self.stamp_type)
+
+    def prepare_own(self) -> list[str]:
+        """Return the statements that have to precede the first of reprieve's tables."""
+        return []
+
+    def finish_keyless(self, shape: Shape) -> list[str]:
+        """Return the statements that have to follow a new table of ours with no primary key."""
+        return []
+
+    def create_index(self, shape: Shape, name: str, columns: Sequence[str], predicate: str | None = None) -> str:
+        """Index `columns`: only the rows that fit `predicate`, where the database can."""
+        where = f" WHERE {predicate}" if predicate and self.supports_partial_indexes else ""
+        return (
+            f"CREATE INDEX {self.quote(name)} ON {self.qualified(shape)} ({', '.join(map(self.quote, columns))}){where}"
+        )
+
+    def drop_index(self, shape: Shape, name: str) -> str:
+        return f"DROP INDEX {self.qualified(Shape(name, shape.schema, name))}"
+
+    def add_column(self, shape: Shape, column: Column) -> list[str]:
+        """Add a nullable column, giving existing rows the value that `column`'s own table gave its rows."""
+        table, name = self.qualified(shape), self.quote(column.name)
+        fill = [f"UPDATE {table} SET {name} = {column.default}"] if column.default else []
+        return [f"ALTER TABLE {table} ADD COLUMN {name} {self.column_type(column)}", *fill]
+
+    @abstractmethod
+    def retype_column(self, shape: Shape, column: Column) -> list[str]:
+        """Give a column of a table of ours the type of `column`, failing if a value would not fit."""
+
+    @abstractmethod
+    def widen_marker(self, shape: Shape, marker: Column) -> list[str]:
+        """Change a `deleted_at` column into one from `new_marker`."""
+
+    def script(self, statements: Sequence[str]) -> str:
+        """Join statements as the database's own client reads them."""
+        return "".join(f"{statement};\n" for statement in statements)

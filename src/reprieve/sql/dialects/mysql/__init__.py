@@ -1,0 +1,195 @@
+"""MariaDB and MySQL, on InnoDB."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
+
+from reprieve.errors import Contention, PermissionDenied, ReprieveError, SchemaChanged, Unreachable
+from reprieve.sql.dialects.base import Dialect, Prefixed, Probe, Select, run_sql
+from reprieve.sql.dialects.mysql import reflection
+from reprieve.sql.structure import PREFIX, Column, Kind, Shape, Structure
+from reprieve.sql.values import Expression, Raw, as_time, inline
+
+if TYPE_CHECKING:
+    from reprieve.sql.work import Work
+
+_ERRORS: dict[int, type[ReprieveError]] = {
+    **dict.fromkeys((1020, 1205, 1213), Contention),
+    **dict.fromkeys((1044, 1142, 1143, 1227, 1290, 1370, 1419, 1792), PermissionDenied),
+    **dict.fromkeys((1054, 1146, 1412), SchemaChanged),
+    **dict.fromkeys((1053, 1927, 2002, 2003, 2006, 2013), Unreachable),
+}
+# Strict, so that no value is cut short; but an id of 0 and a zero date are values that a table can already hold.
+_EXACT_MODE = """CONCAT(REGEXP_REPLACE(@@sql_mode, 'NO_ZERO_(IN_)?DATE|TRADITIONAL|EMPTY_STRING_IS_NULL', 'STRICT_ALL_TABLES'),
+    IF(@@sql_mode = '', '', ','), 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')"""
+
+
+class _OneRow(sa.TableClause):
+    """A single-table UPDATE or DELETE runs `IN (SELECT ...)` once for each row of a full scan.
+
+    Naming a second table, even this one, has it planned as a join.
+    """
+
+    inherit_cache = True
+
+
+@compiles(_OneRow)
+def _compile_one_row(element: _OneRow, *_: Any, **__: Any) -> str:
+    return f"(SELECT 1 AS one) AS {element.name}"
+
+
+_ONE_ROW = _OneRow(f"{PREFIX}one", sa.column("one")).c.one == inline(1)
+
+
+class MySQL(Dialect):
+    name = "mysql"
+    supports_transactional_ddl = False
+    supports_partial_indexes = False
+    stamp_type = "datetime(6)"
+    serial_type = "bigint NOT NULL AUTO_INCREMENT PRIMARY KEY"
+    long_text_type = "longtext"
+    table_options = " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin"
+    row_id = Column(f"{PREFIX}id", serial_type)  # Clusters and sql_require_primary_key refuse tables with no key.
+
+    def quote(self, name: str) -> str:
+        return "`" + name.replace("`", "``") + "`"
+
+    def literal(self, text: str) -> str:
+        # What a backslash means depends on sql_mode.
+        return f"_utf8mb4 X'{text.encode().hex()}'" if "\\" in text else super().literal(text)
+
+    def reflect(self, connection: sa.Connection) -> Structure:
+        return reflection.reflect(self, connection)
+
+    def fingerprints(self, connection: sa.Connection) -> Mapping[str, object]:
+        return reflection.fingerprints(self, connection, reflection.databases(connection))
+
+    def probe(self, work: Work, shapes: Sequence[Shape]) -> Probe:
+        structure = work.schema.structure
+        others = work.cached(("databases",), lambda: {shape.schema for shape in structure.tables.values()})
+        schemas = [name for name in (structure.default_schema, *others) if name]
+        now, revision = run_sql(work.connection, f"SELECT UTC_TIMESTAMP(6), revision FROM {PREFIX}catalog").one()
+        return Probe(as_time(now), revision, reflection.fingerprints(self, work.connection, schemas, shapes))
+
+    def now(self, connection: sa.Connection) -> datetime:
+        return as_time(run_sql(connection, "SELECT UTC_TIMESTAMP(6)").scalar_one())
+
+    def classify(self, error: Any) -> type[ReprieveError] | None:
+        return _ERRORS.get(error.args[0]) if error.args else None
+
+    def serialize(self, work: Work) -> None:
+        run_sql(work.connection, f"SELECT id FROM {PREFIX}catalog FOR UPDATE")
+
+    def share(self, select: Select) -> Select:
+        return select.with_for_update(read=True)
+
+    def current(self, select: Select) -> Select:
+        return self.share(select)
+
+    def writing(self, work: Work) -> AbstractContextManager[None]:
+        settings = {f"@{PREFIX}writing": "1", "@@sql_mode": _EXACT_MODE}
+        if work.schema.has_zoned_marker:  # A TIMESTAMP is read and written in the session's zone.
+            settings["@@time_zone"] = "'+00:00'"
+        return _session(work, settings)
+
+    def unchecked(self, work: Work) -> AbstractContextManager[None]:
+        # This also keeps ON DELETE CASCADE from destroying rows in a database that the user cannot see.
+        return _session(work, {"@@foreign_key_checks": "0"})
+
+    def update(self, table: sa.TableClause) -> sa.Update:
+        return sa.update(table).where(_ONE_ROW)
+
+    def delete(self, table: sa.TableClause) -> sa.Delete:
+        return sa.delete(table).where(_ONE_ROW)
+
+    def spill(
+        self, work: Work, name: str, select: Select, lookups: Sequence[Sequence[str]], parameters: Mapping[str, Any]
+    ) -> int:
+        # CREATE TEMPORARY TABLE leaves the transaction open; a separate CREATE INDEX would commit it.
+        keys = "(" + ", ".join(f"KEY ({', '.join(columns)})" for columns in lookups) + ")" if lookups else ""
+        return work.count(Prefixed(f"CREATE TEMPORARY TABLE {name} {keys} ENGINE=InnoDB AS", select), parameters)
+
+    def drop_temporary(self, name: str) -> str:
+        return f"DROP TEMPORARY TABLE IF EXISTS {name}"
+
+    def convert(self, value: Expression, column: Column) -> Expression:
+        if not column.collation:
+            return value
+        character_set = column.collation.partition("_")[0]
+        return sa.cast(value, Raw(f"CHAR(255) CHARACTER SET {character_set}")).collate(column.collation)
+
+    def as_text(self, value: Expression) -> Expression:
+        return sa.cast(value, Raw("CHAR"))
+
+    def comparable(self, value: Expression) -> Expression:
+        return sa.cast(value, Raw("BINARY"))
+
+    def key_value(self, value: object) -> object:
+        return str(value) if isinstance(value, UUID) else value
+
+    def column_type(self, column: Column) -> str:
+        # Said outright, because a TIMESTAMP would otherwise be NOT NULL and update itself.
+        return super().column_type(column) + ("" if column is self.row_id else " NULL")
+
+    def create_index(self, shape: Shape, name: str, columns: Sequence[str], predicate: str | None = None) -> str:
+        def part(column: str) -> str:
+            spelling = shape.columns[column].type if column in shape.columns else ""
+            return self.quote(column) + ("(191)" if spelling.endswith(("text", "blob")) else "")
+
+        return f"CREATE INDEX {self.quote(name)} ON {self.qualified(shape)} ({', '.join(map(part, columns))})"
+
+    def drop_index(self, shape: Shape, name: str) -> str:
+        return f"DROP INDEX {self.quote(name)} ON {self.qualified(shape)}"
+
+    def add_column(self, shape: Shape, column: Column) -> list[str]:
+        # Left NOT NULL for a moment, the column gives old rows the same implicit default that live rows got.
+        null = "NULL" if column.nullable or column.generated else "NOT NULL"
+        default = f" DEFAULT ({column.default})" if column.default else ""
+        definition = f"{self.quote(column.name)} {super().column_type(column)} {null}{default}"
+        added = [f"ALTER TABLE {self.qualified(shape)} ADD COLUMN {definition}"]
+        return added + (self.retype_column(shape, column) if default or null != "NULL" else [])
+
+    def retype_column(self, shape: Shape, column: Column) -> list[str]:
+        return [
+            f"SET @{PREFIX}mode = @@sql_mode, @@sql_mode = {_EXACT_MODE}",
+            f"ALTER TABLE {self.qualified(shape)} MODIFY {self.quote(column.name)} {self.column_type(column)}",
+            f"SET @@sql_mode = @{PREFIX}mode",
+        ]
+
+    def widen_marker(self, shape: Shape, marker: Column) -> list[str]:
+        comment = " COMMENT " + super().literal(marker.comment.replace("\\", "\\\\")) if marker.comment else ""
+        return [f"ALTER TABLE {self.qualified(shape)} MODIFY {self.quote(marker.name)} {marker.type} NULL{comment}"]
+
+    def new_marker(self, name: str, coarse: Column | None = None) -> Column:
+        zoned, comment = (coarse.zoned, coarse.comment) if coarse else (False, "")
+        spelling = "timestamp(6)" if zoned else self.stamp_type
+        return Column(name, spelling, Kind.TIMESTAMP, zoned=zoned, microseconds=True, comment=comment)
+
+    def script(self, statements: Sequence[str]) -> str:
+        return "".join(
+            f"DELIMITER //\n{statement}//\nDELIMITER ;\n" if ";" in statement else f"{statement};\n"
+            for statement in statements
+        )
+
+
+@contextmanager
+def _session(work: Work, settings: Mapping[str, str]) -> Iterator[None]:
+    """Change session variables for a while. No rollback would put them back."""
+    saved = {name: f"@{PREFIX}was_{name.lstrip('@')}" for name in settings}
+    changes = ", ".join(f"{saved[name]} = {name}, {name} = {value}" for name, value in settings.items())
+    run_sql(work.connection, f"SET {changes}")
+    try:
+        yield
+    finally:
+        if not work.connection.invalidated:
+            run_sql(work.connection, f"SET {', '.join(f'{name} = {was}' for name, was in saved.items())}")
+
+
+DIALECT = MySQL()

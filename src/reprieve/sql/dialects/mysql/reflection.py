@@ -1,0 +1,138 @@
+"""Read MySQL's and MariaDB's information_schema: the current database, and those tied to it by foreign keys."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from reprieve.graph import components
+from reprieve.sql.dialects.base import Dialect, run_sql
+from reprieve.sql.structure import PREFIX, Column, ForeignKey, Index, Kind, Shape, Structure, Trigger
+
+if TYPE_CHECKING:
+    from reprieve.sql.dialects.mysql import MySQL
+
+LIVE_FLAG = f"{PREFIX}live"
+"""The generated column, 1 or NULL, that narrows a unique key to live rows. It is reported as that key's predicate."""
+
+_KINDS = {
+    **dict.fromkeys(("tinyint", "smallint", "mediumint", "int", "bigint"), Kind.INTEGER),
+    **dict.fromkeys(("decimal", "float", "double"), Kind.NUMBER),
+    **dict.fromkeys(("char", "varchar", "tinytext", "text", "mediumtext", "longtext", "enum"), Kind.TEXT),
+    **dict.fromkeys(("binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob"), Kind.BYTES),
+    **dict.fromkeys(("datetime", "timestamp"), Kind.TIMESTAMP),
+    "uuid": Kind.UUID,
+    "date": Kind.DATE,
+}
+_TIES = """SELECT DISTINCT constraint_schema, unique_constraint_schema FROM information_schema.referential_constraints
+WHERE constraint_schema <> unique_constraint_schema"""
+
+# Each query names one database with `=`, which spares MariaDB from opening the tables of all the others.
+_TABLES = """SELECT table_name, engine FROM information_schema.tables
+WHERE table_schema = {schema} AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') ORDER BY table_name"""
+_COLUMNS = """SELECT table_name, column_name, column_type, data_type, is_nullable, collation_name, column_default, extra,
+datetime_precision, column_comment FROM information_schema.columns WHERE table_schema = {schema} ORDER BY ordinal_position"""
+_INDEXES = """SELECT table_name, index_name, non_unique, column_name, sub_part FROM information_schema.statistics
+WHERE table_schema = {schema} ORDER BY BINARY table_name, index_name, seq_in_index"""
+_ACTIONS = """SELECT table_name, constraint_name, delete_rule FROM information_schema.referential_constraints
+WHERE constraint_schema = {schema}"""
+_FOREIGN_KEYS = """SELECT table_name, constraint_name, referenced_table_schema, referenced_table_name, column_name,
+referenced_column_name FROM information_schema.key_column_usage WHERE table_schema = {schema}
+AND referenced_table_name IS NOT NULL ORDER BY BINARY table_name, constraint_name, ordinal_position"""
+_TRIGGERS = """SELECT event_object_table, trigger_name, event_manipulation, action_statement
+FROM information_schema.triggers WHERE event_object_schema = {schema} ORDER BY trigger_name"""
+_FINGERPRINTS = """SELECT table_schema, table_name, concat_ws(' ', column_name, column_type, collation_name, extra)
+FROM information_schema.columns WHERE table_schema = {schema} AND table_name {tables}
+UNION ALL SELECT event_object_schema, event_object_table, trigger_name
+FROM information_schema.triggers WHERE event_object_schema = {schema} AND event_object_table {tables}
+UNION ALL SELECT unique_constraint_schema, referenced_table_name, concat_ws(' ', table_name, constraint_name, delete_rule)
+FROM information_schema.referential_constraints WHERE constraint_schema = {schema}"""
+
+
+def databases(connection: sa.Connection) -> list[str]:
+    """Return the current database, then every one that foreign keys tie to it."""
+    current = run_sql(connection, "SELECT DATABASE()").scalar_one()
+    tied = defaultdict(list)
+    for child, parent in run_sql(connection, _TIES):
+        tied[child].append(parent)
+        tied[parent].append(child)
+    return components([current], lambda name: tied[name])[0]
+
+
+def fingerprints(
+    dialect: Dialect, connection: sa.Connection, schemas: list[str], shapes: Collection[Shape] = ()
+) -> Mapping[str, object]:
+    """Fingerprint `shapes`, or all tables. The first of `schemas` is the current database."""
+    tables = f"IN ({', '.join(dialect.literal(shape.table) for shape in shapes)})" if shapes else "IS NOT NULL"
+    facts = defaultdict(set)
+    for schema in schemas:
+        for home, table, fact in run_sql(
+            connection, _FINGERPRINTS.format(schema=dialect.literal(schema), tables=tables)
+        ):
+            facts[table if home == schemas[0] else f"{home}.{table}"].add(fact)
+    return {name: hash(frozenset(found)) for name, found in facts.items()}
+
+
+def reflect(dialect: MySQL, connection: sa.Connection) -> Structure:
+    schemas = databases(connection)
+    structure = Structure(default_schema=schemas[0], current_schema=schemas[0])
+    for schema in schemas:
+        _reflect_database(dialect, connection, structure, schema)
+    for shape in structure.tables.values():
+        shape.foreign_keys = [key for key in shape.foreign_keys if key.parent in structure.tables]
+    return structure
+
+
+def _reflect_database(dialect: MySQL, connection: sa.Connection, structure: Structure, schema: str) -> None:
+    def rows(query: str) -> list[Any]:
+        return list(run_sql(connection, query.format(schema=dialect.literal(schema))))
+
+    def name_of(home: str, table: str) -> str:
+        return table if home == structure.default_schema else f"{home}.{table}"
+
+    home = None if schema == structure.default_schema else schema
+    shapes: defaultdict[str, Shape] = defaultdict(lambda: Shape("a view", None, ""))
+    for table, engine in rows(_TABLES):
+        shape = shapes[table] = Shape(name_of(schema, table), home, table)
+        if engine not in ("InnoDB", "ROCKSDB"):
+            shape.unsupported = (
+                f"its {engine} engine has no transactions. Convert it with ALTER TABLE ... ENGINE=InnoDB"
+            )
+        if not table.startswith(PREFIX):
+            structure.tables[shape.name] = shape
+        elif home is None:
+            shape.name = table.removeprefix(PREFIX)
+            structure.own[shape.name] = shape
+    mariadb = getattr(connection.dialect, "is_mariadb", False)
+    for table, name, spelling, base, nullable, collation, default, extra, precision, comment in rows(_COLUMNS):
+        if name == LIVE_FLAG:
+            continue
+        if default is not None and not mariadb and "DEFAULT_GENERATED" not in extra:
+            default = dialect.literal(default)  # MariaDB reports SQL; MySQL reports a constant's bare value.
+        column = Column(name, spelling, _KINDS.get(base, Kind.OTHER), nullable == "YES", collation, comment=comment)
+        column.default = None if default == "NULL" else default
+        column.generated = bool(re.search("(VIRTUAL|STORED) GENERATED", extra))
+        column.on_update = found[1] if (found := re.search(r"on update (\S+)", extra, re.IGNORECASE)) else None
+        column.zoned, column.microseconds = base == "timestamp", precision == 6
+        shapes[table].columns[name] = column
+    for (table, name, repeats), group in groupby(rows(_INDEXES), lambda row: row[:3]):
+        members = [(column, length) for *_, column, length in group]
+        live_only = any(column == LIVE_FLAG for column, _ in members)
+        members = [member for member in members if member[0] != LIVE_FLAG]
+        index = Index(name, tuple(column for column, _ in members), unique=not int(repeats), primary=name == "PRIMARY")
+        if all(index.columns):
+            index.parts = tuple(f"LEFT({dialect.quote(c)}, {n})" if n else dialect.quote(c) for c, n in members)
+        index.predicate = "deleted_at IS NULL" if live_only else None
+        shapes[table].indexes.append(index)
+    actions = {(table, name): action for table, name, action in rows(_ACTIONS)}
+    for (table, name, *parent), group in groupby(rows(_FOREIGN_KEYS), lambda row: row[:4]):
+        columns, parent_columns = zip(*(row[4:] for row in group), strict=True)
+        key = ForeignKey(name, columns, name_of(*parent), parent_columns, actions.get((table, name), "RESTRICT"))
+        shapes[table].foreign_keys.append(key)
+    for table, name, event, body in rows(_TRIGGERS):
+        shapes[table].triggers.append(Trigger(name, frozenset([event]), body or ""))

@@ -1,0 +1,131 @@
+"""Read PostgreSQL's catalogs. A partitioned table stands for all of its partitions."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from typing import Any
+
+import sqlalchemy as sa
+
+from reprieve.sql.dialects.base import run_sql
+from reprieve.sql.structure import Column, ForeignKey, Index, Kind, Shape, Structure, Trigger
+
+OWN_SCHEMA = "reprieve"
+DEFAULT_SCHEMA = "public"
+
+NAME = f"CASE n.nspname WHEN '{DEFAULT_SCHEMA}' THEN c.relname::text ELSE n.nspname || '.' || c.relname END"
+TABLES = """pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"""
+
+_TABLES = f"""
+SELECT c.oid::bigint, {NAME}, n.nspname::text, c.relname::text, c.relkind = 'p', c.relrowsecurity OR c.relhasrules,
+       c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid)
+FROM {TABLES}
+  AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+ORDER BY 2"""
+
+# A domain is replaced by its base type: the trash must not enforce the domain's constraints on old rows.
+_COLUMNS = f"""
+SELECT a.attrelid::bigint, a.attname::text, format_type(b.oid, m.typmod), format_type(b.oid, -1), b.typname::text,
+       b.typcategory::text, m.typmod, NOT (a.attnotnull OR t.typnotnull),
+       CASE WHEN a.attcollation <> b.typcollation THEN a.attcollation::regcollation::text END,
+       CASE WHEN a.attidentity <> '' THEN format('nextval(%L)', pg_get_serial_sequence(a.attrelid::regclass::text, a.attname))
+            WHEN a.atthasdef AND a.attgenerated = '' THEN
+                (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum) END,
+       a.attgenerated <> '', a.attidentity = 'a'
+FROM pg_attribute a
+JOIN pg_type t ON t.oid = a.atttypid
+JOIN pg_type b ON b.oid = CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END,
+LATERAL (SELECT CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE a.atttypmod END) m (typmod)
+WHERE a.attnum > 0 AND NOT a.attisdropped AND a.attrelid IN (SELECT c.oid FROM {TABLES})
+ORDER BY a.attrelid, a.attnum"""
+
+_INDEXES = f"""
+SELECT i.indrelid::bigint, x.relname::text,
+       (SELECT json_agg(json_build_array(
+                   (SELECT attname FROM pg_attribute WHERE attrelid = i.indrelid AND attnum = i.indkey[k - 1]),
+                   pg_get_indexdef(i.indexrelid, k, false)) ORDER BY k)
+        FROM generate_series(1, i.indnkeyatts) k)::text,
+       i.indisunique, i.indisprimary, pg_get_expr(i.indpred, i.indrelid), NOT i.indimmediate, i.indisvalid,
+       EXISTS (SELECT FROM pg_constraint WHERE conrelid = i.indrelid AND conindid = i.indexrelid AND contype <> 'f'),
+       pg_get_indexdef(i.indexrelid)
+FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
+WHERE i.indrelid IN (SELECT c.oid FROM {TABLES})
+ORDER BY x.relname"""
+
+
+def _names(table: str, numbers: str) -> str:
+    return f"""(SELECT coalesce(json_agg(attname ORDER BY place), '[]') FROM unnest({numbers}) WITH ORDINALITY u (number, place)
+                JOIN pg_attribute ON attrelid = {table} AND attnum = number)::text"""
+
+
+def _root(table: str) -> str:
+    return f"coalesce(pg_partition_root({table})::oid, {table})::bigint"
+
+
+def _foreign_keys(version: tuple[Any, ...]) -> str:
+    cleared = "confdelsetcols" if version >= (15,) else "NULL::smallint[]"
+    return f"""
+SELECT {_root("conrelid")}, {_root("confrelid")}, conname::text, {_names("conrelid", "conkey")},
+       {_names("confrelid", "confkey")}, {_names("conrelid", cleared)}, confdeltype::text, condeferrable,
+       convalidated AND conrelid::bigint = {_root("conrelid")}
+FROM pg_constraint WHERE contype = 'f' AND conparentid = 0 ORDER BY conname"""
+
+
+_TRIGGERS = f"""
+SELECT {_root("tgrelid")}, tgname::text, tgtype::int, tgenabled::text
+FROM pg_trigger WHERE NOT tgisinternal AND tgparentid = 0 AND tgenabled IN ('O', 'A') ORDER BY tgname"""
+
+_ACTIONS = {"a": "NO ACTION", "r": "RESTRICT", "c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}
+_EVENTS = {"INSERT": 4, "DELETE": 8, "UPDATE": 16}
+_CATEGORIES = {"S": Kind.TEXT, "N": Kind.NUMBER, "B": Kind.BOOLEAN}
+_KINDS = {
+    **dict.fromkeys(("int2", "int4", "int8"), Kind.INTEGER),
+    **dict.fromkeys(("timestamp", "timestamptz"), Kind.TIMESTAMP),
+    "uuid": Kind.UUID,
+    "bytea": Kind.BYTES,
+    "date": Kind.DATE,
+}
+_INHERITED = "other tables inherit from it, and their rows would come back in the wrong table. Use partitions instead"
+
+
+def reflect(connection: sa.Connection) -> Structure:
+    current = run_sql(connection, "SELECT current_schema()::text").scalar()
+    structure = Structure(default_schema=DEFAULT_SCHEMA, current_schema=current)
+    shapes: dict[int, Shape] = {}
+    for oid, name, schema, table, partitioned, policed, inherited in run_sql(connection, _TABLES):
+        own = schema == OWN_SCHEMA
+        shape = shapes[oid] = Shape(
+            table if own else name, schema, table, partitioned=partitioned, policed=policed, oid=oid
+        )
+        shape.unsupported = _INHERITED if inherited else None
+        (structure.own if own else structure.tables)[shape.name] = shape
+
+    def rows(query: str) -> list[tuple[Shape, Any]]:
+        return [(shapes[row[0]], row[1:]) for row in run_sql(connection, query) if row[0] in shapes]
+
+    for shape, (name, spelling, cast, base, category, typmod, *properties) in rows(_COLUMNS):
+        kind = _KINDS.get(base) or _CATEGORIES.get(category, Kind.OTHER)
+        column = shape.columns[name] = Column(name, spelling, kind, *properties)
+        column.zoned, column.microseconds = base == "timestamptz", kind is Kind.TIMESTAMP and typmod in (-1, 6)
+        column.cast = f"text::{cast}" if category == "E" else cast
+    for shape, (name, parts, *properties) in rows(_INDEXES):
+        columns, expressions = zip(*json.loads(parts), strict=True)
+        index = Index(name, columns, expressions, *properties)
+        index.nulls_distinct = "NULLS NOT DISTINCT" not in (index.definition or "")
+        shape.indexes.append(index)
+    seen: Counter[object] = Counter()
+    for shape, (parent, name, *lists, action, deferrable, trusted) in rows(
+        _foreign_keys(connection.dialect.server_version_info or ())
+    ):
+        columns, parent_columns, cleared = (tuple(json.loads(names)) for names in lists)
+        seen[identity := (shape.oid, columns, parent, action)] += 1
+        if parent in shapes and seen[identity] == 1:
+            key = ForeignKey(name, columns, shapes[parent].name, parent_columns, _ACTIONS[action], cleared)
+            key.deferrable, key.trusted = deferrable, trusted
+            shape.foreign_keys.append(key)
+    for shape, (name, bits, enabled) in rows(_TRIGGERS):
+        events = frozenset(event for event, bit in _EVENTS.items() if bits & bit)
+        shape.triggers.append(Trigger(name, events, "ENABLE ALWAYS" if enabled == "A" else "ENABLE"))
+    return structure

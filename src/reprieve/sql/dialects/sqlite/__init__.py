@@ -1,0 +1,155 @@
+"""SQLite 3.37 and later."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+import sqlalchemy as sa
+
+from reprieve.errors import Contention, PermissionDenied, ReprieveError, SchemaChanged, Unreachable, Unsupported
+from reprieve.sql.dialects.base import Dialect, Probe, run_sql
+from reprieve.sql.dialects.sqlite import reflection
+from reprieve.sql.structure import PREFIX, Column, Shape, Structure
+from reprieve.sql.values import STAMP, Expression, as_time, inline
+
+if TYPE_CHECKING:
+    from reprieve.sql.work import Work
+
+_TICK = timedelta(microseconds=1)
+_ERRORS: dict[int, type[ReprieveError]] = {
+    5: Contention,
+    6: Contention,
+    8: PermissionDenied,
+    14: Unreachable,
+    26: Unreachable,
+}
+_PROBE = f"""SELECT (SELECT schema_version FROM pragma_schema_version), revision, (SELECT max(stamp) FROM {PREFIX}deletions)
+FROM {PREFIX}catalog"""
+
+
+class SQLite(Dialect):
+    name = "sqlite"
+    isolation = None
+    stamp_type = "DATETIME"
+    serial_type = "INTEGER PRIMARY KEY AUTOINCREMENT"
+    orders_stamps = False
+    is_distinct = "IS NOT"
+
+    def reflect(self, connection: sa.Connection) -> Structure:
+        if (connection.dialect.server_version_info or ()) < (3, 37):
+            raise Unsupported("reprieve needs SQLite 3.37 or later. Use a Python that is built with a newer one.")
+        return reflection.reflect(self, connection)
+
+    def fingerprints(self, connection: sa.Connection) -> Mapping[str, object]:
+        query = "SELECT name, schema_version FROM main.sqlite_master, pragma_schema_version WHERE type = 'table'"
+        return {row[0]: row[1] for row in run_sql(connection, query)}
+
+    def probe(self, work: Work, shapes: Sequence[Shape]) -> Probe:
+        version, revision, latest = run_sql(work.connection, _PROBE).one()
+        now = max(self.now(work.connection), as_time(latest or 0) + _TICK)
+        # Python leaves a fraction of zero out when it writes a time, and that text would no longer equal the stamp.
+        return Probe(now if now.microsecond else now + _TICK, revision, {shape.name: version for shape in shapes})
+
+    def now(self, connection: sa.Connection) -> datetime:
+        # SQLite reads this same clock, but only to the millisecond.
+        return datetime.now(UTC)
+
+    def classify(self, error: Any) -> type[ReprieveError] | None:
+        if str(error).startswith(("no such table", "no such column")) or "has no column named" in str(error):
+            return SchemaChanged
+        return _ERRORS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
+
+    def begin(self, connection: sa.Connection, write: bool) -> None:
+        # The driver waits for the first write to begin, and a savepoint released before then would commit.
+        if not _driver(connection).in_transaction:
+            run_sql(connection, self.begin_statement(write))
+
+    def autocommits(self, connection: sa.Connection) -> bool:
+        driver = _driver(connection)
+        return driver.isolation_level is None or getattr(driver, "autocommit", None) is True
+
+    def in_transaction(self, connection: sa.Connection) -> bool:
+        return bool(_driver(connection).in_transaction) or not self.autocommits(connection)
+
+    def begin_statement(self, write: bool) -> str:
+        return "BEGIN IMMEDIATE" if write else "BEGIN"
+
+    def serialize(self, work: Work) -> None:
+        """SQLite has one writer at a time."""
+
+    @contextmanager
+    def writing(self, work: Work) -> Iterator[None]:
+        # Triggers cannot read a connection's state, so the flag is a column that no one ever sees committed as 1.
+        run_sql(work.connection, f"UPDATE {PREFIX}writing SET depth = depth + 1")
+        yield
+        run_sql(work.connection, f"UPDATE {PREFIX}writing SET depth = depth - 1")
+
+    @contextmanager
+    def unchecked(self, work: Work) -> Iterator[None]:
+        if not run_sql(work.connection, "PRAGMA foreign_keys").scalar() or (
+            run_sql(work.connection, "PRAGMA defer_foreign_keys").scalar()
+        ):
+            yield
+            return
+        run_sql(work.connection, "PRAGMA defer_foreign_keys = ON")
+        try:
+            yield
+        finally:
+            run_sql(work.connection, "PRAGMA defer_foreign_keys = OFF")
+
+    @contextmanager
+    def triggers_off(self, work: Work, shape: Shape) -> Iterator[None]:
+        for trigger in shape.user_triggers("UPDATE"):
+            run_sql(work.connection, f"DROP TRIGGER {self.quote(trigger.name)}")
+        yield
+        for trigger in shape.user_triggers("UPDATE"):
+            run_sql(work.connection, trigger.definition)
+
+    def sortable(self, stamp: Expression) -> Expression:
+        def text(*arguments: Any) -> Expression:
+            return sa.func.strftime("%Y-%m-%d %H:%M:%f000", *arguments)
+
+        seconds = sa.case((stamp > inline(10**11), stamp.op("/")(sa.literal_column("1000.0"))), else_=stamp)
+        spelled = sa.case(
+            (sa.func.typeof(stamp) != "text", text(seconds, "unixepoch")),
+            (stamp.op("GLOB")("????-??-?? ??:??:??." + "[0-9]" * 6), stamp),
+            else_=text(stamp),
+        )
+        return sa.type_coerce(spelled, STAMP)
+
+    def comparable(self, value: Expression) -> Expression:
+        return sa.func.quote(value)
+
+    def as_referenced(self, value: Expression, parent: Column) -> Expression:
+        return value.op("COLLATE", precedence=90)(sa.literal_column(parent.collation)) if parent.collation else value
+
+    def key_value(self, value: object) -> object:
+        return str(value) if isinstance(value, UUID | Decimal | date) else value
+
+    def prepare_own(self) -> list[str]:
+        return [f"CREATE TABLE {PREFIX}writing (depth INTEGER NOT NULL)", f"INSERT INTO {PREFIX}writing VALUES (0)"]
+
+    def retype_column(self, shape: Shape, column: Column) -> list[str]:
+        table, name, spare = self.qualified(shape), self.quote(column.name), f"{PREFIX}retyped"
+        return [
+            f"ALTER TABLE {table} ADD COLUMN {spare} {self.column_type(column)}",
+            f"UPDATE {table} SET {spare} = {name}",
+            f"ALTER TABLE {table} DROP COLUMN {name}",
+            f"ALTER TABLE {table} RENAME COLUMN {spare} TO {name}",
+        ]
+
+    def widen_marker(self, shape: Shape, marker: Column) -> list[str]:
+        """Any column that can hold a time as text holds all of it."""
+        return []
+
+
+def _driver(connection: sa.Connection) -> Any:
+    return connection.connection.driver_connection
+
+
+DIALECT = SQLite()

@@ -1,0 +1,147 @@
+"""The schema as it will be once `install` has run."""
+
+from __future__ import annotations
+
+import copy
+import json
+from dataclasses import replace
+
+from reprieve.errors import ConfigError, UnknownTable, UsageError
+from reprieve.graph import Rule, Way, components
+from reprieve.requests import InstallRequest
+from reprieve.results import State
+from reprieve.sql import linking
+from reprieve.sql.catalog import LinkRecord, TableRecord
+from reprieve.sql.dialects.base import fit_name
+from reprieve.sql.install.ddl import has_rows
+from reprieve.sql.install.renames import apply_renames
+from reprieve.sql.schema import Schema
+from reprieve.sql.storage import Store
+from reprieve.sql.structure import Kind, Shape
+from reprieve.sql.work import Work
+
+_LONGEST_STORAGE_NAME = 36  # Leaves room for the prefixes and suffixes of its tables and indexes.
+
+
+class Target:
+    """`schema` has the new `catalog`, and the markers that are to be added. `stores` are the tables to work on."""
+
+    def __init__(self, work: Work, request: InstallRequest) -> None:
+        self.work = work
+        self.request = request
+        self.current = work.schema
+        self.catalog = self.current.catalog.copy()
+        self.structure = copy.deepcopy(self.current.structure)
+        self.rename_steps = apply_renames(work, self.catalog, self.structure, request.rename)
+        self._check_settings()
+        linked = self._schema()
+        chosen = self._choose_tables(linked)
+        for name in chosen:
+            self._record(self.structure.tables[name])
+        self.abandoned = self._abandon_vanished()
+        """The records of dropped tables whose storage can go."""
+        self._number_links(linked)
+        self.schema = self._schema()
+        self.stores: list[Store] = self.schema.installed
+
+    def _schema(self) -> Schema:
+        return replace(self.current, structure=self.structure, catalog=self.catalog)
+
+    def _names(self, typed: tuple[str, ...]) -> list[str]:
+        return [linking.find_table(self.structure, name).name for name in typed]
+
+    def _check_settings(self) -> None:
+        for name in self.current.config.tables:
+            try:
+                found = linking.find_table(self.structure, name).name
+            except UnknownTable as error:
+                raise ConfigError(f"[tables.{name}] in the configuration is not valid: {error}") from error
+            if found.casefold() != name.casefold():
+                raise ConfigError(f'Write [tables."{found}"] in the configuration, in place of [tables.{name}].')
+        if both := set(self._names(self.request.mark)) & set(self._names(self.request.move)):
+            raise UsageError(f"{both.pop()} cannot both mark and move. Choose one.")
+
+    def _choose_tables(self, linked: Schema) -> list[str]:
+        """Take the tables asked for and those installed before, with all that refer to them."""
+        request, graph = self.request, linked.graph
+        asked = self._names((*request.tables, *request.mark, *request.move)) if request.tables else list(graph.tables)
+        starts = [*asked, *(name for name in self.catalog.tables if name in graph.tables)]
+        return sorted(
+            name
+            for group in components(starts, lambda name: [link.child for link in graph.children(name)])
+            for name in group
+        )
+
+    def _record(self, shape: Shape) -> None:
+        request, record = self.request, self.catalog.tables.get(shape.name)
+        marker = linking.named(shape, linking.MARKER)
+        asked = self.current.config.way_of(shape.name)
+        for way, names in ((Way.MARK, request.mark), (Way.MOVE, request.move)):
+            if shape.name in self._names(names):
+                if asked not in (None, way):
+                    raise UsageError(f"The configuration says that {shape.name} has to {asked}. Change it there.")
+                asked = way
+        if record is None:
+            record = self.catalog.tables[shape.name] = TableRecord(Way.MOVE, self._storage_name(shape))
+        if asked:
+            record.way = asked
+        elif not record.chosen:
+            record.way = Way.MARK if marker else Way.MOVE
+        record.chosen = record.way is Way.MOVE and bool(asked or record.chosen)
+        if record.way is Way.MARK:
+            self._give_marker(shape, marker)
+
+    def _give_marker(self, shape: Shape, name: str | None) -> None:
+        dialect = self.current.dialect
+        column = shape.columns[name] if name else dialect.new_marker(linking.MARKER)
+        if (
+            not column.nullable
+            or column.generated
+            or not (column.microseconds or column.kind in (Kind.TIMESTAMP, Kind.DATE))
+        ):
+            raise UsageError(
+                f"{shape.name}.{name} is {column.type}{'' if column.nullable else ' NOT NULL'}, and marking needs a nullable "
+                f"timestamp. Convert the column, or leave it to your own code with --move {shape.name}."
+            )
+        shape.columns[column.name] = column if column.microseconds else dialect.new_marker(column.name, column)
+
+    def _storage_name(self, shape: Shape) -> str:
+        # Lower case, because MySQL's table names follow the file system and SQLite's ignore case.
+        base = fit_name(shape.name.replace(".", "_").lower(), _LONGEST_STORAGE_NAME)
+        used = {record.storage for record in self.catalog.tables.values()}
+        return next(
+            name for number in range(len(used) + 1) if (name := f"{base}_{number + 1}" if number else base) not in used
+        )
+
+    def _abandon_vanished(self) -> dict[str, TableRecord]:
+        """Keep the storage of a table that is gone while a deletion has rows of it: it may only have been renamed."""
+        own, dialect, abandoned = self.current.structure.own, self.current.dialect, {}
+        for name in [name for name in self.catalog.tables if name not in self.structure.tables]:
+            record = self.catalog.tables[name]
+            key = dialect.literal(json.dumps(name, ensure_ascii=False) + ":")
+            mentioned = f"state = '{State.RESTORABLE}' AND counts <> REPLACE(counts, {key}, '')"
+            needed = has_rows(self.work, own.get(f"trash_{record.storage}")) or has_rows(
+                self.work, own.get("deletions"), mentioned
+            )
+            if name in self.request.drop_columns or not needed:
+                abandoned[name] = self.catalog.tables.pop(name)
+        return abandoned
+
+    def _number_links(self, linked: Schema) -> None:
+        catalog, tables = self.catalog, self.structure.tables
+        catalog.from_models = [LinkRecord.of(link) for link in linked.from_models]
+        catalog.from_config = [LinkRecord.of(link) for link in linked.from_config]
+        links = {link.identity: link for link in linked.links}
+        for number, record in list(catalog.numbered.items()):
+            awaited = any(name in catalog.tables and name not in tables for name in (record.child, record.parent))
+            if record.link().identity not in links and not awaited:
+                del catalog.numbered[number]
+        numbers = {record.link().identity: number for number, record in catalog.numbered.items()}
+        for identity, link in links.items():
+            if identity not in numbers and link.rule is not Rule.IGNORE and link.child in catalog.tables:
+                numbers[identity] = catalog.last_number = catalog.last_number + 1
+            if identity in numbers:
+                catalog.numbered[numbers[identity]] = LinkRecord.of(link)
+                if link.replacement:
+                    catalog.replacing.append(numbers[identity])
+        catalog.replacing = sorted(set(catalog.replacing) & catalog.numbered.keys())

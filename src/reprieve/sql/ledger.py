@@ -1,0 +1,163 @@
+"""The table of deletions."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from reprieve.errors import NotFound
+from reprieve.results import Counts, Deletion, State
+from reprieve.sql.batches import chunks
+from reprieve.sql.dialects.base import Dialect
+from reprieve.sql.values import STAMP, Stamp
+from reprieve.sql.work import Work
+
+LONGEST_TEXT = 10_000
+
+# Each column, and the field of `Deletion` that it holds as it is.
+_FIELDS = {
+    "id": "id",
+    "stamp": "stamp",
+    "root_table": "table",
+    "roots": "roots",
+    "root_key": "key",
+    "label": "label",
+    "root_condition": "where",
+    "deleted_by": "by",
+    "reason": "reason",
+    "scope": "scope",
+    "hold": "hold",
+    "closed_at": "closed_at",
+}
+
+
+def definition(dialect: Dialect) -> dict[str, str]:
+    """Return the columns as DDL."""
+    text = dialect.long_text_type
+    return {
+        "id": dialect.serial_type,
+        "stamp": f"{dialect.stamp_type} NOT NULL UNIQUE",
+        "state": "varchar(20) NOT NULL",
+        "root_table": "varchar(255) NOT NULL",
+        "roots": "bigint NOT NULL",
+        "root_key": text,
+        "label": text,
+        "root_condition": text,
+        "deleted_by": "varchar(255)",
+        "reason": text,
+        "scope": "varchar(255)",
+        "cascaded": "smallint NOT NULL",
+        "counts": f"{text} NOT NULL",
+        "unlinked": f"{text} NOT NULL",
+        "hold": text,
+        "closed_at": dialect.stamp_type,
+    }
+
+
+INDEXES = {"by_state": ("state", "stamp"), "by_scope": ("scope", "stamp")}
+
+
+def table(work: Work) -> sa.Table:
+    def build() -> sa.Table:
+        place = work.dialect.own("deletions")
+        types: dict[str, Any] = {
+            "stamp": STAMP,
+            "closed_at": STAMP,
+            "roots": sa.BigInteger,
+            "cascaded": sa.SmallInteger,
+        }
+        columns = (sa.Column(name, types.get(name, sa.Text)) for name in definition(work.dialect) if name != "id")
+        key = sa.Column("id", sa.BigInteger, primary_key=True)
+        return sa.Table(place.table, sa.MetaData(), key, *columns, schema=place.schema)
+
+    return work.cached(("ledger",), build)
+
+
+def encode(counts: Mapping[str, int]) -> str:
+    return json.dumps({name: count for name, count in counts.items() if count > 0}, ensure_ascii=False)
+
+
+def to_deletion(work: Work, row: Any) -> Deletion:
+    deletion = Deletion(
+        **{field: getattr(row, column) for column, field in _FIELDS.items()},
+        state=State(row.state),
+        cascade=bool(row.cascaded),
+        counts=json.loads(row.counts),
+        unlinked=json.loads(row.unlinked),
+    )
+    return with_purge_date(work, deletion)
+
+
+def with_purge_date(work: Work, deletion: Deletion, **changes: Any) -> Deletion:
+    due = deletion.state is State.RESTORABLE and deletion.stamp
+    return replace(
+        deletion, purge_at=due + work.schema.config.retention_of(deletion.counts) if due else None, **changes
+    )
+
+
+def record(work: Work, deletion: Deletion) -> Deletion:
+    """Add an entry, and return it with its id."""
+    values = {column: getattr(deletion, field) for column, field in _FIELDS.items() if column != "id"}
+    values |= {
+        "root_condition": deletion.where and deletion.where[:LONGEST_TEXT],
+        "state": deletion.state.value,
+        "cascaded": int(deletion.cascade),
+        "counts": encode(deletion.counts),
+        "unlinked": encode(deletion.unlinked),
+    }
+    try:
+        inserted = work.execute(work.cached(("record",), table(work).insert), values).inserted_primary_key
+    except sa.exc.IntegrityError as error:  # Two deletions read the clock in the same microsecond.
+        raise work.overtaken() from error
+    assert inserted
+    return with_purge_date(work, deletion, id=inserted[0])
+
+
+def get(work: Work, deletion_id: int) -> Deletion:
+    ledger = table(work)
+    row = work.execute(work.current(sa.select(ledger).where(ledger.c.id == deletion_id))).first()
+    if row is None:
+        raise NotFound(f"There is no deletion {deletion_id}. `reprieve list` shows them.")
+    return to_deletion(work, row)
+
+
+def by_stamp(work: Work, stamps: Iterable[Stamp]) -> dict[Stamp, Deletion]:
+    """Return the entries that have these stamps. A stamp with none was written by other code."""
+    ledger = table(work)
+    found: dict[Stamp, Deletion] = {}
+    for chunk in chunks([stamp for stamp in stamps if isinstance(stamp, datetime)]):
+        rows = work.execute(work.current(sa.select(ledger).where(ledger.c.stamp.in_(chunk))))
+        found |= {row.stamp: to_deletion(work, row) for row in rows}
+    return found
+
+
+def adjust(work: Work, changes: Mapping[Stamp, Counter[str]], now: datetime, emptied: State) -> None:
+    """Add to the counts of the entries with these stamps. One left with no rows is closed, with its last counts."""
+    ledger = table(work)
+    updates = []
+    for stamp, deletion in by_stamp(work, changes).items():
+        counts = Counter(deletion.counts)
+        counts.update(changes[stamp])
+        left: Counts = dict(+counts)
+        state, closed_at = (deletion.state, deletion.closed_at) if left else (emptied, now)
+        updates.append(
+            {
+                "entry": deletion.id,
+                "counts": encode(left or deletion.counts),
+                "state": state.value,
+                "closed_at": closed_at,
+            }
+        )
+    if updates:
+        work.connection.execute(ledger.update().where(ledger.c.id == sa.bindparam("entry")), updates)
+
+
+def update(work: Work, deletion_id: int, **values: Any) -> None:
+    ledger = table(work)
+    work.execute(ledger.update().where(ledger.c.id == deletion_id).values(**values))

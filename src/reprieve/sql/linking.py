@@ -1,0 +1,131 @@
+"""Settle the links: foreign keys first, then what models say, then what config says."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from reprieve import names
+from reprieve.errors import ConfigError, UnknownTable, UsageError
+from reprieve.graph import Link, Rule
+from reprieve.sql.structure import ForeignKey, Shape, Structure
+
+MARKER = "deleted_at"
+DELETED_BY = ("deleted_by", "deleted_by_id")
+
+
+def find_table(structure: Structure, name: str) -> Shape:
+    """Find a table by its name as someone typed it, with or without its schema."""
+    tables = structure.tables
+    nearer = f"{structure.current_schema}.{name}"
+    if name in tables and nearer in tables:
+        raise UnknownTable(f"Two schemas have a table {name!r}. Write {nearer} or {structure.default_schema}.{name}.")
+    if name in tables or nearer in tables:
+        return tables.get(name) or tables[nearer]
+    folded = name.strip().casefold()
+    if not any(folded == known.casefold() for known in tables):
+        qualified = [
+            shape for shape in tables.values() if f"{structure.default_schema}.{shape.name}".casefold() == folded
+        ]
+        fits = qualified or [shape for shape in tables.values() if shape.table.casefold() == folded]
+        if len(fits) == 1:
+            return fits[0]
+        if fits:
+            raise UnknownTable(f"Several schemas have a table {name!r}. Write {' or '.join(fit.name for fit in fits)}.")
+    return tables[names.resolve(name, tables, "table", UnknownTable)]
+
+
+def find_column(shape: Shape, name: str) -> str:
+    """Find a column by its name as someone typed it."""
+    return names.resolve(name, shape.columns, f"column of {shape.name} called")
+
+
+def named(shape: Shape, *spellings: str) -> str | None:
+    """Return the column that has one of these names, in any letter case."""
+    return next((name for name in shape.columns if name.lower() in spellings), None)
+
+
+def cleared_columns(shape: Shape, link: Link) -> tuple[str, ...]:
+    """Return the columns that unlinking overwrites. A NOT NULL part of a composite reference, such as a tenant, stays."""
+    if link.replacement:
+        return link.columns
+    listed = next((key.cleared for key in shape.foreign_keys if key.columns == link.columns and key.cleared), ())
+    return listed or tuple(name for name in link.columns if shape.columns[name].nullable and name not in shape.key)
+
+
+def foreign_key_links(structure: Structure) -> list[Link]:
+    return [
+        Link(shape.name, key.columns, key.parent, key.parent_columns, _default_rule(shape, key), foreign_key=True)
+        for shape in structure.tables.values()
+        for key in shape.foreign_keys
+    ]
+
+
+def resolve_links(structure: Structure, declared: Iterable[Link], known: list[Link], *, strict: bool) -> list[Link]:
+    """Spell declared links as the database does. Unless `strict`, drop those whose tables or columns are not there."""
+    resolved = []
+    for link in declared:
+        try:
+            resolved += _resolve(structure, link, known)
+        except UsageError as error:
+            if strict:
+                raise ConfigError(f"The link {link.name!r} is not valid: {error}") from error
+    return resolved
+
+
+def merge_links(structure: Structure, *layers: list[Link]) -> list[Link]:
+    """Combine descriptions of links, the later overriding the earlier."""
+    merged: dict[object, Link] = {}
+    for layer in layers:
+        for link in layer:
+            if (earlier := merged.get(link.identity)) and earlier.foreign_key:
+                # A foreign key would refuse or destroy the rows that `ignore` means to leave.
+                rule = Rule.RESTRICT if link.rule is Rule.IGNORE else link.rule
+                link = replace(link, rule=rule, foreign_key=True)
+            merged[link.identity] = link
+    return [_spare_the_deleted(structure.tables[link.child], link) for link in merged.values()]
+
+
+def _default_rule(shape: Shape, key: ForeignKey) -> Rule:
+    if key.on_delete == "SET NULL" and all(shape.columns[name].nullable for name in key.cleared or key.columns):
+        return Rule.UNLINK
+    return Rule.CASCADE if key.on_delete == "CASCADE" else Rule.RESTRICT
+
+
+def _spare_the_deleted(shape: Shape, link: Link) -> Link:
+    """Never follow `deleted_by`: deleting an administrator must not take what that administrator deleted."""
+    if link.binds and link.columns == (named(shape, *DELETED_BY),):
+        return replace(link, rule=Rule.UNLINK if cleared_columns(shape, link) else Rule.RESTRICT, fixed=True)
+    return link
+
+
+def _resolve(structure: Structure, link: Link, known: list[Link]) -> list[Link]:
+    child = structure.tables.get(link.child) or find_table(structure, link.child)
+    columns = tuple(find_column(child, name) for name in link.columns)
+    parent = (structure.tables.get(link.parent) or find_table(structure, link.parent)) if link.parent else None
+    same = [
+        other
+        for other in known
+        if other.child == child.name
+        and set(other.columns) == set(columns)
+        and (parent is None or (other.parent == parent.name and not link.type_column and not other.type_column))
+    ]
+    if link.rule is Rule.IGNORE and link.fixed and any(other.foreign_key for other in same):
+        raise UsageError("it has a foreign key, which would not allow ignore. Use cascade, restrict or unlink.")
+    if same:
+        stated = {"rule": link.rule, "fixed": link.fixed, "protect": link.protect, "replacement": link.replacement}
+        resolved = [replace(other, **stated) for other in same]  # type: ignore[arg-type]
+    elif parent is None:
+        raise UsageError(f'it has no foreign key. Name its parent: {{ parent = "table", rule = "{link.rule}" }}.')
+    else:
+        parent_columns = tuple(find_column(parent, name) for name in link.parent_columns) or parent.key
+        if len(parent_columns) != len(columns):
+            raise UsageError(
+                f"its columns do not match the key of {parent.name}. List the right ones in parent_columns."
+            )
+        type_column = link.type_column and find_column(child, link.type_column)
+        spelled = replace(link, child=child.name, columns=columns, parent=parent.name, parent_columns=parent_columns)
+        resolved = [replace(spelled, type_column=type_column, foreign_key=False)]
+    if link.rule is Rule.UNLINK and not cleared_columns(child, resolved[0]):
+        raise UsageError("it cannot be set to NULL, so it cannot be unlinked. Use cascade or restrict.")
+    return resolved

@@ -1,0 +1,131 @@
+"""Read the ledger, together with the marks that other code has left, and the rows inside a deletion."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from reprieve.errors import UsageError
+from reprieve.requests import DeletionFilter, Paging
+from reprieve.results import Deletion, Page, Row, State, format_key
+from reprieve.sql import ledger
+from reprieve.sql.storage import Place
+from reprieve.sql.values import STAMP, Condition, Expression, Stamp, as_time, inline
+from reprieve.sql.work import Work
+
+_PLACES_PER_STATEMENT = 100
+
+
+def deletions(work: Work, wanted: DeletionFilter, paging: Paging) -> Page[Deletion]:
+    entries = ledger.table(work).c
+    table = wanted.table and work.schema.store(wanted.table).name
+    before = min(filter(None, (wanted.until, _cursor(paging.after, datetime.fromisoformat))), key=as_time, default=None)
+    equalities = {"root_table": table, "scope": wanted.scope, "deleted_by": wanted.by, "state": wanted.state}
+    conditions = [entries[name] == str(value) for name, value in equalities.items() if value is not None]
+    if wanted.search:
+        conditions.append(
+            sa.or_(entries.label.icontains(wanted.search, autoescape=True), entries.root_key == wanted.search)
+        )
+    rows = sa.select(*entries).where(*conditions, _between(entries.stamp, wanted.since, before))
+    found = [
+        ledger.to_deletion(work, row)
+        for row in work.execute(rows.order_by(entries.stamp.desc()).limit(paging.limit + 1))
+    ]
+    if wanted.state in (None, State.RESTORABLE) and wanted.scope is None and wanted.by is None and not wanted.search:
+        since = found[-1].stamp if len(found) > paging.limit else wanted.since
+        found += _marked_by_others(work, table, since, before, paging.limit + 1)
+        found.sort(key=lambda deletion: deletion.stamp or 0, reverse=True)
+    page = found[: paging.limit]
+    return Page(tuple(page), page[-1].stamp.isoformat() if len(found) > len(page) and page[-1].stamp else None)
+
+
+def rows(work: Work, deletion_id: int, table: str, paging: Paging) -> Page[Row]:
+    deletion, store = ledger.get(work, deletion_id), work.schema.store(table)
+    work.verify([store])
+    work.schema.require_in_step([store])
+    names, start = list(store.shape.columns), _cursor(paging.after, int) or 0
+    if not 0 <= start < 2**62:
+        raise _bad_cursor(paging.after)
+    parts = [
+        sa.select(*place.columns(names)).where(place.held_by(sa.literal(deletion.stamp, STAMP)))
+        for place in store.places
+    ]
+    both = sa.union_all(*parts).subquery()
+    select = sa.select(both).order_by(*(both.c[name] for name in store.key)).offset(start).limit(paging.limit + 1)
+    found = [dict(zip(names, row, strict=True)) for row in work.execute(select)]
+    items = tuple(Row(store.ref([row[name] for name in store.naming]), row) for row in found[: paging.limit])
+    return Page(items, str(start + paging.limit) if len(found) > len(items) else None)
+
+
+def unrecorded(work: Work, stamp: Expression) -> Condition:
+    """Select the stamps that have no ledger entry."""
+    entries = ledger.table(work)
+    return ~sa.exists().where(entries.c.stamp == stamp).correlate_except(entries)
+
+
+def _marked_by_others(
+    work: Work, table: str | None, since: datetime | None, before: datetime | None, limit: int
+) -> list[Deletion]:
+    stores = [store for store in work.schema.installed if store.marker and table in (None, store.name)]
+    order = [name for group in work.schema.graph.groups(store.name for store in stores) for name in group]
+    places = [place for name in order for place in work.schema.stores[name].places]
+    counts: dict[datetime, Counter[str]] = defaultdict(Counter)
+    roots: dict[datetime, tuple[Place, Stamp]] = {}
+    for start in range(0, len(places), _PLACES_PER_STATEMENT):
+        parts = [
+            _stamps(work, number, place, since, before, limit)
+            for number, place in enumerate(places[start : start + _PLACES_PER_STATEMENT], start)
+        ]
+        for number, stamp, time, count in sorted(work.execute(sa.union_all(*parts)), key=lambda row: row[0]):
+            counts[as_time(time)][places[number].store.name] += count
+            roots.setdefault(as_time(time), (places[number], stamp))
+    return [_entry(work, time, counts[time], *roots[time]) for time in sorted(counts, reverse=True)[:limit]]
+
+
+def _stamps(work: Work, number: int, place: Place, since: datetime | None, before: datetime | None, limit: int) -> Any:
+    grouped = (
+        sa.select(place.stamp_column.label("value"), sa.func.count().label("total"))
+        .where(place.deleted, place.between(since, before))
+        .group_by(place.stamp_column)
+        .subquery()
+    )
+    stamp = place.as_stamp(grouped.c.value)
+    time = work.dialect.sortable(stamp)
+    newest = (
+        sa.select(inline(number).label("place"), stamp.label("stamp"), time.label("time"), grouped.c.total)
+        .where(unrecorded(work, stamp), _between(time, since, before))
+        .order_by(time.desc())
+        .limit(limit)
+    )
+    return sa.select(newest.subquery())
+
+
+def _entry(work: Work, time: datetime, counts: Counter[str], place: Place, stamp: Stamp) -> Deletion:
+    store, key, label = place.store, None, None
+    if counts[store.name] == 1 and store.key:
+        select = sa.select(*place.columns(store.naming)).where(place.held_by(sa.literal(stamp, STAMP)))
+        for row in map(store.ref, work.execute(select)):
+            key, label = format_key(row.key), row.label
+    deletion = Deletion(None, store.name, dict(counts), time, roots=counts[store.name], key=key, label=label)
+    return ledger.with_purge_date(work, deletion)
+
+
+def _between(stamp: Expression, since: datetime | None, before: datetime | None) -> Condition:
+    return sa.and_(
+        sa.true() if since is None else stamp >= sa.literal(since, STAMP),
+        sa.true() if before is None else stamp < sa.literal(before, STAMP),
+    )
+
+
+def _cursor(after: str | None, parse: Any) -> Any:
+    try:
+        return None if after is None else parse(after)
+    except ValueError:
+        raise _bad_cursor(after) from None
+
+
+def _bad_cursor(after: str | None) -> UsageError:
+    return UsageError(f"{after!r} does not mark a page. Pass the `next` of the page before.")

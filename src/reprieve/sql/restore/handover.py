@@ -1,0 +1,232 @@
+"""Pass each row whose other parent is still deleted to the earliest deletion that would have taken it."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from reprieve.errors import ParentGone
+from reprieve.graph import Rule
+from reprieve.results import Counts, Deletion, RowRef, State
+from reprieve.sql import ledger
+from reprieve.sql.batches import chunks
+from reprieve.sql.references import Reference
+from reprieve.sql.restore.claim import Claim
+from reprieve.sql.storage import Place, Store
+from reprieve.sql.values import DANGLING, LIVE, STAMP, Condition, Stamp, as_time
+
+
+class Waiting(Exception):
+    """Rows cannot return before `deletions`, or before `marked_parent`, which other code marked."""
+
+    def __init__(self, message: str, deletions: Sequence[int], marked_parent: RowRef | None) -> None:
+        super().__init__(message)
+        self.deletions = deletions
+        self.marked_parent = marked_parent
+
+
+@dataclass(frozen=True)
+class Edge:
+    """One link, for the claimed rows in one place."""
+
+    reference: Reference
+    place: Place
+
+    @property
+    def matters(self) -> Condition:
+        rows = self.reference.refers(self.place)
+        if self.place.moved:
+            return sa.and_(rows, self.place[self.reference.pin].is_distinct_from(sa.literal(DANGLING, STAMP)))
+        return rows
+
+
+def parent_stamps(claim: Claim, edge: Edge) -> set[Stamp | None]:
+    """Lock the parents of the claimed rows against deletion, and return their stamps. None means that one is missing."""
+    reference, place, work = edge.reference, edge.place, claim.work
+
+    def look() -> set[Stamp | None]:
+        names = [*reference.link.columns, *([reference.pin] if place.moved else [])]
+        distinct = sa.select(*place.columns(names)).where(claim.holds(place), edge.matters).distinct()
+        referring = work.current(distinct).subquery()
+        stamp = reference.parent_stamp(referring.c, place.moved, work.dialect.share)
+        return set(work.execute(sa.select(stamp).select_from(referring).distinct()).scalars())
+
+    stamps = look()
+    # A parent can vanish while its lock is waited for. By now the delete that moved it has pinned its children.
+    return (look() if None in stamps else stamps) - {LIVE, claim.value}
+
+
+class HandOver:
+    def __init__(self, claim: Claim) -> None:
+        self.claim = claim
+        self.work = claim.work
+        self.handed: dict[Stamp, Counter[str]] = defaultdict(Counter)
+        self._entries: dict[Stamp, Deletion | None] = {}
+        self._first: tuple[RowRef, RowRef] | None = None
+        self._left_live: set[Edge] = set()
+
+    def run(self) -> None:
+        graph, stores = self.work.schema.graph, self.work.schema.stores
+        for group in graph.groups(store.name for store in +self.claim.counts):
+            self._settle([stores[name] for name in group], graph.is_cyclic(group))
+
+    def waiting(self) -> Counts:
+        return dict(sum(self.handed.values(), Counter[str]()))
+
+    def holders(self) -> tuple[int, ...]:
+        return self._ids(self.handed)
+
+    def refusal(self) -> Waiting | None:
+        """Explain why rows were handed over, for when that leaves nothing to return."""
+        return self._waiting(*self._first, self.handed) if self._first else None
+
+    def require_parents_aboard(self) -> None:
+        """Refuse if a row would be live while its parent, which other code marked, cannot leave the trash."""
+        for edge in self._left_live:
+            parent = edge.reference.parent.trash.alias()
+            stamps = parent_stamps(self.claim, edge) - {None}
+            if rows := self._sample(edge, stamps, [parent]):  # type: ignore[arg-type]
+                raise self._waiting(*rows, ())
+
+    def _settle(self, stores: list[Store], cyclic: bool) -> None:
+        edges = [
+            Edge(reference, place)
+            for store in stores
+            for place in store.places
+            for reference in self.work.schema.parents(store)
+            if place.moved or reference.link.binds
+        ]
+        while True:
+            stamps = {edge: parent_stamps(self.claim, edge) for edge in edges}
+            unknown = {
+                stamp for found in stamps.values() for stamp in found if stamp is not None
+            } - self._entries.keys()
+            self._entries |= {**dict.fromkeys(unknown), **ledger.by_stamp(self.work, unknown)}
+            holding = {edge: self._holding(edge, found) for edge, found in stamps.items()}
+            offers = sorted(
+                ((stamp, edge) for edge, found in holding.items() for stamp in found if self._follows(edge, stamp)),
+                key=lambda offer: as_time(offer[0]),
+            )
+            if not offers:
+                break
+            # Earliest first. Stamps can go together until another link has an earlier one to offer, which in a cycle
+            # any hand-over may bring about.
+            runs: list[tuple[Edge, list[Stamp]]] = []
+            for stamp, edge in offers[:1] if cyclic else offers:
+                if not runs or runs[-1][0] != edge:
+                    runs.append((edge, []))
+                runs[-1][1].append(stamp)
+            if not sum(self._hand(edge, chunk) for edge, run in runs for chunk in chunks(run)):
+                raise self.work.overtaken()
+        for edge, found in stamps.items():
+            if None in found and edge.place.moved:
+                self._parent_missing(edge)
+        for edge, held in holding.items():
+            for stamp in held:
+                if (entry := self._entries[stamp]) and entry.state is not State.RESTORABLE:
+                    raise self._gone(edge, (self._sample(edge, [stamp]) or _NO_SAMPLE)[0])
+        for edge, held in holding.items():
+            if held:
+                rows = self._sample(edge, held) or _NO_SAMPLE
+                raise self._waiting(*rows, {stamp for found in holding.values() for stamp in found})
+
+    def _holding(self, edge: Edge, stamps: set[Stamp | None]) -> list[Stamp]:
+        """Leave out the marks of other code that these rows were live under before they were deleted."""
+        since, link, holding = self.claim.recorded_since, edge.reference.link, []
+        for stamp in stamps:
+            if stamp is None or link.columns == (edge.place.store.deleted_by,):
+                continue
+            if self._entries[stamp] is None and (not link.binds or (since and as_time(stamp) < since)):
+                self._left_live.add(edge)
+            else:
+                holding.append(stamp)
+        return holding
+
+    def _follows(self, edge: Edge, stamp: Stamp) -> bool:
+        entry = self._entries[stamp]
+        if entry and entry.state is not State.RESTORABLE:
+            return False
+        # A row that goes back to the stamp it came from needs no link to have been followed.
+        came_from = self.claim.taken.keys() == {stamp}
+        return came_from or edge.reference.link.effect(bool(entry and entry.cascade)) is Rule.CASCADE
+
+    def _parent_places(self, edge: Edge) -> list[Place]:
+        return [place.alias() for place in edge.reference.parent.places if edge.place.moved or not place.moved]
+
+    def _under(self, edge: Edge, parent: Place, stamps: Iterable[Stamp]) -> Condition:
+        return sa.and_(
+            self.claim.holds(edge.place), edge.reference.joins(edge.place, parent), parent.stamp.in_(list(stamps))
+        )
+
+    def _hand(self, edge: Edge, stamps: Sequence[Stamp]) -> int:
+        place, store, total = edge.place, edge.place.store, 0
+        self._first = self._first or self._sample(edge, stamps)
+        for parent in self._parent_places(edge):
+            rows = self._under(edge, parent, stamps)
+            tally = sa.select(parent.stamp.label("stamp")).select_from(place.source, parent.source).where(rows)
+            tallied = self.work.current(tally).subquery()
+            counts = self.work.execute(sa.select(tallied.c.stamp, sa.func.count()).group_by(tallied.c.stamp)).all()
+            if not counts:
+                continue
+            values: dict[str, Any] = place.stamped(parent.stamp)
+            if store.deleted_by:  # Whoever made this deletion did not make that one.
+                values[store.deleted_by] = None
+            if self.work.count(place.update(values).where(rows)) != sum(count for _, count in counts):
+                raise self.work.overtaken()
+            for stamp, count in counts:
+                self.handed[stamp][store.name] += count
+                self.claim.counts[store] -= count
+                total += count
+        return total
+
+    def _parent_missing(self, edge: Edge) -> None:
+        reference, place = edge.reference, edge.place
+        orphans = sa.and_(
+            self.claim.holds(place), edge.matters, reference.parent_stamp(place, True, self.work.current).is_(None)
+        )
+        if reference.link.rule is Rule.UNLINK:  # Destroying the parent would have cleared the reference of a live row.
+            self.work.execute(place.update(dict.fromkeys([*reference.cleared, reference.pin])).where(orphans))
+        elif row := self.work.execute(sa.select(*place.columns(place.store.naming)).where(orphans).limit(1)).first():
+            raise self._gone(edge, place.store.ref(row))
+
+    def _sample(
+        self, edge: Edge, stamps: Iterable[Stamp], parents: list[Place] | None = None
+    ) -> tuple[RowRef, RowRef] | None:
+        """Return one claimed row and its parent, which has one of `stamps`."""
+        place, some = edge.place, list(stamps)[:100]
+        for parent in parents or self._parent_places(edge):
+            columns = [*place.columns(place.store.naming), *parent.columns(parent.store.naming)]
+            select = sa.select(*(column.label(None) for column in columns)).where(self._under(edge, parent, some))
+            if row := self.work.execute(self.work.current(select.limit(1))).first():
+                split = len(place.store.naming)
+                return place.store.ref(row[:split]), parent.store.ref(row[split:])
+        return None
+
+    def _ids(self, stamps: Iterable[Stamp]) -> tuple[int, ...]:
+        entries = (self._entries[stamp] for stamp in sorted(stamps, key=as_time, reverse=True))
+        return tuple(entry.id for entry in entries if entry and entry.id)
+
+    def _waiting(self, row: RowRef, parent: RowRef, stamps: Iterable[Stamp]) -> Waiting:
+        ids = self._ids(stamps)
+        listed = ", ".join(map(str, ids[:10])) + (", ..." if len(ids) > 10 else "")
+        first = f"deletion{'s' * (len(ids) > 1)} {listed}" if ids else "that row"
+        message = (
+            f"Cannot restore {row} while {parent} is deleted. "
+            f"Restore {first} first, or restore them together with --with-parents (with_parents=True)."
+        )
+        return Waiting(message, ids, None if ids else parent)
+
+    def _gone(self, edge: Edge, row: RowRef) -> ParentGone:
+        link = edge.reference.link
+        return ParentGone(
+            f"Cannot restore {row}: the row of {link.parent} that its {', '.join(link.columns)} refers to is gone for good. "
+            f"To restore the rest, erase {row} first.",
+            row,
+        )
+
+
+_NO_SAMPLE = (RowRef("a row", {}), RowRef("its parent", {}))

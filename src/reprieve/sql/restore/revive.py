@@ -1,0 +1,110 @@
+"""Make the claimed rows live: put back, unpin, relink, unmark."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import sqlalchemy as sa
+
+from reprieve.errors import RestoreRefused
+from reprieve.results import Counts
+from reprieve.sql import unlink
+from reprieve.sql.restore.claim import Claim
+from reprieve.sql.restore.triggers import undoing_triggers
+from reprieve.sql.storage import Store
+from reprieve.sql.values import inline
+
+
+def revive(claim: Claim, passengers: Counter[Store]) -> tuple[Counts, Counts]:
+    """Return the rows made live, and the other live rows that got a reference back."""
+    work, schema = claim.work, claim.work.schema
+    groups = [
+        [schema.stores[name] for name in group]
+        for group in schema.graph.groups(store.name for store in +claim.counts + passengers)
+    ]
+    stores = [store for group in groups for store in group]
+    moved = [store for store in stores if _has_trash_rows(claim, store)]
+    inserted: dict[Store, int] = {}
+    with work.dialect.unchecked(work):
+        for group in filter(None, ([store for store in group if store in moved] for group in groups)):
+            with undoing_triggers(claim, group):
+                counts = work.dialect.together([_insert(claim, store) for store in group])(work, {})
+            inserted |= zip(group, counts, strict=True)
+    for store in moved:
+        _unpin(claim, store)
+    relinked = sum((_relink(claim, store, store in moved) for store in stores), Counter[str]())
+    counts_by_table = {}
+    for store in stores:
+        if store in moved and work.count(store.trash.delete().where(claim.holds(store.trash))) != inserted[store]:
+            raise _spared(store)
+        if count := inserted.get(store, 0) - passengers[store] + _unmark(claim, store):
+            counts_by_table[store.name] = count
+    return counts_by_table, dict(relinked)
+
+
+def _has_trash_rows(claim: Claim, store: Store) -> bool:
+    select = claim.work.current(sa.select(inline(1)).where(claim.holds(store.trash)).limit(1))
+    return not store.marker or claim.work.execute(select).first() is not None
+
+
+def _insert(claim: Claim, store: Store) -> sa.Insert:
+    trash = store.trash
+    values = {name: trash[name] for name, column in store.shape.columns.items() if not column.generated}
+    for name in _markers(store):
+        values[name] = sa.case((claim.revives(trash), sa.null()), else_=trash[name])
+    return claim.work.dialect.insert(store.home.source, store.shape, values, claim.holds(trash))
+
+
+def _markers(store: Store) -> list[str]:
+    return [name for name in (store.marker and store.marker.name, store.deleted_by) if name]
+
+
+def _unpin(claim: Claim, store: Store) -> None:
+    """Point what stays in the trash, and the unlink records, at the rows that are back in their table."""
+    work, returning = claim.work, claim.holds(store.trash)
+    if store.unlinkable:
+        unlink.unpin_children(work, store, returning)
+    for reference in work.schema.pinned(store):
+        if (parents := claim.parents(reference, store.trash, returning)).size:
+            keys = parents.keys()
+            for rows in claim.pinned_to(reference, parents):
+                work.execute(reference.child.trash.update({reference.pin: None}).where(rows), keys.parameters)
+            if reference.recorded:
+                unlink.unpin_parents(work, reference, keys)
+
+
+def _relink(claim: Claim, store: Store, moved: bool) -> Counter[str]:
+    work, relinked = claim.work, Counter[str]()
+    places = [place for place in store.places if moved or not place.moved]
+    for reference in work.schema.parents(store):
+        if reference.recorded and reference.link.columns == (store.deleted_by,):
+            for place in places:  # A live row was deleted by no one.
+                unlink.forget(work, reference, place, claim.revives(place))
+    for reference in work.schema.pinned(store):
+        if reference.recorded and unlink.has_records(work, reference):
+            for place in places:
+                if (parents := claim.parents(reference, place, claim.revives(place), moves=False)).size:
+                    relinked += unlink.relink(work, reference, parents.keys())
+    return relinked
+
+
+def _unmark(claim: Claim, store: Store) -> int:
+    if not store.marker:
+        return 0
+    work, home = claim.work, store.home
+    values: dict[str, Any] = dict.fromkeys(_markers(store))
+    count = work.count(home.update(values).where(claim.holds(home)))
+    if (
+        store.shape.intercepts("UPDATE")
+        and work.execute(sa.select(inline(1)).where(claim.holds(home)).limit(1)).first()
+    ):
+        raise _spared(store)
+    return count
+
+
+def _spared(store: Store) -> RestoreRefused:
+    return RestoreRefused(
+        f"Some rows of {store.name} did not come back, so none did. A trigger, rule or row policy kept them out. "
+        "Let this user insert and update them."
+    )

@@ -1,0 +1,167 @@
+"""Find, and for a write lock, the live rows that a call names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from reprieve.errors import NotFound, SchemaChanged, UsageError
+from reprieve.keys import parse_keys
+from reprieve.requests import Selection
+from reprieve.results import RowRef
+from reprieve.sql.batches import Batch, Keys, chunks
+from reprieve.sql.coercion import coerce
+from reprieve.sql.failures import explain
+from reprieve.sql.linking import find_column
+from reprieve.sql.outputs import outputs_of
+from reprieve.sql.storage import Place, Store
+from reprieve.sql.terms import Term, shape_of
+from reprieve.sql.values import Condition, among, inline, raw, sql_text
+from reprieve.sql.work import Work
+
+Key = tuple[Any, ...]
+
+
+@dataclass
+class Roots:
+    store: Store
+    batch: Batch
+    term: Term | None
+    """None if there are none."""
+    row: RowRef | None = None
+    """The row, if there is exactly one."""
+    already_deleted: int = 0
+
+
+def find_roots(work: Work, selection: Selection) -> Roots:
+    store = work.schema.store(selection.table)
+    if not store.record:
+        work.schema.require_in_step([store])
+    outputs, home = outputs_of(work, store), store.home
+    where = None if selection.where is None else condition(store, selection.where)
+    keys = None if selection.keys is None else typed_keys(store, selection.keys)
+    terms = [Term(where=where)] if keys is None else [key_term(store, chunk, where) for chunk in chunks(keys)]
+    batch = Batch(work, "roots", outputs.lookups)
+    for term in terms:
+        key = shape_of([term], "roots", store, work.write) if where is None else None
+        select = work.cached(
+            key,
+            lambda term=term: work.lock(outputs.select(term.find(home), home.live, also=home.columns(store.naming))),  # type: ignore[misc]
+        )
+        try:
+            part = (batch if len(terms) == 1 else Batch(work, "roots")).fill(select, term.parameters, key)
+        except sa.exc.DBAPIError as error:
+            _blame_the_selection(work, store, selection, error)
+            raise
+        if part is not batch:
+            batch.add(part, term.parameters)
+    roots = Roots(store, batch, None)
+    if batch.size:
+        roots.term = Term(batch.keys(outputs.key), live_only=True) if store.key else Term(where=where, live_only=True)
+    if batch.size == 1:
+        roots.row = store.ref(batch.first()[len(outputs.values) :])
+    if keys is not None and where is None and batch.size < len(keys):
+        roots.already_deleted = _count_deleted(work, store, keys)
+    return roots
+
+
+def typed_keys(store: Store, keys: Any) -> list[Key]:
+    """Return the distinct keys, in the types of the key's columns."""
+    typed = (
+        tuple(coerce(store, column, value) for column, value in zip(store.key, key, strict=True))
+        for key in parse_keys(store.table, keys)
+    )
+    return list(dict.fromkeys(typed))
+
+
+def key_term(store: Store, keys: Sequence[Key], where: Condition | None = None) -> Term:
+    """Select a few rows by key."""
+    return Term(Keys.of("named", keys, tuple(range(len(store.key)))), where=where)
+
+
+def condition(store: Store, where: Any) -> Condition:
+    """Read `where`: SQL text, a mapping of columns to values, an expression, or a SELECT of keys."""
+    home = store.home
+    if isinstance(where, str):
+        return sql_text(where)
+    if isinstance(where, Mapping):
+        columns = {find_column(store.shape, name): value for name, value in where.items()}
+        return sa.and_(
+            sa.true(),
+            *(
+                home[name].is_(None) if value is None else home[name] == raw(coerce(store, name, value))
+                for name, value in columns.items()
+            ),
+        )
+    if isinstance(where, sa.TextClause):
+        return where.self_group(sa.sql.operators.in_op)  # type: ignore[return-value]
+    if isinstance(where, sa.SelectBase) and store.key:
+        return among(home.columns(store.key), where)
+    where = where.__clause_element__() if hasattr(where, "__clause_element__") else where
+    if not isinstance(where, sa.ColumnElement):
+        raise UsageError(f"where= takes SQL text, a mapping or a SQLAlchemy expression, not {type(where).__name__}.")
+
+    def ours(element: Any, **_: Any) -> Any:
+        table = element.table if isinstance(element, sa.ColumnClause) else element
+        same = (
+            isinstance(table, sa.TableClause)
+            and table.name == store.shape.table
+            and table.schema in (None, store.shape.schema)
+        )
+        if same and table is element:
+            return home.source
+        return sa.type_coerce(home[find_column(store.shape, element.name)], element.type) if same else None
+
+    return sa.sql.visitors.replacement_traverse(where, {}, ours)
+
+
+def describe(where: Any) -> str | None:
+    """Spell a condition for the ledger."""
+    if isinstance(where, Mapping):
+        return ",".join(f"{name}={value}" for name, value in where.items())
+    return None if where is None else str(where)
+
+
+def missing(store: Store, key: Key) -> NotFound:
+    row = RowRef(store.name, dict(zip(store.key, key, strict=True)))
+    return NotFound(f"There is no {row}, live or deleted. Check the key.")
+
+
+def _count_deleted(work: Work, store: Store, keys: list[Key]) -> int:
+    """Count the keys that name a deleted row, and refuse one that names no row at all."""
+
+    def found(place: Place, chunk: Sequence[Key]) -> dict[Key, bool]:
+        term = key_term(store, chunk)
+        live = sa.case((place.live, inline(1)), else_=inline(0))
+        rows = work.execute(
+            work.current(sa.select(live, *place.columns(store.key)).where(term.find(place))), term.parameters
+        )
+        return {tuple(key): bool(is_live) for is_live, *key in rows}
+
+    deleted = 0
+    for chunk in chunks(keys):
+        states = found(store.trash, chunk) | found(store.home, chunk)
+        for key in chunk:
+            # The database's idea of equality can be wider than Python's, as with letter case.
+            own = (
+                [states[key]]
+                if key in states
+                else [*found(store.home, [key]).values(), *found(store.trash, [key]).values()]
+            )
+            if not own:
+                raise missing(store, key)
+            deleted += not any(own)
+    return deleted
+
+
+def _blame_the_selection(work: Work, store: Store, selection: Selection, error: sa.exc.DBAPIError) -> None:
+    kind = work.dialect.classify(error.orig)
+    if error.connection_invalidated or kind not in (None, SchemaChanged):
+        return
+    if selection.where is not None:
+        raise UsageError(f"The condition on {store.name} failed: {explain(error)} Correct it.") from error
+    if kind is None and isinstance(error, sa.exc.DataError):
+        raise UsageError(f"That is not a key of {store.name}: {explain(error)} Correct it.") from error

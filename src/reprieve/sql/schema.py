@@ -1,0 +1,162 @@
+"""Everything that is read once: the structure, the catalog, and the graph and stores that follow from them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import sqlalchemy as sa
+
+from reprieve.config import Config
+from reprieve.errors import ConfigError, NotInstalled, SchemaChanged, Unsupported, UsageError
+from reprieve.graph import Graph, Link, Rule, Table, Way
+from reprieve.labels import label_columns
+from reprieve.sql import linking
+from reprieve.sql.catalog import Catalog, read_catalog
+from reprieve.sql.dialects.base import Dialect
+from reprieve.sql.references import Reference
+from reprieve.sql.storage import Store, pin_column
+from reprieve.sql.structure import PREFIX, Kind, Shape, Structure
+
+RUN_INSTALL = "Run `reprieve install` (or Trash.install()), then try again."
+
+
+@dataclass(eq=False)
+class Schema:
+    """One reading of a database. It never changes; a verb that finds it out of date makes the back end read another."""
+
+    dialect: Dialect
+    config: Config
+    model_links: Sequence[Link] | None
+    structure: Structure
+    catalog: Catalog
+    revision: int
+    fingerprints: Mapping[str, object]
+
+    def __post_init__(self) -> None:
+        self.cache: dict[object, Any] = {}
+        self._checked: set[str] = set()
+        self._settle_links()
+        numbers = {record.link().identity: number for number, record in self.catalog.numbered.items()}
+        self.graph = Graph(map(self._table, self.structure.tables.values()), self.links)
+        self.stores = {
+            name: Store(self.dialect, self.structure.tables[name], table, self.catalog.tables.get(name))
+            for name, table in self.graph.tables.items()
+        }
+        self.references = {
+            link: Reference(link, self.stores[link.child], self.stores[link.parent], numbers.get(link.identity))
+            for link in self.links
+        }
+        self._pinned: dict[str, list[Reference]] = {name: [] for name in self.stores}
+        for reference in self.references.values():
+            if reference.number is not None:
+                self._pinned[reference.parent.name].append(reference)
+                reference.child.pins.append(pin_column(reference.number))
+                if reference.child.key and (reference.cleared or reference.number in self.catalog.replacing):
+                    reference.child.unlinkable[reference.number] = reference.link.columns
+
+    @classmethod
+    def read(cls, dialect: Dialect, connection: sa.Connection, config: Config, links: Sequence[Link] | None) -> Schema:
+        # Fingerprints come first: if a migration lands in between, they look stale, which is the safe mistake.
+        fingerprints = dialect.fingerprints(connection)
+        structure = dialect.reflect(connection)
+        return cls(dialect, config, links, structure, *read_catalog(dialect, connection, structure), fingerprints)
+
+    def store(self, name: str) -> Store:
+        """Find a table by its name as someone typed it."""
+        return self.stores[linking.find_table(self.structure, name).name]
+
+    @cached_property
+    def installed(self) -> list[Store]:
+        return [store for store in self.stores.values() if store.record]
+
+    def children(self, store: Store) -> list[Reference]:
+        """Return the links that point at a table, except ignored ones."""
+        return [self.references[link] for link in self.graph.children(store.name)]
+
+    def parents(self, store: Store) -> list[Reference]:
+        """Return the links from a table, except ignored ones."""
+        return [self.references[link] for link in self.graph.parents(store.name)]
+
+    def pinned(self, store: Store) -> list[Reference]:
+        """Return the links that point at a table and have a pin column, whatever their rule is now."""
+        return self._pinned[store.name]
+
+    def pinned_parents(self, store: Store) -> list[Reference]:
+        """Return the links from a table that have a pin column, whatever their rule is now."""
+        return [link for link in self.references.values() if link.child is store and link.number is not None]
+
+    @cached_property
+    def has_zoned_marker(self) -> bool:
+        return any(store.marker and store.marker.zoned for store in self.installed)
+
+    def require_install(self) -> None:
+        if not self.revision:
+            raise NotInstalled(f"reprieve is not installed in this database. {RUN_INSTALL}")
+
+    def require_in_step(self, stores: Iterable[Store]) -> None:
+        """Refuse to write to tables whose trash could not take every value, or give it back."""
+        for store in stores:
+            if store.name in self._checked:
+                continue
+            if store.shape.unsupported:
+                raise Unsupported(f"Rows of {store.name} cannot be deleted safely: {store.shape.unsupported}.")
+            if problem := self.drift(store):
+                raise SchemaChanged(f"{problem}. {RUN_INSTALL}")
+            self._checked.add(store.name)
+
+    def drift(self, store: Store) -> str | None:
+        """Say how a table's storage lags behind the table or its links, if it does."""
+        trash = self.structure.own.get(store.own("trash").name) if store.record else None
+        if not store.record or not trash:
+            return f"{store.name} has no trash table"
+        if store.record.way is Way.MARK and not (store.marker and store.marker.microseconds):
+            return f"{store.name} marks its deleted rows, but has no deleted_at that holds microseconds"
+        if store.record.way is Way.MOVE and linking.named(store.shape, linking.MARKER) and not store.record.chosen:
+            return f"{store.name} has gained a deleted_at column"
+        for name, column in store.shape.columns.items():
+            kept = trash.columns.get(name)
+            if not kept or name in store.record.retired or not kept.can_copy(column):
+                return f"{store.name}.{name} is new or has changed, and the trash table has not followed"
+        for name in trash.columns.keys() - store.shape.columns.keys() - set(store.record.retired):
+            if not name.startswith(PREFIX):
+                return f"{store.name}.{name} was renamed or dropped, and the trash table has not followed"
+        unlinks = self.structure.own.get(store.own("unlinks").name)
+        if set(store.unlink_columns) - set(unlinks.columns if unlinks else ()):
+            return f"The key or a reference of {store.name} has changed"
+        for reference in (*self.parents(store), *self.children(store)):
+            if reference.number is None or (
+                reference.link.replacement and reference.child.key and not reference.recorded
+            ):
+                return f"The link {reference.link.name} to {reference.parent.name} is new"
+        return None
+
+    def _settle_links(self) -> None:
+        structure, catalog = self.structure, self.catalog
+        keys = linking.foreign_key_links(structure)
+        models = [record.link() for record in catalog.from_models] if self.model_links is None else self.model_links
+        self.from_models = linking.resolve_links(structure, models, keys, strict=False)
+        known = linking.merge_links(structure, keys, self.from_models)
+        stated = self.config.links is not None
+        configured = self.config.declared_links() if stated else [record.link() for record in catalog.from_config]
+        self.from_config = linking.resolve_links(structure, configured, known, strict=stated)
+        # A link that only an earlier install knew of has no effect, but the pins that were made for it stay true.
+        dormant = [replace(record.link(), rule=Rule.IGNORE, fixed=False) for record in catalog.numbered.values()]
+        dormant = linking.resolve_links(structure, dormant, [], strict=False)
+        self.links = linking.merge_links(structure, dormant, known, self.from_config)
+
+    def _table(self, shape: Shape) -> Table:
+        record = self.catalog.tables.get(shape.name)
+        chosen = self.config.table(shape.name).label
+        try:
+            if chosen is None:
+                label = label_columns(name for name, column in shape.columns.items() if column.kind is Kind.TEXT)
+            else:
+                label = tuple(
+                    linking.find_column(shape, name) for name in ([chosen] if isinstance(chosen, str) else chosen)
+                )
+        except UsageError as error:
+            raise ConfigError(f"The label of {shape.name} is not valid: {error}") from error
+        return Table(shape.name, shape.key, record.way if record else Way.MOVE, label)

@@ -1,0 +1,198 @@
+"""The places that a table's rows can be in: the table itself, live or marked, and its trash table.
+
+A moved row is identified by its key together with `reprieve_move`, the stamp of the deletion that took it out of its
+table. For each link it has a pin: the move of its parent if that is in the trash too, else NULL. So a key that is
+used again never makes a newcomer the parent of an old row. docs/storage.md has the whole format.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+import sqlalchemy as sa
+
+from reprieve.graph import Table, Way
+from reprieve.labels import make_label
+from reprieve.results import RowRef
+from reprieve.sql.catalog import TableRecord
+from reprieve.sql.dialects.base import Dialect
+from reprieve.sql.linking import DELETED_BY, MARKER, named
+from reprieve.sql.structure import PREFIX, Column, Shape
+from reprieve.sql.values import RAW, STAMP, Condition, Expression
+
+STAMP_COLUMN = f"{PREFIX}stamp"
+MOVE = f"{PREFIX}move"
+PIN = f"{PREFIX}pin"
+LINK = f"{PREFIX}link"
+REPLACEMENT = f"{PREFIX}replacement"
+
+
+def pin_column(number: int) -> str:
+    return f"{PIN}_{number}"
+
+
+def table_clause(shape: Shape, columns: Iterable[str], stamps: Iterable[str] = ()) -> sa.TableClause:
+    """Describe a table to SQLAlchemy, with every name quoted and every value left as the driver has it."""
+    typed: dict[str, Any] = {**dict.fromkeys(columns, RAW), **dict.fromkeys(stamps, STAMP)}
+    return sa.table(
+        sa.quoted_name(shape.table, True),
+        *(sa.column(sa.quoted_name(name, True), kind) for name, kind in typed.items()),
+        schema=sa.quoted_name(shape.schema, True) if shape.schema else None,
+    )
+
+
+class Store:
+    """One application table and what reprieve keeps for it. Before `install`, it has no `record` and no trash."""
+
+    def __init__(self, dialect: Dialect, shape: Shape, table: Table, record: TableRecord | None) -> None:
+        self.dialect = dialect
+        self.shape = shape
+        self.table = table
+        self.record = record
+        self.pins: list[str] = []
+        self.unlinkable: dict[int, tuple[str, ...]] = {}
+        """The numbers and columns of the links that can have unlink records, under this or any other config."""
+        self.name = shape.name
+        self.key = shape.key
+        marker = named(shape, MARKER) if table.way is Way.MARK else None
+        self.marker: Column | None = shape.columns[marker] if marker else None
+        deleted_by = named(shape, *DELETED_BY) if marker else None
+        self.deleted_by = deleted_by if deleted_by and shape.columns[deleted_by].nullable else None
+
+    @cached_property
+    def home(self) -> Place:
+        """The table itself."""
+        return Place(
+            self, table_clause(self.shape, self.shape.columns, [self.marker.name] if self.marker else []), False
+        )
+
+    @cached_property
+    def trash(self) -> Place:
+        stamps = [STAMP_COLUMN, MOVE, *self.pins, *([self.marker.name] if self.marker else [])]
+        return Place(self, table_clause(self.own("trash"), self.shape.columns, stamps), True)
+
+    @cached_property
+    def unlinks(self) -> sa.TableClause:
+        """The unlink records: a child's key and `MOVE`, and the `LINK`, values and `PIN` of the reference it lost."""
+        return table_clause(self.own("unlinks"), [*self.shape.columns, LINK, REPLACEMENT], [MOVE, PIN])
+
+    @property
+    def places(self) -> list[Place]:
+        """Where its deleted rows can be."""
+        return [self.home, self.trash] if self.marker else [self.trash]
+
+    def own(self, kind: str) -> Shape:
+        assert self.record, f"{self.name} is not installed"
+        return self.dialect.own(f"{kind}_{self.record.storage}")
+
+    @property
+    def unlink_columns(self) -> list[str]:
+        """The table's columns that its unlink records have. None means that it has no table of them."""
+        referring = [name for columns in self.unlinkable.values() for name in columns]
+        return list(dict.fromkeys((*self.key, *referring))) if referring else []
+
+    @cached_property
+    def naming(self) -> tuple[str, ...]:
+        """The columns that `ref` needs."""
+        return (*self._identifying, *self.table.label)
+
+    def ref(self, values: Sequence[Any]) -> RowRef:
+        """Name a row from the values of its `naming` columns."""
+        key = (bytes(value) if isinstance(value, memoryview) else value for value in values)
+        return RowRef(
+            self.name, dict(zip(self._identifying, key, strict=False)), make_label(values[len(self._identifying) :])
+        )
+
+    @cached_property
+    def _identifying(self) -> tuple[str, ...]:
+        return self.key or tuple(self.shape.columns)[:3]
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """A table or its trash table, or an alias of either."""
+
+    store: Store
+    source: Any
+    moved: bool
+
+    def __getitem__(self, column: str) -> Expression:
+        found: Expression = self.source.c[column]
+        return found
+
+    def columns(self, names: Iterable[str]) -> list[Expression]:
+        return [self[name] for name in names]
+
+    def alias(self) -> Place:
+        return replace(self, source=self.source.alias())
+
+    @property
+    def live(self) -> Condition:
+        if self.moved:
+            return sa.false()
+        return self[self.store.marker.name].is_(None) if self.store.marker else sa.true()
+
+    @property
+    def deleted(self) -> Condition:
+        if self.moved:
+            return sa.true()
+        return self[self.store.marker.name].is_not(None) if self.store.marker else sa.false()
+
+    @property
+    def stamp(self) -> Expression:
+        """A row's stamp, or NULL, in a form that no index serves.
+
+        Statistics say that a new stamp has no rows. A planner that could find both sides of a join by stamp would
+        believe them, and compare every row of one with every row of the other.
+        """
+        if not self.moved and not self.store.marker:
+            return sa.type_coerce(sa.null(), STAMP)
+        return self.as_stamp(self.stamp_column)
+
+    @property
+    def stamp_column(self) -> Expression:
+        """The indexed column that holds the stamp, in its own type."""
+        return self[self.store.marker.name if self.store.marker and not self.moved else STAMP_COLUMN]
+
+    def as_stamp(self, value: Expression) -> Expression:
+        """Convert a value of `stamp_column` to a stamp."""
+        if self.store.marker and not self.moved:
+            value = self.store.dialect.from_marker(value, self.store.marker)
+        return sa.func.coalesce(value, value, type_=STAMP)
+
+    def between(self, since: datetime | None, before: datetime | None) -> Condition:
+        """Narrow a search by time with the index, where that cannot miss a row. It may let others through."""
+        if not self.store.dialect.orders_stamps:
+            return sa.true()
+        return sa.and_(
+            sa.true() if since is None else self.stamp_column >= self._stored(sa.literal(since, STAMP)),
+            sa.true() if before is None else self.stamp_column < self._stored(sa.literal(before, STAMP)),
+        )
+
+    def held_by(self, stamp: Expression) -> Condition:
+        """Find the rows of a stamp, by index."""
+        return self.stamp_column == self._stored(stamp) if self.moved or self.store.marker else sa.false()
+
+    def stamped(self, stamp: Expression) -> dict[str, Expression]:
+        """Return the values that give a row to a stamp. In the trash, `deleted_at` says the same as the stamp."""
+        values = {STAMP_COLUMN: stamp} if self.moved else {}
+        if marker := self.store.marker:
+            values[marker.name] = self.store.dialect.to_marker(stamp, marker)
+        return values
+
+    def update(self, values: dict[str, Any]) -> sa.Update:
+        """Start an UPDATE that writes `values` only: a column that would update itself is assigned its own value."""
+        columns = () if self.moved else self.store.shape.columns.values()
+        kept = {column.name: self[column.name] for column in columns if column.on_update}
+        return self.store.dialect.update(self.source).values({**kept, **values})
+
+    def delete(self) -> sa.Delete:
+        return self.store.dialect.delete(self.source)
+
+    def _stored(self, stamp: Expression) -> Expression:
+        marker = None if self.moved else self.store.marker
+        return self.store.dialect.to_marker(stamp, marker) if marker else stamp

@@ -1,0 +1,154 @@
+"""A database's tables as its own catalogs describe them."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+
+PREFIX = "reprieve_"
+"""Begins the name of every column, index and trigger that reprieve makes, and of its tables where they have no schema."""
+_INTEGER_BITS = {"tiny": 8, "small": 16, "medium": 24, "big": 64}
+
+
+class Kind(Enum):
+    """A column's family of types."""
+
+    INTEGER = auto()
+    NUMBER = auto()
+    TEXT = auto()
+    UUID = auto()
+    BYTES = auto()
+    BOOLEAN = auto()
+    DATE = auto()
+    TIMESTAMP = auto()
+    OTHER = auto()
+
+
+@dataclass
+class Column:
+    name: str
+    type: str
+    """As DDL spells it, without the collation."""
+    kind: Kind = Kind.OTHER
+    nullable: bool = True
+    collation: str | None = None
+    default: str | None = None
+    """A SQL expression."""
+    generated: bool = False
+    identity: bool = False
+    """The database refuses an explicit value unless it is told to accept one."""
+    on_update: str | None = None
+    zoned: bool = False
+    """A timestamp that is an instant, not a wall-clock reading."""
+    microseconds: bool = False
+    cast: str = ""
+    """The type with no length, so that casting to it cannot cut a value short."""
+    comment: str = ""
+
+    def can_copy(self, original: Column) -> bool:
+        """Tell whether this column of a trash table has the type of the `original`."""
+        return self.type == original.type and self.collation in (None, original.collation)
+
+    def holds(self, value: object) -> bool:
+        """Tell whether a value of the right family is certain to fit the column's length or range."""
+        spelling = self.type.lower()
+        if self.kind is Kind.TEXT and not spelling.startswith("enum"):
+            length = re.search(r"\((\d+)\)", spelling)
+            return not length or len(str(value)) <= int(length[1])
+        if self.kind is Kind.INTEGER and isinstance(value, int):
+            bits = next((bits for size, bits in _INTEGER_BITS.items() if spelling.startswith(size)), 32)
+            return 0 <= value < 2 ** (bits - 1)
+        return self.kind is Kind.UUID
+
+
+@dataclass
+class Index:
+    name: str
+    columns: tuple[str | None, ...]
+    """None stands for an expression."""
+    parts: tuple[str, ...] = ()
+    """What is compared, as SQL over unqualified columns."""
+    unique: bool = False
+    primary: bool = False
+    predicate: str | None = None
+    lenient: bool = False
+    """A duplicate may not fail at once: the check is deferred, or resolves conflicts by itself."""
+    valid: bool = True
+    constraint: bool = False
+    """It was declared as a constraint, and cannot be dropped as an index."""
+    definition: str | None = None
+    nulls_distinct: bool = True
+
+
+@dataclass
+class ForeignKey:
+    name: str
+    columns: tuple[str, ...]
+    parent: str
+    parent_columns: tuple[str, ...]
+    on_delete: str = "NO ACTION"
+    cleared: tuple[str, ...] = ()
+    """The columns that SET NULL names, if it names any."""
+    deferrable: bool = False
+    trusted: bool = False
+    """Every row is known to have its parent."""
+
+
+@dataclass
+class Trigger:
+    name: str
+    events: frozenset[str]
+    """Of INSERT, UPDATE and DELETE."""
+    definition: str = ""
+
+
+@dataclass
+class Shape:
+    """One table."""
+
+    name: str
+    """What reprieve calls it: `table`, or `schema.table` outside the default schema."""
+    schema: str | None
+    table: str
+    columns: dict[str, Column] = field(default_factory=dict)
+    indexes: list[Index] = field(default_factory=list)
+    foreign_keys: list[ForeignKey] = field(default_factory=list)
+    triggers: list[Trigger] = field(default_factory=list)
+    partitioned: bool = False
+    policed: bool = False
+    """Row security or a rewrite rule applies to it."""
+    unsupported: str | None = None
+    """Why its rows cannot be deleted safely, with the remedy."""
+    oid: int = 0
+
+    @cached_property
+    def key(self) -> tuple[str, ...]:
+        """The primary key, or else a unique index that can stand for one."""
+        for index in sorted(self.indexes, key=lambda index: (not index.primary, len(index.columns), index.name)):
+            columns = tuple(name for name in index.columns if name in self.columns)
+            whole = index.unique and index.valid and not index.predicate and columns == index.columns
+            if whole and (index.primary or not any(self.columns[name].nullable for name in columns)):
+                return columns
+        return ()
+
+    def user_triggers(self, event: str) -> list[Trigger]:
+        """Return the triggers on `event` that are not reprieve's own."""
+        return [trigger for trigger in self.triggers if event in trigger.events and not trigger.name.startswith(PREFIX)]
+
+    def intercepts(self, event: str) -> bool:
+        """Tell whether the database might do something other than what a statement says."""
+        return self.policed or bool(self.user_triggers(event))
+
+
+@dataclass
+class Structure:
+    """The application's tables by reprieve's name for them, and reprieve's own by theirs, without prefix or schema."""
+
+    tables: dict[str, Shape] = field(default_factory=dict)
+    own: dict[str, Shape] = field(default_factory=dict)
+    default_schema: str | None = None
+    """The schema whose tables have bare names."""
+    current_schema: str | None = None
+    """The schema that the connection would look in first."""

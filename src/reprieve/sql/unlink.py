@@ -1,0 +1,158 @@
+"""Clear references to deleted rows, and put them back.
+
+A record holds the child's key and the values that it lost. It belongs to the parent row, not to a deletion, and its
+two pins say which move each of the two rows is in the trash under, if it is.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from reprieve.errors import Unsupported
+from reprieve.sql.batches import Batch, Keys, columns_of
+from reprieve.sql.references import Reference
+from reprieve.sql.storage import LINK, MOVE, PIN, REPLACEMENT, Place, Store
+from reprieve.sql.terms import Term, any_of, parameters_of, shape_of
+from reprieve.sql.values import STAMP, Condition, Expression, among, equal, inline, raw
+from reprieve.sql.work import Work
+
+_MOVED = sa.bindparam("reprieve_moved", type_=STAMP)
+
+
+def records_of(store: Store) -> Place:
+    """Treat the records as a place, since they have the child's columns under the same names."""
+    return Place(store, store.unlinks, moved=True)
+
+
+def of_link(records: Place, reference: Reference) -> Condition:
+    assert reference.number is not None
+    return records[LINK] == inline(reference.number)
+
+
+def unlink(work: Work, reference: Reference, terms: Sequence[Term]) -> None:
+    """Record and clear the references of every row that `terms` select, live, marked or moved."""
+    store, link = reference.child, reference.link
+    for term in terms:
+        for place in (store.home, store.trash):
+            rows = sa.and_(term.find(place), reference.unpinned(place)) if place.moved else term.find(place)
+            found = work.lock(sa.select(inline(1)).select_from(place.source).where(rows)).subquery()
+            if not work.execute(sa.select(sa.func.count()).select_from(found), term.parameters).scalar():
+                continue
+            if not store.key:
+                raise Unsupported(
+                    f"{store.name} has no primary key, so a restore could not tell which rows lost their {link.name}. "
+                    "Give the table a key, or give that link the rule cascade in reprieve.toml."
+                )
+            value = link.replacement() if link.replacement else None
+            _record(work, reference, place, rows, term, None if value is None else raw(value))
+            work.execute(place.update(dict.fromkeys(reference.cleared, raw(value))).where(rows), term.parameters)
+
+
+def _record(
+    work: Work, reference: Reference, place: Place, rows: Condition, term: Term, value: Expression | None
+) -> None:
+    store, records = reference.child, records_of(reference.child)
+    identity = [*store.key, *([MOVE] if place.moved else [])]
+    same_columns = [inline(number) for number, columns in store.unlinkable.items() if columns == reference.link.columns]
+    children = work.current(sa.select(*place.columns(identity)).where(rows))
+    earlier = [among(records.columns(identity), children), records[LINK].in_(same_columns)]
+    work.execute(
+        records.delete().where(*earlier, sa.true() if place.moved else records[MOVE].is_(None)), term.parameters
+    )
+    values = {name: place[name] for name in (*identity, *reference.link.columns)}
+    values[LINK] = inline(reference.number or 0)
+    if value is not None:
+        values[REPLACEMENT] = work.dialect.as_text(value)
+    copy = work.current(sa.select(*values.values()).where(rows))
+    work.execute(sa.insert(records.source).from_select(list(values), copy), term.parameters)
+
+
+def follow_children(work: Work, store: Store, move: datetime, carried: Sequence[Term] | None) -> None:
+    """Pin the records of rows that have just moved: those that this deletion took, or the marked ones it `carried`."""
+
+    def build() -> sa.Update:
+        records, trash = records_of(store), store.trash
+        rows = trash.held_by(_MOVED) if carried is None else sa.and_(any_of(carried, trash), trash[MOVE] == _MOVED)
+        moved = among(records.columns(store.key), sa.select(*trash.columns(store.key)).where(rows))
+        return records.update({MOVE: _MOVED}).where(records[MOVE].is_(None), moved)
+
+    statement = work.cached(shape_of(carried or (), "follow children", store), build)
+    work.execute(statement, {**parameters_of(carried or ()), _MOVED.key: move})
+
+
+def follow_parents(work: Work, reference: Reference, move: datetime, term: Term) -> None:
+    """Pin the records that belong to parents which have just moved."""
+
+    def build() -> sa.Update:
+        assert term.keys
+        records = records_of(reference.child)
+        owned = term.keys.find(reference.values(records))
+        return records.update({PIN: _MOVED}).where(of_link(records, reference), owned, records[PIN].is_(None))
+
+    work.execute(work.cached(shape_of([term], "follow parents"), build), {**term.parameters, _MOVED.key: move})
+
+
+def unpin_children(work: Work, store: Store, returning: Condition) -> None:
+    """Release the records of the trash rows that are going back to their table."""
+    records, identity = records_of(store), [*store.key, MOVE]
+    if work.execute(work.current(sa.select(inline(1)).where(records[MOVE].is_not(None)).limit(1))).first():
+        rows = Batch(work, "children").fill(work.current(columns_of(store.trash.columns(identity)).where(returning)))
+        keys = rows.keys()
+        work.execute(records.update({MOVE: None}).where(keys.find(records.columns(identity))), keys.parameters)
+
+
+def unpin_parents(work: Work, reference: Reference, parents: Keys) -> None:
+    """Release the records that belong to `parents`: the values that children refer to, and the move."""
+    records = records_of(reference.child)
+    owned = parents.find([*reference.values(records), records[PIN]])
+    work.execute(records.update({PIN: None}).where(of_link(records, reference), owned), parents.parameters)
+
+
+def has_records(work: Work, reference: Reference) -> bool:
+    select = sa.select(inline(1)).where(of_link(records_of(reference.child), reference)).limit(1)
+    return work.execute(work.current(select)).first() is not None
+
+
+def relink(work: Work, reference: Reference, parents: Keys) -> Counter[str]:
+    """Apply and drop the records of `parents`, which are live again. Count the live rows that this changed."""
+    store, records = reference.child, records_of(reference.child)
+    due = sa.and_(of_link(records, reference), parents.find(reference.values(records)), records[PIN].is_(None))
+    relinked: Counter[str] = Counter()
+    if not work.execute(work.current(sa.select(inline(1)).where(due).limit(1)), parents.parameters).first():
+        return relinked
+    for place, state in ((store.home, store.home.live), (store.home, store.home.deleted), (store.trash, sa.true())):
+        child = sa.and_(
+            equal(place.columns(store.key), records.columns(store.key)),
+            records[MOVE] == place[MOVE] if place.moved else records[MOVE].is_(None),
+            reference.applies(place),
+            *(_untouched(work, reference, place, records, name) for name in reference.link.columns),
+        )
+        values: dict[str, Any] = {name: records[name] for name in reference.link.columns if name not in store.key}
+        if place.moved:
+            values[reference.pin] = None
+        count = work.count(place.update(values).where(due, child, state), parents.parameters)
+        if not relinked:
+            relinked[store.name] = count
+    work.execute(records.delete().where(due), parents.parameters)
+    return +relinked
+
+
+def forget(work: Work, reference: Reference, place: Place, rows: Condition) -> None:
+    """Drop a link's records for some rows that are in their own table."""
+    records, key = records_of(reference.child), reference.child.key
+    chosen = among(records.columns(key), sa.select(*place.columns(key)).where(rows))
+    work.execute(records.delete().where(of_link(records, reference), records[MOVE].is_(None), chosen))
+
+
+def _untouched(work: Work, reference: Reference, place: Place, records: Place, name: str) -> Condition:
+    """Select the children whose column is still as unlinking left it."""
+    replaced = work.dialect.comparable(work.dialect.as_text(place[name])) == work.dialect.comparable(
+        records[REPLACEMENT]
+    )
+    as_left = place[name].is_(None) if name in reference.cleared else place[name] == records[name]
+    return sa.case((records[REPLACEMENT].is_(None), as_left), else_=replaced)

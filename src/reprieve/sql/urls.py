@@ -1,0 +1,91 @@
+"""Engines from URLs as people paste them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import sqlalchemy as sa
+
+from reprieve.errors import ConfigError, MissingExtra, Unreachable
+
+if TYPE_CHECKING:
+    from sqlalchemy.ext.asyncio import AsyncEngine
+
+AnyEngine = TypeVar("AnyEngine")
+
+_BACKENDS = {
+    "postgres": "postgresql",
+    "postgresql": "postgresql",
+    "mysql": "mysql",
+    "mariadb": "mysql",
+    "sqlite": "sqlite",
+}
+_DRIVERS = {"postgresql": "psycopg", "mysql": "pymysql", "sqlite": "pysqlite"}
+_ASYNC_DRIVERS = {"postgresql": "psycopg_async", "mysql": "aiomysql", "sqlite": "aiosqlite"}
+_EXTRAS = {"psycopg": "postgres", "psycopg_async": "postgres", "pymysql": "mysql"}
+_FORMS = "Write it like postgresql://user:password@host/database, mysql://..., dynamodb://table or the path of a SQLite file."
+
+
+def make_engine(target: str | os.PathLike[str] | sa.URL) -> sa.Engine:
+    """Open a database with reprieve's own driver for it, whichever driver the URL names."""
+    return _create(sa.create_engine, target, _DRIVERS)
+
+
+def make_async_engine(target: str | sa.URL) -> AsyncEngine:
+    """Open a database for asyncio, with the driver that the URL names if it is an async one."""
+    from sqlalchemy.ext.asyncio import create_async_engine
+
+    return _create(create_async_engine, target, _ASYNC_DRIVERS, keep=("asyncpg", "asyncmy"))
+
+
+def _create(
+    factory: Callable[..., AnyEngine], target: Any, drivers: dict[str, str], keep: tuple[str, ...] = ()
+) -> AnyEngine:
+    url = _parse(target)
+    scheme, _, driver = url.drivername.lower().partition("+")
+    if scheme not in _BACKENDS:
+        raise ConfigError(f"reprieve does not support {scheme}:// databases. {_FORMS}")
+    backend = _BACKENDS[scheme]
+    driver = driver if driver in keep else drivers[backend]
+    url = url.set(drivername=f"{backend}+{driver}")
+    options: dict[str, Any] = {"isolation_level": "READ COMMITTED", "pool_recycle": 300}
+    if backend == "sqlite":
+        # The driver would create a missing file, and a mistyped path would then look like an empty database.
+        if url.database and url.database != ":memory:" and "uri" not in url.query and not Path(url.database).is_file():
+            raise Unreachable(f"There is no SQLite file at {url.database}. Check the path.")
+        options = {"connect_args": {"timeout": 30}}
+    elif backend == "mysql" and not url.database:
+        raise ConfigError(f"The URL names no database. {_FORMS}")
+    elif driver.startswith("psycopg") and "connect_timeout" not in url.query:
+        options["connect_args"] = {"connect_timeout": 10}
+    try:
+        return factory(url, **options)
+    except ImportError as error:
+        if driver in _EXTRAS:
+            raise MissingExtra(_EXTRAS[driver]) from error
+        raise ConfigError(f"This needs the {driver} driver. Install it with: pip install {driver}") from error
+    except (sa.exc.ArgumentError, ValueError) as error:
+        raise ConfigError(f"The options after ? in the database URL are not valid. {_FORMS}") from error
+
+
+def _parse(target: Any) -> sa.URL:
+    if isinstance(target, sa.URL):
+        return target
+    if not isinstance(target, str | os.PathLike):
+        raise ConfigError(
+            f"Expected a URL, a path or an engine, not {type(target).__name__}. For a connection, call using()."
+        )
+    text = os.fspath(target).strip()
+    if "://" not in text and (Path(text).expanduser().is_file() or not ("@" in text or "password" in text.lower())):
+        return sa.URL.create("sqlite", database=os.path.expanduser(text))
+    # Neither the text nor the parser's error is repeated, since either may hold a password.
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        raise ConfigError(f"The database URL cannot be read. {_FORMS}") from None
+    if "@" in (url.host or "") or (url.username and "@" in (url.database or "")):
+        raise ConfigError("The database URL has more than one @. Write an @ in the password as %40.")
+    return url

@@ -1,0 +1,101 @@
+"""How values cross between Python and the database."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import Any, TypeAlias
+
+import sqlalchemy as sa
+from sqlalchemy.engine import Dialect
+
+Expression: TypeAlias = sa.ColumnElement[Any]
+Condition: TypeAlias = sa.ColumnElement[bool]
+Stamp: TypeAlias = datetime | str | float
+"""An aware time. On SQLite, a mark that other code wrote in another spelling stays as it was written."""
+
+LIVE = datetime(1970, 1, 1, 0, 0, 1, 1, UTC)
+"""Stands for the stamp of a live row where NULL has to mean that there is no row."""
+DANGLING = datetime(1970, 1, 1, 0, 0, 1, 2, UTC)
+"""The pin of a reference that had no parent even before its row was deleted."""
+GONE = datetime(1970, 1, 1, 0, 0, 1, 3, UTC)
+"""The pin of a reference whose parent was destroyed while in its own table."""
+
+
+class Raw(sa.types.UserDefinedType[Any]):
+    """Leaves a value as the driver gives or takes it, with no conversion and no cast."""
+
+    cache_ok = True
+
+    def __init__(self, spelling: str = "") -> None:
+        self.spelling = spelling
+
+    def get_col_spec(self, **_: Any) -> str:
+        return self.spelling
+
+    def literal_processor(self, dialect: Dialect) -> Any:
+        text: Any = sa.String()
+        return lambda value: str(value) if isinstance(value, int) else text.literal_processor(dialect)(str(value))
+
+
+class StampType(sa.TypeDecorator[Any]):
+    """A UTC time: zoned on PostgreSQL, naive on MySQL, and text with six decimals on SQLite."""
+
+    impl = Raw
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> Any:
+        if not isinstance(value, datetime) or dialect.name == "postgresql":
+            return value
+        naive = value.astimezone(UTC).replace(tzinfo=None)
+        return naive.isoformat(" ", "microseconds") if dialect.name == "sqlite" else naive
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> Any:
+        if isinstance(value, str) and len(value) == len("2000-01-01 00:00:00.000000") and value[10:20:9] == " .":
+            value = datetime.fromisoformat(value) if value[20:].isdigit() else value
+        return as_time(value) if isinstance(value, datetime) else value
+
+
+RAW = Raw()
+STAMP = StampType()
+
+
+def as_time(stamp: Stamp) -> datetime:
+    """Read any stamp as an aware time. One that is not a time at all counts as just made, so it is never overdue."""
+    try:
+        if isinstance(stamp, int | float):
+            return datetime.fromtimestamp(stamp / 1000 if stamp > 1e11 else stamp, UTC)
+        time = datetime.fromisoformat(stamp) if isinstance(stamp, str) else stamp
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError, AttributeError):
+        return datetime.now(UTC)
+
+
+def raw(value: Any) -> Expression:
+    """Bind a value that is already in the driver's form."""
+    return sa.literal(value, RAW)
+
+
+def inline(number: int) -> Expression:
+    """Write a number of our own into the statement, where drivers that type their parameters need not guess."""
+    return sa.literal_column(str(int(number)), sa.Integer)
+
+
+def sql_text(text: str) -> Expression:
+    """Use SQL text as an expression, colons and percent signs included."""
+    return sa.type_coerce(sa.text("(" + text.replace(":", r"\:") + "\n)"), RAW)
+
+
+def is_false(condition: Condition) -> Condition:
+    """Negate a condition, counting NULL as false."""
+    return sa.case((condition, inline(1)), else_=inline(0)) == inline(0)
+
+
+def equal(left: Any, right: Any) -> Condition:
+    """Compare two lists of expressions pairwise."""
+    return sa.and_(*(one == other for one, other in zip(left, right, strict=True)))
+
+
+def among(expressions: Any, rows: Any) -> Condition:
+    """Write `(a, b) IN rows`, or `a IN rows` for one expression."""
+    first, *others = expressions
+    return (sa.tuple_(first, *others) if others else first).in_(rows)

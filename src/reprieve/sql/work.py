@@ -1,0 +1,104 @@
+"""One attempt at one verb: a connection in a transaction, and the schema that it believes in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from reprieve.errors import Contention, SchemaChanged
+from reprieve.sql.dialects.base import Select, run_sql
+from reprieve.sql.schema import RUN_INSTALL, Schema
+from reprieve.sql.storage import Store
+
+Built = TypeVar("Built")
+CACHED_STATEMENTS = 5_000
+
+
+class Work:
+    """`write` says that the verb will change rows, so reads lock; `joined`, that the transaction is the caller's."""
+
+    def __init__(self, connection: sa.Connection, schema: Schema, *, write: bool, joined: bool) -> None:
+        self.connection = connection
+        self.schema = schema
+        self.dialect = schema.dialect
+        self.write = write
+        self.joined = joined
+        self.temporary: list[str] = []
+
+    def execute(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> sa.CursorResult[*tuple[Any, ...]]:
+        return self.connection.execute(statement, parameters)
+
+    def count(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> int:
+        """Run a write and return how many rows it matched."""
+        return self.connection.execute(statement, parameters, execution_options={"preserve_rowcount": True}).rowcount
+
+    def cached(self, key: Hashable | None, build: Callable[[], Built]) -> Built:
+        """Build a statement once per schema: for a small delete, building costs more than running. None is no key."""
+        if key is None:
+            return build()
+        cache = self.schema.cache
+        found: Built | None = cache.get(key)
+        if found is None:
+            if len(cache) >= CACHED_STATEMENTS:
+                cache.clear()
+            found = cache[key] = build()
+        return found
+
+    def lock(self, select: Select) -> Select:
+        """Lock the rows that a write is about to take."""
+        return self.dialect.lock(select) if self.write else select
+
+    def current(self, select: Select) -> Select:
+        """Have a write decide on what is committed now."""
+        return self.dialect.current(select) if self.write else select
+
+    def verify(self, stores: Iterable[Store]) -> datetime:
+        """Confirm that no migration has touched these tables, and return the time, fit to be a new stamp.
+
+        Call it after reading them: from then on their locks keep migrations out until the transaction ends.
+        """
+        stores = list(stores)
+        probe = self.dialect.probe(self, [store.shape for store in stores])
+        known = self.schema.fingerprints
+        changed = any(
+            store.name not in known or probe.fingerprints.get(store.name) != known[store.name] for store in stores
+        )
+        if changed or probe.revision != self.schema.revision:
+            raise SchemaChanged(f"The schema is being changed. Wait for the migration to end. {RUN_INSTALL}")
+        if self.write:
+            self.schema.require_in_step(stores)
+        return probe.now
+
+    def overtaken(self) -> Contention:
+        """Return the error for rows that changed between two statements in spite of the locks."""
+        return Contention("Another transaction or a trigger changed the same rows meanwhile. Try again.")
+
+    def drop_temporary(self, name: str) -> None:
+        run_sql(self.connection, self.dialect.drop_temporary(name))
+        self.temporary.remove(name)
+
+    def tidy(self) -> None:
+        """Drop the temporary tables."""
+        for name in self.temporary[::-1]:
+            self.drop_temporary(name)
+
+
+@contextmanager
+def savepoint(connection: sa.Connection, name: str, *, keep: bool = True) -> Iterator[None]:
+    """Undo the block's writes if it raises, or in any case unless `keep`."""
+    run_sql(connection, f"SAVEPOINT reprieve_{name}")
+    try:
+        yield
+    except BaseException:
+        # After a deadlock on MySQL, or a lost connection, the whole transaction is gone and the savepoint with it.
+        with suppress(sa.exc.SQLAlchemyError):
+            run_sql(connection, f"ROLLBACK TO SAVEPOINT reprieve_{name}")
+            run_sql(connection, f"RELEASE SAVEPOINT reprieve_{name}")
+        raise
+    if not keep:
+        run_sql(connection, f"ROLLBACK TO SAVEPOINT reprieve_{name}")
+    run_sql(connection, f"RELEASE SAVEPOINT reprieve_{name}")
