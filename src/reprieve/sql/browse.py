@@ -1,0 +1,209 @@
+"""Live rows a page at a time, with the number of rows that refer to each, and how many rows each table has."""
+
+from __future__ import annotations
+
+import base64
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from reprieve.errors import InvalidKey, UsageError
+from reprieve.masking import is_masked
+from reprieve.requests import Paging
+from reprieve.results import Census, Page, Row
+from reprieve.serialize import plain
+from reprieve.sql.batches import Keys
+from reprieve.sql.coercion import coerce
+from reprieve.sql.dialects.base import run_sql
+from reprieve.sql.linking import find_column
+from reprieve.sql.references import Reference
+from reprieve.sql.roots import condition, typed_keys
+from reprieve.sql.scoping import in_scope, scope_column
+from reprieve.sql.storage import Place, Store
+from reprieve.sql.structure import Kind
+from reprieve.sql.values import Condition, equal, raw
+from reprieve.sql.work import Work
+
+COUNTED_EXACTLY = 100_000
+"""A table that the statistics put above this many rows is not counted."""
+_TABLES_PER_STATEMENT = 100
+_STATISTICS = {
+    "postgresql": """SELECT n.nspname, c.relname, CASE c.relkind WHEN 'r' THEN c.reltuples ELSE (
+            SELECT sum(p.reltuples) FROM pg_partition_tree(c.oid) t JOIN pg_class p ON p.oid = t.relid WHERE t.isleaf
+        ) END FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.relkind IN ('r', 'p')""",
+    "mysql": "SELECT table_schema, table_name, table_rows FROM information_schema.tables WHERE table_schema = DATABASE()",
+}
+
+
+def browse(work: Work, table: str, where: Mapping[str, Any], search: str | None, paging: Paging) -> Page[Row]:
+    """List rows in key order. Where `where` names a tenant, only that tenant's rows are counted as related."""
+    store = work.schema.store(table)
+    work.verify([store])
+    home, names, start = store.home, list(store.shape.columns), _Position.read(store, paging.after)
+    select = (
+        sa.select(*home.columns(names))
+        .where(home.live, condition(store, where), _mentions(work, store, (search or "").strip()), start.beyond(home))
+        .order_by(*home.columns(store.key))
+        .offset(start.skip or None)
+        .limit(paging.limit + 1)
+    )
+    found = [dict(zip(names, row, strict=True)) for row in work.execute(select)]
+    shown = found[: paging.limit]
+    scope = {find_column(store.shape, name): value for name, value in where.items()}.get(
+        scope_column(work, store) or ""
+    )
+    related = [Counter[str]() for _ in shown]
+    for reference in work.schema.children(store) if shown else ():
+        for counts, count in zip(related, _referring(work, reference, shown, scope), strict=True):
+            counts[reference.link.name] += count
+    rows = (
+        Row(store.ref([values[name] for name in store.naming]), values, dict(+counts))
+        for values, counts in zip(shown, related, strict=True)
+    )
+    return Page(tuple(rows), start.after(store, shown) if len(found) > len(shown) else None)
+
+
+def census(work: Work) -> list[Census]:
+    """Deleted rows are always counted, since an index finds them."""
+    stores, estimates = list(work.schema.stores.values()), _estimates(work)
+    result = []
+    for start in range(0, len(stores), _TABLES_PER_STATEMENT):
+        some = stores[start : start + _TABLES_PER_STATEMENT]
+        sizes = [size for store in some for size in _sizes(store, estimates.get(store.name))]
+        counts = iter(work.execute(sa.select(*sizes)).one())
+        for store, total, marked, moved in zip(some, counts, counts, counts, strict=False):
+            result.append(Census(store.name, max(total - marked, 0), marked + moved, store.name in estimates))
+    return result
+
+
+@dataclass(frozen=True)
+class _Position:
+    """`skip` rows past `key`. Rows are skipped only where there is no key, or none that survives being text."""
+
+    key: Sequence[Any] = ()
+    skip: int = 0
+
+    @classmethod
+    def read(cls, store: Store, cursor: str | None) -> _Position:
+        if cursor is None:
+            return cls()
+        with suppress(ValueError, InvalidKey, msgspec.DecodeError):
+            key, skip = msgspec.json.decode(base64.urlsafe_b64decode(cursor), type=tuple[list[str], int])
+            if 0 <= skip < 2**62:
+                return cls(_typed(store, key) if key else (), skip)
+        raise UsageError(f"{cursor[:100]!r} does not mark a page. Pass the `next` of the page before.")
+
+    def after(self, store: Store, rows: Sequence[Mapping[str, Any]]) -> str:
+        last, key, skip = [rows[-1][name] for name in store.key], self.key, self.skip + len(rows)
+        # MySQL sorts an enum by number but compares it as text.
+        comparable = last and not any(store.shape.columns[name].type.startswith("enum") for name in store.key)
+        with suppress(InvalidKey):
+            if comparable and _typed(store, _spelled(last)) == last:
+                key, skip = last, 0
+        return base64.urlsafe_b64encode(msgspec.json.encode([_spelled(key), skip])).decode()
+
+    def beyond(self, home: Place) -> Condition:
+        if not self.key:
+            return sa.true()
+        columns, values = home.columns(home.store.key), list(map(raw, self.key))
+        # MariaDB uses no index to compare two rows of values, and the others need the first column by itself.
+        steps = (
+            sa.and_(sa.true(), *map(sa.sql.operators.eq, columns[:n], values), columns[n] > values[n])
+            for n in range(len(columns))
+        )
+        return sa.and_(columns[0] >= values[0], sa.or_(*steps))
+
+
+def _spelled(key: Sequence[Any]) -> list[str]:
+    return [str(plain(value)) for value in key]
+
+
+def _typed(store: Store, key: Sequence[str]) -> list[Any]:
+    return [coerce(store, name, value) for name, value in zip(store.key, key, strict=True)]
+
+
+def _mentions(work: Work, store: Store, search: str) -> Condition:
+    """Select the row with this key, and those with the words in a text column that is not secret."""
+    if not search:
+        return sa.true()
+    config = work.schema.config
+    secret = {name for name in store.shape.columns if is_masked(config, store.name, name)} | {
+        own
+        for link in work.schema.graph.links
+        if link.child == store.name
+        for own, theirs in zip(link.columns, link.parent_columns, strict=False)
+        if is_masked(config, link.parent, theirs)
+    }
+    texts = [
+        work.dialect.as_text(store.home[name])
+        for name, column in store.shape.columns.items()
+        if name not in secret and (column.kind is Kind.TEXT or name in store.table.label)
+    ]
+    # Word by word, so that a full name is found where it is kept in two columns.
+    words = [
+        sa.or_(
+            sa.false(),
+            *(
+                sa.type_coerce(text, sa.Text).icontains(spelling, autoescape=True)
+                for text in texts
+                for spelling in _cases(word)
+            ),
+        )
+        for word in search.split()
+    ]
+    matches = [sa.and_(*words)]
+    with suppress(InvalidKey):
+        (key,) = typed_keys(store, search)
+        if not secret & set(store.key) and all(store.shape.columns[n].kind is not Kind.OTHER for n in store.key):
+            matches.append(equal(store.home.columns(store.key), map(raw, key)))
+    return sa.or_(*matches)
+
+
+def _cases(word: str) -> list[str]:
+    """SQLite, and PostgreSQL in the C locale, fold only ASCII, so other letters are tried in their usual cases."""
+    return list({each.encode().lower(): each for each in (word.lower(), word.upper(), word.title(), word)}.values())
+
+
+def _referring(work: Work, reference: Reference, rows: Sequence[Mapping[str, Any]], scope: object) -> list[int]:
+    """Count each row's children by a join, so that the database decides which values are equal."""
+    parent, child = reference.parent.home.alias(), reference.child.home.alias()
+    names = reference.parent.key or reference.link.parent_columns
+    columns, wanted = parent.columns(names), [tuple(row[name] for name in names) for row in rows]
+    keys = Keys.of("page", wanted, tuple(range(len(names))))
+    select = (
+        sa.select(*columns, sa.func.count())
+        .select_from(parent.source.join(child.source, reference.joins(child, parent)))
+        .where(keys.find(columns), child.live, sa.true() if scope is None else in_scope(work, child, scope))
+        .group_by(*columns)
+    )
+    counts = {repr(plain(key)): count for *key, count in work.execute(select, keys.parameters)}
+    return [counts.get(repr(plain(key)), 0) for key in wanted]
+
+
+def _estimates(work: Work) -> dict[str, int]:
+    query = _STATISTICS.get(work.dialect.name)
+    sizes = {
+        (schema, table): int(size or 0) for schema, table, size in (run_sql(work.connection, query) if query else ())
+    }
+    structure = work.schema.structure
+    return {
+        name: size
+        for name, shape in structure.tables.items()
+        if (size := sizes.get((shape.schema or structure.default_schema, shape.table), 0)) > COUNTED_EXACTLY
+    }
+
+
+def _sizes(store: Store, estimate: int | None) -> list[Any]:
+    def count(place: Place, *conditions: Condition) -> Any:
+        return sa.select(sa.func.count()).select_from(place.source).where(*conditions).scalar_subquery()
+
+    return [
+        count(store.home) if estimate is None else sa.literal(estimate, sa.BigInteger),
+        count(store.home, store.home.deleted) if store.marker else sa.literal(0),
+        count(store.trash) if store.record else sa.literal(0),
+    ]
