@@ -32,6 +32,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "purge": purging.purge,
     "erase": erasing.erase,
     "doctor": installing.doctor,
+    "suspend": installing.suspend,
     "uninstall": installing.uninstall,
 }
 INTERRUPTED = 130
@@ -45,7 +46,10 @@ def execute(argv: Sequence[str], call: Invocation) -> int:
     """Run the command in `argv` and return its exit status."""
     try:
         with call.cleanup:
-            status = _build(call)(argv or ["--help"], prog_name=call.program, standalone_mode=False)
+            # Calling the app itself would replace the excepthook of the program that embeds it.
+            status = typer.main.get_command(_build(call)).main(
+                argv or ["--help"], prog_name=call.program, standalone_mode=False
+            )
     except typer.TyperException as error:
         # The parser may have given up before it came to --json.
         call.json = "--json" in argv

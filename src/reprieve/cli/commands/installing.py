@@ -1,4 +1,4 @@
-"""install, uninstall and doctor."""
+"""install, suspend, uninstall and doctor."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -42,7 +42,7 @@ def install(
     ] = None,
     drop_columns: Annotated[
         list[str] | None,
-        _repeatable("--drop-column", "TABLE.COLUMN", "Let the trash lose a dropped column's values."),
+        _repeatable("--drop-column", "TABLE.COLUMN", "Let the trash lose a dropped column, or a dropped table."),
     ] = None,
     sql: Sql = False,
     dry_run: DryRun = False,
@@ -64,6 +64,23 @@ def install(
         drop_columns=drop_columns or (),
     )
     _change_structure(call, act, "Installed", "Everything is up to date.", sql=sql, dry_run=dry_run, yes=yes)
+
+
+def suspend(
+    call: Invocation,
+    tables: Annotated[list[str] | None, Argument(metavar="TABLE", help="The tables that will change.")] = None,
+    sql: Sql = False,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+) -> None:
+    """Drop the views and triggers that would block a migration. The next install puts them back.
+
+    Example: reprieve suspend customer --yes
+    """
+    act = partial(call.trash.suspend, tables or ())
+    _change_structure(call, act, "Suspended", "Nothing is in a migration's way.", sql=sql, dry_run=dry_run, yes=yes)
+    if not (sql or dry_run):
+        call.suggest("After the migration:", "install")
 
 
 def uninstall(call: Invocation, sql: Sql = False, dry_run: DryRun = False, yes: Yes = False) -> None:
