@@ -129,4 +129,4 @@ def _report(call: Invocation, error: ReprieveError) -> None:
     elif isinstance(error, NotConfirmed | Interrupted):
         call.err.line(message)
     else:
-        call.err.line(("Error: ", "bold red"), message.replace("\n", " "))
+        call.err.unbroken(("Error: ", "bold red"), message.replace("\n", " "))

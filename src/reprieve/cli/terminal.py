@@ -7,7 +7,9 @@ import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from enum import Enum, auto
 from functools import cached_property
+from itertools import zip_longest
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
@@ -20,6 +22,18 @@ Span = str | tuple[str, str]
 # Control characters, line separators, marks that reorder text, and bytes that were not UTF-8.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNLIMITED = 100_000
+
+
+class Fit(Enum):
+    """What a column does when the screen is too narrow."""
+
+    WHOLE = auto()
+    NUMBER = auto()
+    """Stays whole, aligned right."""
+    WRAP = auto()
+    CLIP = auto()
+    MINOR = auto()
+    """Is clipped before the others are."""
 
 
 def printable(text: str) -> str:
@@ -51,24 +65,34 @@ class Terminal:
 
         self._print(Padding(_text(*spans), (0, 0, 0, indent), expand=False))
 
-    def command(self, purpose: str, command: str) -> None:
-        """Suggest a command, on one line however long it is, so that it can be pasted."""
-        self._console.print(_text(f"{purpose} ", (command, "bold cyan")), soft_wrap=True)
+    def unbroken(self, *spans: Span, end: str = "\n") -> None:
+        """Write one line however long it is, so that it can be pasted or searched for."""
+        self._console.print(_text(*spans), soft_wrap=True, end=end)
 
-    def table(self, rows: Iterable[Sequence[Span]], columns: Sequence[str], *, header: bool = False) -> None:
-        """Write aligned columns. A title that starts with `>` aligns right; one that ends with `~` may wrap."""
+    def command(self, purpose: str, command: str) -> None:
+        """Suggest a command."""
+        self.unbroken(f"{purpose} ", (command, "bold cyan"))
+
+    def table(self, rows: Iterable[Sequence[Span]], *fits: Fit, titles: Sequence[str] = ()) -> None:
+        """Write aligned columns, indented unless they have titles."""
         from rich.padding import Padding
         from rich.table import Table
 
-        table = Table(box=None, show_header=header, header_style="bold", pad_edge=False)
-        for title in columns:
-            right, wraps = title.startswith(">"), title.endswith("~")
+        table = Table(box=None, show_header=bool(titles), header_style="bold", pad_edge=False)
+        for fit, title in zip_longest(fits, titles, fillvalue=""):
             table.add_column(
-                title.strip(">~"), justify="right" if right else "left", no_wrap=not wraps, overflow="fold"
+                str(title),
+                justify="right" if fit is Fit.NUMBER else "left",
+                no_wrap=fit not in (Fit.WRAP, Fit.CLIP),
+                overflow="fold" if fit is Fit.WRAP else "ellipsis",
+                max_width=self._console.width // 8 if fit is Fit.MINOR else None,
             )
         for row in rows:
-            table.add_row(*map(_text, row))
-        self._print(Padding(table, (0, 0, 0, 0 if header else 2), expand=False))
+            cells = [_text(cell) for cell in row]
+            for cell, fit in zip(cells, fits, strict=True):
+                cell.no_wrap = fit is not Fit.WRAP
+            table.add_row(*cells)
+        self._print(Padding(table, (0, 0, 0, 0 if titles else 2), expand=False))
 
     def document(self, text: str) -> None:
         """Write something for a program to read, exactly as it is unless a person is looking."""
@@ -78,7 +102,7 @@ class Terminal:
 
     def ask(self, question: str) -> bool:
         """Ask for a yes or a no. Anything but a yes is a no."""
-        self._console.print(_text((question, "bold"), " [y/N] "), end="", soft_wrap=True)
+        self.unbroken((question, "bold"), " [y/N] ", end="")
         return unicodedata.normalize("NFKC", self._answer()).strip().casefold() in ("y", "yes")
 
     @contextmanager

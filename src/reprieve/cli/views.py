@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from reprieve import wording
-from reprieve.cli.terminal import Span, Terminal
+from reprieve.cli.terminal import Fit, Span, Terminal
 from reprieve.graph import Rule
 from reprieve.results import Blocker, Counts, Plan, Row, format_key
 from reprieve.serialize import plain
 
 LONGEST_VALUE = 500
+SKETCH_COLUMNS = 3
+SKETCH_WIDTH = 40
 UNLINKED = "kept, but unlinked"
 
 
@@ -21,7 +23,7 @@ def show_counts(out: Terminal, counts: Counts, *asides: tuple[Counts, str], note
     ]
     rows += [(table, f"{count:,}", (what, "yellow")) for others, what in asides for table, count in others.items()]
     if rows:
-        out.table(rows, ("table", ">rows", "note~"))
+        out.table(rows, Fit.WRAP, Fit.NUMBER, Fit.WRAP)
 
 
 def show_plan(out: Terminal, plan: Plan) -> None:
@@ -55,11 +57,9 @@ def show_blocked(out: Terminal, plan: Plan) -> None:
 
 
 def show_row_names(out: Terminal, rows: Iterable[Row]) -> None:
-    """Show one line for each row: its key, its label, and the rows that refer to it."""
-    out.table(
-        ((format_key(row.ref.key), row.ref.label or "", (_related(row), "dim")) for row in rows),
-        ("key~", "label~", "related~"),
-    )
+    """Show one line for each row: its key, its label or else its first values, and the rows that refer to it."""
+    lines = ((format_key(row.ref.key), row.ref.label or (_sketch(row), "dim"), (_related(row), "dim")) for row in rows)
+    out.table(lines, Fit.WHOLE, Fit.CLIP, Fit.WRAP)
 
 
 def show_row_values(out: Terminal, rows: Iterable[Row]) -> None:
@@ -67,7 +67,12 @@ def show_row_values(out: Terminal, rows: Iterable[Row]) -> None:
     for row in rows:
         out.line()
         out.line((str(row.ref), "bold"))
-        out.table((((name, "dim"), _value(value)) for name, value in row.values.items()), ("column", "value~"))
+        out.table((((name, "dim"), _value(value)) for name, value in row.values.items()), Fit.WHOLE, Fit.WRAP)
+
+
+def _sketch(row: Row) -> str:
+    others = [(name, value) for name, value in row.values.items() if name not in row.ref.key and value is not None]
+    return ", ".join(f"{name}={_shortened(value, SKETCH_WIDTH)}" for name, value in others[:SKETCH_COLUMNS])
 
 
 def _related(row: Row) -> str:
@@ -75,7 +80,9 @@ def _related(row: Row) -> str:
 
 
 def _value(value: object) -> Span:
-    if value is None:
-        return "NULL", "dim"
+    return ("NULL", "dim") if value is None else _shortened(value, LONGEST_VALUE)
+
+
+def _shortened(value: object, longest: int) -> str:
     text = str(plain(value))
-    return text if len(text) <= LONGEST_VALUE else f"{text[:LONGEST_VALUE]}… (--json gives all of it)"
+    return text if len(text) <= longest else f"{text[:longest]}…"

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from reprieve import wording
 from reprieve.cli.invocation import Invocation
 from reprieve.cli.options import DryRun, Yes
-from reprieve.cli.terminal import Terminal
+from reprieve.cli.terminal import Fit, Terminal
 from reprieve.errors import UsageError
 from reprieve.results import Finding, Installation
 
@@ -155,7 +155,7 @@ def _change_structure(
 
 def _show_steps(out: Terminal, installation: Installation) -> None:
     if installation.steps:
-        out.table(((("-", "dim"), step.description) for step in installation.steps), ("bullet", "step~"))
+        out.table(([step.description] for step in installation.steps), Fit.WRAP)
 
 
 def _show_findings(out: Terminal, findings: Sequence[Finding]) -> None:

@@ -9,7 +9,7 @@ from reprieve import names, wording
 from reprieve.cli import views
 from reprieve.cli.invocation import Invocation
 from reprieve.cli.options import After, DeletionId, Limit, TableName, given
-from reprieve.cli.terminal import Span, Terminal
+from reprieve.cli.terminal import Fit, Span, Terminal
 from reprieve.cli.times import format_day, format_minute, format_moment, parse_moment
 from reprieve.errors import UsageError
 from reprieve.graph import Graph, Way
@@ -148,17 +148,18 @@ def browse(
 
 
 def _show_ledger(out: Terminal, deletions: Sequence[Deletion]) -> None:
-    columns: dict[str, list[Span]] = {
-        ">ID": [("-" if entry.id is None else str(entry.id), "bold") for entry in deletions],
-        "Deleted": [format_minute(entry.stamp) if entry.stamp else "" for entry in deletions],
-        "What~": [_headline(entry) for entry in deletions],
-        ">Rows": [f"{sum(entry.counts.values()):,}" for entry in deletions],
-        "By~": [entry.by or "" for entry in deletions],
-        "Scope~": [entry.scope or "" for entry in deletions],
-        "Purge": [_fate(entry) for entry in deletions],
+    columns: dict[tuple[str, Fit], list[Span]] = {
+        ("ID", Fit.NUMBER): [("-" if entry.id is None else str(entry.id), "bold") for entry in deletions],
+        ("Deleted", Fit.WHOLE): [format_minute(entry.stamp) if entry.stamp else "" for entry in deletions],
+        ("What", Fit.CLIP): [_headline(entry) for entry in deletions],
+        ("Rows", Fit.NUMBER): [f"{sum(entry.counts.values()):,}" for entry in deletions],
+        ("By", Fit.MINOR): [entry.by or "" for entry in deletions],
+        ("Scope", Fit.MINOR): [entry.scope or "" for entry in deletions],
+        ("Purge", Fit.WHOLE): [_fate(entry) for entry in deletions],
     }
-    filled = {title: cells for title, cells in columns.items() if any(cells)}
-    out.table(zip(*filled.values(), strict=True), list(filled), header=True)
+    filled = {column: cells for column, cells in columns.items() if any(cells)}
+    titles, fits = zip(*filled, strict=True)
+    out.table(zip(*filled.values(), strict=True), *fits, titles=titles)
     if any(entry.id is None for entry in deletions):
         out.line(("Rows with no ID were marked by other code. Restore them by table and key.", "dim"))
 
@@ -192,7 +193,7 @@ def _show_deletion(out: Terminal, deletion: Deletion) -> None:
         "Legal hold": deletion.hold,
         "Purge": due and format_moment(due) + (", once released" if deletion.hold else ""),
     }
-    out.table((((name, "dim"), value) for name, value in facts.items() if value), ("fact", "value~"))
+    out.table((((name, "dim"), value) for name, value in facts.items() if value), Fit.WHOLE, Fit.WRAP)
 
 
 def _show_tables(out: Terminal, graph: Graph, census: Sequence[Census]) -> None:
@@ -201,8 +202,8 @@ def _show_tables(out: Terminal, graph: Graph, census: Sequence[Census]) -> None:
         (row.table, ways[graph.tables[row.table].way], f"{'~' * row.estimated}{row.live:,}", f"{row.deleted:,}")
         for row in census
     )
-    out.table(counts, ("Table~", "Way", ">Live", ">Deleted"), header=True)
+    out.table(counts, Fit.WRAP, Fit.WHOLE, Fit.NUMBER, Fit.NUMBER, titles=("Table", "Way", "Live", "Deleted"))
     if graph.links:
         out.line()
         links = ((link.name, link.parent, link.rule) for link in graph.links)
-        out.table(links, ("Link~", "Parent~", "Rule"), header=True)
+        out.table(links, Fit.WRAP, Fit.WRAP, Fit.WHOLE, titles=("Link", "Parent", "Rule"))
