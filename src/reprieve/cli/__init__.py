@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import shlex
 import shutil
@@ -33,4 +34,7 @@ def main(program: str | None = None) -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")
     if program is None:
         program = "reprieve" if shutil.which("reprieve") == sys.argv[0] else shlex.quote(sys.argv[0])
-    sys.exit(run(sys.argv[1:], program=program))
+    status = run(sys.argv[1:], program=program)
+    # Python's last collection would walk every module and table, for a tenth of a short command's time.
+    gc.freeze()
+    sys.exit(status)

@@ -160,9 +160,9 @@ def _show_steps(out: Terminal, installation: Installation) -> None:
 
 def _show_findings(out: Terminal, findings: Sequence[Finding]) -> None:
     for finding in findings:
-        kind = ("fault", "bold red") if finding.fault else ("advice", "yellow")
-        heading = f" {finding.check}" + (f" in {finding.table}" if finding.table else "")
-        out.line(("fixed", "bold green") if finding.fixed else kind, (heading, "bold"))
+        kind = ("Fault:", "bold red") if finding.fault else ("Advice:", "yellow")
+        heading = f" {finding.check}" + (f" ({finding.table})" if finding.table else "")
+        out.line(("Fixed:", "bold green") if finding.fixed else kind, (heading, "bold"))
         out.line(finding.problem, indent=2)
         if not finding.fixed:
             out.line((finding.remedy, "cyan"), indent=2)
