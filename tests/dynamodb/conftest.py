@@ -1,1 +1,35 @@
+import pytest
+import tenacity
+
+from reprieve.dynamodb import store, writer
+from tests.dynamodb.support import INDEXES, Planner
 from tests.support.ministack import ministack  # noqa: F401
+
+
+@pytest.fixture
+def new_planner(ministack):  # noqa: F811
+    made = []
+    yield lambda **options: made.append(Planner(ministack, **options)) or made[-1]
+    for planner in made:
+        planner.table.delete()
+
+
+@pytest.fixture
+def planner(new_planner):
+    return new_planner()
+
+
+@pytest.fixture(params=["prefix query", "index"])
+def either_planner(request, new_planner):
+    return new_planner(indexes=INDEXES if request.param == "index" else None)
+
+
+@pytest.fixture
+def small_transactions(monkeypatch):
+    """Make a dozen items take several transactions."""
+    monkeypatch.setattr(writer, "MOST_ACTIONS", 8)
+
+
+@pytest.fixture
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(store, "WAIT", tenacity.wait_none())

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import note
 from hypothesis import strategies as st
 
-import reprieve
 from reprieve.dynamodb import writer
+from tests.dynamodb.support import Crash, Planner
 from tests.laws import machines
 from tests.laws.schemas import Shapes
 from tests.laws.store import Store
@@ -24,8 +24,7 @@ class DynamoStore(Store):
         sources=("config", "config", "config", "polymorphic"),
         unique_columns=False,
     )
-    mishaps = ()
-    """A failed request can leave a deletion committed. test_crashes.py fails each request in turn."""
+    mishaps = ("crash",)
 
     def __init__(self, server):
         self.server = server
@@ -36,7 +35,6 @@ class DynamoStore(Store):
         self.apart = {table.name: draw(st.booleans()) for table in schema.tables}
         indexed, most_steps = draw(st.booleans()), draw(st.sampled_from((writer.MOST_ACTIONS, 12, 9)))
         attributes = {link.columns[0] for link in schema.links} - {"id", "a", "b"} if indexed else ()
-        self.table = self.server.create_table(indexes={f"by_{name}": (name, "pk") for name in attributes})
         config = {
             "entities": {table.name: self.templates(table.name) for table in schema.tables},
             "links": {
@@ -45,10 +43,12 @@ class DynamoStore(Store):
             "dynamodb": {"index_lag": "0s"},
         }
         note(f"{config}, indexed={indexed}, MOST_ACTIONS={most_steps}")
+        indexes = {f"by_{name}": (name, "pk") for name in attributes}
+        self.planner = Planner(self.server, indexes=indexes, config=config)
+        self.table, self.trash = self.planner.table, self.planner.trash
         for name, listed in rows.items():
             for values in listed:
                 self.insert(name, values)
-        self.trash = reprieve.Trash(self.table, config=config)
         try:
             with mock.patch.object(writer, "MOST_ACTIONS", most_steps):
                 yield
@@ -77,10 +77,28 @@ class DynamoStore(Store):
         return [({column: item.get(column) for column in self.schema.columns(table)}, False) for item in found]
 
     def fingerprint(self):
-        return {(item["pk"], item["sk"]): item for item in self.table.scan()["Items"]}
+        return self.planner.everything()
 
     def attempt(self, call, mishap, position):
-        raise AssertionError("there are no mishaps")
+        """A crash can leave a call committed. Then another process must finish it just as the call would have."""
+        start, recovered = self.planner.everything(), None
+        self.planner.wire.crash_after(position // 2 + 1)
+        try:
+            return call(self.trash)
+        except Crash:
+            if self.planner.everything() != start:
+                self.trash.purge()
+                recovered = self.outcome()
+        finally:
+            self.planner.wire.after.clear()
+        self.planner.reset(start)
+        result = call(self.trash)
+        assert recovered in (None, self.outcome())
+        return result
+
+    def outcome(self):
+        deletions = self.trash.deletions(state=None, limit=1000)
+        return self.planner.snapshot(), [(found.state, found.counts, found.unlinked) for found in deletions]
 
 
 def declaration(links):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from reprieve.backend import Backend, OnCommit
 from reprieve.config import Config
-from reprieve.dynamodb import browse, delete, doctor, erase, install, purge, restore
+from reprieve.dynamodb import browse, delete, doctor, erase, install, purge, restore, scoping
 from reprieve.dynamodb.context import Context
 from reprieve.dynamodb.layout import Layout
 from reprieve.dynamodb.ledger import Ledger
@@ -82,3 +82,9 @@ class DynamoBackend:
 
     def census(self) -> list[Census]:
         return browse.census(self.context)
+
+    def stays_within(self, scope: str, selection: Selection, erase: bool) -> bool:
+        return scoping.stays_within(self.context, scope, selection, erase)
+
+    def deletions_within(self, scope: str, ids: Sequence[int]) -> set[int]:
+        return scoping.deletions_within(self.context, scope, ids)

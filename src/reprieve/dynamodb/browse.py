@@ -42,11 +42,12 @@ def plain(value: Mapping[str, Any]) -> Any:
     return [plain(member) for member in inner] if kind == "L" else None if kind == "NULL" else inner
 
 
-def related(context: Context, entity: Entity, keys: list[Key]) -> list[Counts]:
+def related(context: Context, entity: Entity, keys: list[Key], tenant: str | None = None) -> list[Counts]:
     """Count, for each key and by link, the live items that refer to it, reading each partition once."""
     wanted = {link: [entity.name_by(link.fields, entity.read(key) or {}) for key in keys] for link in entity.children}
     finder = Finder(context, use_indexes=len(keys) == 1)
-    found = Counter((link, name) for link, name, _ in finder.children({k: set(v) for k, v in wanted.items()}))
+    children = finder.children({link: set(names) for link, names in wanted.items()})
+    found = Counter((link, name) for link, name, child in children if link.child.belongs(child, tenant))
     return [
         {link.name: found[link, names[position]] for link, names in wanted.items() if found[link, names[position]]}
         for position in range(len(keys))
@@ -65,7 +66,8 @@ def browse(context: Context, table: str, where: Mapping[str, Any], search: str |
     records = chosen.read(finder, Limit=max(1000, paging.limit + 1), **options)
     found = list(itertools.islice((each for each in records if _mentions(entity, each, search)), paging.limit + 1))
     shown = found[: paging.limit]
-    counts = related(context, entity, [record.key for record in shown])
+    tenant = entity.value(shown[0], entity.scope) if shown and entity.scope and entity.scope in where else None
+    counts = related(context, entity, [record.key for record in shown], tenant)
     listed = tuple(_row(entity, record, each) for record, each in zip(shown, counts, strict=True))
     return Page(listed, _cursor(shown[-1].key) if len(found) > paging.limit else None)
 

@@ -12,7 +12,7 @@ from reprieve.dynamodb.drain import Drain, consequences, draining, take
 from reprieve.dynamodb.finder import Finder
 from reprieve.dynamodb.layout import Entity
 from reprieve.dynamodb.ledger import Entry, Phase, entry_key
-from reprieve.dynamodb.records import Record, digest, text_of
+from reprieve.dynamodb.records import Record, digest
 from reprieve.dynamodb.restore import restore
 from reprieve.dynamodb.selection import MOST_KEYS, Where, keys_of, not_found
 from reprieve.dynamodb.shelf import Shelf
@@ -28,7 +28,7 @@ ID_ATTEMPTS = 40
 
 def preview(context: Context, selection: Selection) -> Plan:
     """Count what a delete would take."""
-    return afresh()(_plan, context, selection)[1]
+    return afresh()(reach, context, selection)[1]
 
 
 def delete(context: Context, request: DeleteRequest) -> Deletion:
@@ -43,7 +43,7 @@ def delete(context: Context, request: DeleteRequest) -> Deletion:
             raise Blocked(dataclasses.replace(plan, blockers=drain.blockers))
     except DatabaseError as error:
         # All that was planned is done, and a purge makes the second look that this call could not.
-        if drain.entry.phase is not Phase.RESTORABLE or drain.blockers:
+        if drain.incomplete:
             message = f"Deletion {number} is committed but not finished: {error} Then run `reprieve doctor --fix`."
             raise Unfinished(message, number) from error
     return dataclasses.replace(context.ledger.deletion(drain.entry), already_deleted=plan.already_deleted)
@@ -61,8 +61,8 @@ def confirm(plan: Plan, request: DeleteRequest) -> None:
 def describe(context: Context, entry: Entry, roots: list[Record], request: DeleteRequest) -> Entry:
     """Fill in a new entry. Unless the caller names a scope, it is the tenant that the roots share."""
     entity, who = context.layout.entity_of(roots[0]), request.attribution
-    column = context.config.table(entity.name).scope or (entity.pk.fields[0] if len(entity.pk.fields) == 1 else "")
-    tenants = {(entity.read(root.key) or {}).get(column) or text_of(root.item().get(column)) for root in roots}
+    column = entity.scope or (entity.pk.fields[0] if len(entity.pk.fields) == 1 else "")
+    tenants = {entity.value(root, column) for root in roots}
     scope = who.scope if who.scope is not None or len(tenants) > 1 else tenants.pop()
     ref, where = context.layout.ref(roots[0]), request.selection.where
     return entry.but(
@@ -101,7 +101,8 @@ def too_many_roots(entity: str, roots: int) -> Unsupported:
     )
 
 
-def _plan(context: Context, selection: Selection) -> tuple[Walk, Plan]:
+def reach(context: Context, selection: Selection) -> tuple[Walk, Plan]:
+    """Walk from the live items chosen."""
     finder, entity = Finder(context), context.layout.entity(selection.table)
     roots, already_deleted = _roots(context, finder, entity, selection)
     walk = Walk(finder, selection.cascade, roots)
@@ -126,7 +127,7 @@ def _roots(context: Context, finder: Finder, entity: Entity, selection: Selectio
 
 
 def _commit(context: Context, request: DeleteRequest) -> tuple[Plan, Drain | None]:
-    walk, plan = _plan(context, request.selection)
+    walk, plan = reach(context, request.selection)
     confirm(plan, request)
     if not walk.roots:
         return plan, None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from reprieve.dynamodb import restore
 from reprieve.dynamodb.context import Context
@@ -17,7 +17,7 @@ from reprieve.dynamodb.layout import Entity, Reference
 from reprieve.dynamodb.ledger import Entry, Phase
 from reprieve.dynamodb.records import OURS, Key, Name
 from reprieve.dynamodb.shelf import Damaged, Shelf
-from reprieve.dynamodb.store import retrying
+from reprieve.dynamodb.store import Stale, afresh, retrying
 from reprieve.dynamodb.walk import SAMPLES
 from reprieve.errors import RestoreRefused
 from reprieve.graph import Rule
@@ -30,21 +30,21 @@ def doctor(context: Context, fix: bool) -> list[Finding]:
     """Report, and with `fix` finish deletes and restores and give orphans to the deletions that hold their parents."""
     context.store.describe()
     entries = [entry for entry in context.ledger.entries() if not entry.phase.closed]
-    findings = [finding for entry in entries for finding in _damage(context, entry)]
-    damaged = {finding_id for finding_id, _ in findings}
-    found = [finding for _, finding in findings]
+    damaged = {entry.id: finding for entry in entries if (finding := _damage(context, entry))}
+    found = list(damaged.values())
     found += [_unfinished(context, e, fix) for e in entries if e.phase in _UNFINISHED and e.id not in damaged]
     survey = _Survey(context)
-    return [*found, *survey.orphans(fix, damaged), *survey.misfits(), *_index_advice(context)]
+    return [*found, *afresh()(lambda: list(survey.orphans(fix, damaged))), *survey.misfits(), *_index_advice(context)]
 
 
-def _damage(context: Context, entry: Entry) -> Iterator[tuple[int, Finding]]:
+def _damage(context: Context, entry: Entry) -> Finding | None:
     try:
-        retrying(lambda error: isinstance(error, Damaged), 4)(lambda: Shelf(context).contents(entry.id))
+        retrying(lambda error: isinstance(error, Stale), 6)(lambda: Shelf(context).contents(entry.id))
     except Damaged:
         problem = f"Trash items of deletion {entry.id} are missing or damaged, so it cannot be restored."
         remedy = f"Put back the items whose keys begin with {OURS!r} from a backup, and let no other code write them."
-        yield entry.id, Finding("damaged", entry.table, problem, remedy)
+        return Finding("damaged", entry.table, problem, remedy)
+    return None
 
 
 def _unfinished(context: Context, entry: Entry, fix: bool) -> Finding:
@@ -100,7 +100,7 @@ class _Survey:
             remedy = "If they should go with their parents, describe them as an entity, or change [dynamodb] separator."
             yield Finding("unrecognised keys", entity.name, problem, remedy, fault=False)
 
-    def orphans(self, fix: bool, damaged: set[int]) -> Iterator[Finding]:
+    def orphans(self, fix: bool, damaged: Collection[int]) -> Iterator[Finding]:
         shelf = Shelf(self.context)
         groups: dict[tuple[Reference, int | None], list[Key]] = defaultdict(list)
         for (link, name), keys in self._still_orphans(self.referring).items():

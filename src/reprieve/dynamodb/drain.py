@@ -66,6 +66,11 @@ class Drain:
         """Start from the steps that were just committed, and the rest of their plan, without reading them back."""
         self._anchors, self._steps = self._taken(done), left
 
+    @property
+    def incomplete(self) -> bool:
+        """Whether it knows of work that is not done."""
+        return bool(self._steps or self.blockers) or self.entry.phase is Phase.DRAINING
+
     def run(self) -> Entry:
         """Finish, and return the entry as it was last seen while it held the items."""
         persist(self.tally, self._run)

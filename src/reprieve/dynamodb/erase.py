@@ -23,7 +23,7 @@ from reprieve.dynamodb.steps import removal, unlinking, without
 from reprieve.dynamodb.store import Unfinished, afresh
 from reprieve.dynamodb.walk import Edge, Walk, is_visible
 from reprieve.dynamodb.writer import Step, Tally, Writer, counted, plus
-from reprieve.errors import DatabaseError, OnHold
+from reprieve.errors import DatabaseError, OnHold, UsageError
 from reprieve.requests import DeleteRequest, Selection
 from reprieve.results import Erasure, Plan
 
@@ -31,6 +31,11 @@ from reprieve.results import Erasure, Plan
 def preview_erase(context: Context, selection: Selection) -> Plan:
     """Count what an erase would destroy."""
     return afresh()(lambda: _Round.first(context, selection).plan(selection.table))
+
+
+def reach(context: Context, selection: Selection) -> Walk:
+    """Walk from the items chosen, live or deleted."""
+    return _Round.first(context, selection).walk
 
 
 def erase(context: Context, request: DeleteRequest) -> Erasure:
@@ -112,6 +117,8 @@ class _Round:
         # What an erase misses cannot be found later, so it trusts an index only where the alternative is a scan.
         finder = Finder(context, use_indexes=False)
         keys = keys_of(finder, entity, selection.keys)
+        if not keys:
+            raise UsageError(f"Say which {entity.name} to erase: the list of keys is empty.")
         live, roots = finder.get(keys), []
         for key in keys:
             namesakes = [live[key]] if key in live else []

@@ -16,6 +16,7 @@ from reprieve.dynamodb.expressions import Expression
 from reprieve.dynamodb.indexes import Index, indexes_of
 from reprieve.dynamodb.layout import Entity, Reference, storable
 from reprieve.dynamodb.records import Item, Key, Name, Record, token
+from reprieve.errors import ConfigError, DatabaseError
 
 MANY_PARENTS = 100
 """For more parents than this in one partition, one pass over it replaces a query for each."""
@@ -32,6 +33,10 @@ class Finder:
 
     def __init__(self, context: Context, *, use_indexes: bool = True, not_before: float = 0) -> None:
         self.layout, self.store = context.layout, context.store
+        for link in self.layout.links:
+            if not set(self.store.key_names).isdisjoint(link.attributes):
+                fields = ", ".join(link.child.fields)
+                raise ConfigError(f"The link {link.name!r} names a key attribute. Name one of its fields: {fields}.")
         self.use_indexes = use_indexes
         self.not_before = not_before
         """The monotonic time until which a global index may not show the writes that matter."""
@@ -97,9 +102,16 @@ class Finder:
         passes: dict[tuple[Entity, Region], dict[Reference, list[Name]]] = defaultdict(dict)
         for link, names in parents.items():
             for region, group in self._regions(link, names).items():
-                if index := self._index(link, region, len(group)):
-                    yield from self._through(index, link, region, group)
-                else:
+                index = self._index(link, region, len(group))
+                try:
+                    yield from self._through(index, link, region, group) if index else ()
+                except DatabaseError:
+                    # The index may have been dropped since the table was described.
+                    self.store.describe()
+                    if index == self._index(link, region, len(group)):
+                        raise
+                    index = None
+                if index is None:
                     passes[link.child, region][link] = group
         for (entity, region), groups in passes.items():
             yield from self._pass(entity, region, groups)

@@ -14,6 +14,7 @@ from reprieve.dynamodb.layout import Reference
 from reprieve.dynamodb.records import Item, Key, Name, Note, Record, Trace
 from reprieve.dynamodb.shelf import Shelf
 from reprieve.dynamodb.steps import note_of, without
+from reprieve.dynamodb.store import Stale
 from reprieve.dynamodb.walk import Edge
 from reprieve.dynamodb.writer import Step
 from reprieve.errors import Conflict, ParentDeleted, ParentGone
@@ -95,7 +96,7 @@ class Homecoming:
 
     def _find_parents(self, chosen: list[Record]) -> dict[Record, list[tuple[Reference, Target]]]:
         found = {record: list(references(self.shelf, record)) for record in chosen}
-        live = self.finder.named(name for each in found.values() for _, name, parent in each if parent is None)
+        live = self._live(name for each in found.values() for _, name, parent in each if parent is None)
         parents: dict[Record, list[tuple[Reference, Target]]] = {}
         for record, each in found.items():
             parents[record] = []
@@ -105,6 +106,15 @@ class Homecoming:
                     raise self._parent_gone(record, name, parent)
                 parents[record].append((link, parent))
         return parents
+
+    def _live(self, names: Iterable[Name]) -> dict[Name, Record]:
+        """Read live items. One that is not in the trash either is sought again, as it may have moved between reads."""
+        wanted = set(names)
+        live = self.finder.named(wanted)
+        missing = [name for name in wanted.difference(live) if not self.shelf.latest(name)]
+        if any(map(Shelf(self.shelf.context).latest, missing)) or self.finder.named(missing):
+            raise Stale
+        return live
 
     def _is_gone(self, parent: Target) -> bool:
         return not isinstance(parent, Record) or bool(parent.taken and not self.shelf.holder(parent).phase.restorable)
@@ -173,7 +183,7 @@ class Homecoming:
                 steps.append(Step(remove=[note], add=[(number, msgspec.structs.replace(note, owner=owner.uid))]))
         names = {note: name for note in due if (name := self.shelf.name_of(note))}
         known = {note: self.shelf.follow(name, note.since) for note, name in names.items()}
-        live = self.finder.named(name for note, name in names.items() if known[note] is None)
+        live = self._live(name for note, name in names.items() if known[note] is None)
         for note, name in names.items():
             child = known[note] or live.get(name) or self.shelf.latest(name)
             if isinstance(child, Record) and not self._is_gone(child) and _is_free(self._relinked(child).item(), note):
@@ -185,10 +195,11 @@ class Homecoming:
         found: dict[tuple[Key, str], Record | None] = {}
         for key, uid in {(note.parent, note.owner) for note in notes}:
             entity = self.layout.recognise(key)
-            namesakes = self.shelf.with_key(entity, key) if entity else []
-            held = next((record for record in namesakes if record.uid == uid), None)
-            found[key, uid] = held or self.finder.get([key]).get(key) or next(reversed(namesakes), None)
-        owners = {note.uid: found[note.parent, note.owner] for note in notes}
+            if entity:
+                name = entity.names(key)[0]
+                held = next((record for record in self.shelf.with_key(entity, key) if record.uid == uid), None)
+                found[key, uid] = held or self._live([name]).get(name) or self.shelf.latest(name)
+        owners = {note.uid: found.get((note.parent, note.owner)) for note in notes}
         return {uid: owner for uid, owner in owners.items() if owner and not self._is_gone(owner)}
 
     def _relinked(self, record: Record) -> Record:
@@ -244,7 +255,8 @@ class Homecoming:
                 else:
                     note.since = self.shelf.newest + 1
                     step.add.append((self._holder_of(owner), note))
-                    step.witnesses += [owner] * (owner not in self.parents)
+                if isinstance(parent, Record) and parent not in self.parents:
+                    step.witnesses.append(parent)
         store, item = self.finder.store, without(self._relinked(record), unlinked).item()
         step.actions[record.key] = store.action("Put", record.key, store.presence(False), item)
         return step

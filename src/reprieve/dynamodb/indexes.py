@@ -28,14 +28,15 @@ def indexes_of(store: Store, link: Reference) -> list[Index]:
     found = []
     for kind in ("LocalSecondaryIndexes", "GlobalSecondaryIndexes"):
         for index in store.description.get(kind, ()):
-            keys = [each["AttributeName"] for each in sorted(index["KeySchema"], key=lambda each: each["KeyType"])]
+            keys = [each["AttributeName"] for each in index["KeySchema"]]
+            hashed = {each["AttributeName"] for each in index["KeySchema"] if each["KeyType"] == "HASH"}
             attribute = next((name for name in keys if name in link.attributes), None)
-            if attribute is None or len(keys) > 2 or keys[0] not in (attribute, pk) or store.types[attribute] == "B":
+            if attribute is None or len(keys) > 2 or not hashed <= {attribute, pk} or store.types[attribute] == "B":
                 continue
             # An item that lacks one of an index's keys is not in it, so only config can vouch for other attributes.
             if index["IndexName"] == link.index or (link.index is None and set(keys) <= {attribute, pk, sk}):
                 ready = index.get("IndexStatus", "ACTIVE") in ("ACTIVE", "UPDATING") and not index.get("Backfilling")
-                found.append(Index(index["IndexName"], attribute, pk in keys, keys[0] == pk, kind[0] == "L", ready))
+                found.append(Index(index["IndexName"], attribute, pk in keys, pk in hashed, kind[0] == "L", ready))
     if link.index and not found:
         raise ConfigError(
             f"{store.name} has no index {link.index!r} that can be queried by {link.name}. "

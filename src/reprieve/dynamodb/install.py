@@ -25,6 +25,8 @@ POLL_SECONDS = 2.0
 def install(context: Context, request: InstallRequest) -> Installation:
     """Check the table against config, and create an index for each link attribute that has none, if asked."""
     store, layout = context.store, context.layout
+    if request.suspend:
+        return Installation((), dry_run=request.dry_run)
     sql_only = ("mark", "catch_deletes", "row_security", "drop_columns", "rename")
     if given := [name for name in sql_only if getattr(request, name)]:
         raise Unsupported(f"On DynamoDB items always move, and {given[0]} does not apply. Leave it out.")

@@ -93,7 +93,12 @@ class Items:
         given = [(self._key(item), item) for item in items]
         level = {key: self._links_of(entity, item) for key, item in given if (entity := self._layout.recognise(key))}
         seen, finder = set(level), Finder(self._context)
-        found: dict[Name, Key | None] = {}
+        # A query can see a parent from before its deletion, together with half of its children.
+        parents = {key for key in level if (entity := self._layout.recognise(key)) and entity.children}
+        known = finder.get(parents)
+        found: dict[Name, Key | None] = {
+            name: key for key, record in known.items() for name in self._layout.entity_of(record).names(key)
+        }
         references: dict[Key, list[tuple[Reference, Name]]] = {}
         while level:
             references |= {key: self._references(key, item) for key, item in level.items()}
@@ -107,7 +112,7 @@ class Items:
             for link, name in each:
                 if link.link.binds:
                     below[found[name]].append(key)
-        starts: list[Key | None] = [None, *self._veiled(seen)]
+        starts: list[Key | None] = [None, *parents.difference(known), *self._veiled(seen)]
         hidden = {key for group in components(starts, lambda parent: below.get(parent, ())) for key in group}
         shown = []
         for key, item in given:

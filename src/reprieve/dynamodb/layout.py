@@ -32,6 +32,7 @@ class Settings(msgspec.Struct, forbid_unknown_fields=True):
     separator: str = "#"
     index_lag: Duration = "1s"
     indexes: dict[str, str] = {}
+    formats: dict[str, str] = {}
 
 
 class EntityConfig(msgspec.Struct, forbid_unknown_fields=True):
@@ -52,6 +53,8 @@ class Entity:
     sk: Template
     config: EntityConfig
     label: tuple[str, ...]
+    scope: str | None
+    """The key field or attribute that config says holds the tenant."""
     parents: list[Reference] = field(default_factory=list)
     children: list[Reference] = field(default_factory=list)
     link_attributes: list[str] = field(default_factory=list)
@@ -79,6 +82,14 @@ class Entity:
             return None
         return (pk, sk) if self.read((pk, sk)) == {name: values[name] for name in self.fields} else None
 
+    def value(self, record: Record, name: str) -> str | None:
+        """Return a key field, or an attribute as text."""
+        return (self.read(record.key) or {}).get(name) or text_of(record.item().get(name))
+
+    def belongs(self, record: Record, tenant: str | None) -> bool:
+        """Tell whether an item is not some other tenant's."""
+        return tenant is None or self.scope is None or self.value(record, self.scope) == tenant
+
     def name_by(self, fields: tuple[str, ...], values: Mapping[str, str]) -> Name:
         """Return what a link that holds `fields` calls an item."""
         return self.name, tuple((name, values[name]) for name in fields)
@@ -104,12 +115,15 @@ class Reference:
     parent: Entity
     sources: dict[str, str]
     """For each of the parent's fields that the child knows, the child's own key field or attribute that holds it."""
-    index: str | None = None
+    format: Template | None
+    """For a link whose one attribute holds the parent's fields within other text, as in `RES#{id}`."""
+    index: str | None
 
     def __post_init__(self) -> None:
         self.name = self.link.name
         self.rule = self.link.rule
-        self.fields = tuple(name for name in self.parent.fields if name in self.sources)
+        known = {*self.sources, *(self.format.fields if self.format else ())}
+        self.fields = tuple(name for name in self.parent.fields if name in known)
         self.attributes = tuple(name for name in self.link.columns if name not in self.child.fields)
 
     def target(self, key: Key, item: Item) -> Name | None:
@@ -122,11 +136,15 @@ class Reference:
         if self.link.type_column and value(self.link.type_column) != str(self.link.type_value):
             return None
         values = {theirs: text for theirs, ours in self.sources.items() if (text := value(ours))}
-        return self.parent.name_by(self.fields, values) if len(values) == len(self.sources) else None
+        if self.format and not self.format.read(value(self.attributes[0]) or "", values):
+            return None
+        return self.parent.name_by(self.fields, values) if len(values) == len(self.fields) else None
 
     def child_values(self, parent: Name) -> dict[str, str]:
         """Return the key fields and attributes that every child of `parent` has."""
-        values = {self.sources[name]: value for name, value in parent[1]}
+        values = {self.sources[name]: value for name, value in parent[1] if name in self.sources}
+        if self.format:
+            values[self.attributes[0]] = self.format.prefix(dict(parent[1]))
         return values | ({self.link.type_column: str(self.link.type_value)} if self.link.type_column else {})
 
 
@@ -149,7 +167,9 @@ class Layout:
         for entity in self.entities.values():
             if (twin := shapes.setdefault((entity.pk.pattern, entity.sk.pattern), entity.name)) != entity.name:
                 raise ConfigError(f"The entities {twin} and {entity.name} have the same keys. Describe them as one.")
-        references = [self._reference(link) for link in config.declared_links()]
+        declared = config.declared_links()
+        indexes, formats = (_by_link(each, declared) for each in (self.settings.indexes, self.settings.formats))
+        references = [self._reference(link, formats.get(link.name), indexes.get(link.name)) for link in declared]
         self.links = [link for link in references if link.rule is not Rule.IGNORE]
         for link in references:
             read = (*link.attributes, link.link.type_column)
@@ -157,10 +177,6 @@ class Layout:
         for link in self.links:
             link.child.parents.append(link)
             link.parent.children.append(link)
-        for typed, index in self.settings.indexes.items():
-            chosen = names.resolve(typed, {link.name for link in self.links}, "link", ConfigError)
-            for link in self.links:
-                link.index = index if link.name == chosen else link.index
         tables = [Table(entity.name, entity.fields, label=entity.label) for entity in self.entities.values()]
         self.graph = Graph(tables, [link.link for link in references])
         self._find_strays()
@@ -207,9 +223,9 @@ class Layout:
         own = _convert(config.entities[name], EntityConfig, f"entities.{name}")
         label = config.table(name).label or ()
         pk, sk = (Template(text, self.settings.separator) for text in (own.pk, own.sk))
-        return Entity(name, pk, sk, own, (label,) if isinstance(label, str) else tuple(label))
+        return Entity(name, pk, sk, own, (label,) if isinstance(label, str) else tuple(label), config.table(name).scope)
 
-    def _reference(self, link: Link) -> Reference:
+    def _reference(self, link: Link, format: str | None, index: str | None) -> Reference:
         if not link.parent:
             raise ConfigError(
                 f"The link {link.name!r} names no parent, and DynamoDB has no foreign key to supply one. "
@@ -219,20 +235,22 @@ class Layout:
             self.entities[names.resolve(name, self.entities, "entity", ConfigError)]
             for name in (link.child, link.parent)
         )
-        targets = _targets(link, parent)
-        sources = dict(zip(targets, link.columns, strict=True))
+        template = None if format is None else _format(Template(format, self.settings.separator), link, child, parent)
+        targets = template.fields if template else _targets(link, parent)
+        sources = {} if template else dict(zip(targets, link.columns, strict=True))
         for name in parent.fields:
-            if name not in sources and _inherited(name, link, child, parent):
+            tenant = template is not None and name in parent.pk.fields and child.pk.text == parent.pk.text
+            if tenant or (name not in targets and _inherited(name, link, child, parent)):
                 sources[name] = name
         link = dataclasses.replace(link, child=child.name, parent=parent.name, parent_columns=targets)
-        reference = Reference(link, child, parent, sources)
+        reference = Reference(link, child, parent, sources, template, index)
         if link.rule is Rule.UNLINK and not reference.attributes:
             raise ConfigError(f"The link {link.name!r} is part of a key, so it cannot unlink. Choose another rule.")
         return reference
 
     def _find_strays(self) -> None:
         def apart(link: Reference) -> bool:
-            renamed = {name: f"{{{link.sources[name]}}}" for name in link.parent.pk.fields}
+            renamed = {name: f"{{{link.sources[name]}}}" for name in link.sources}
             return link.parent.pk.fill(renamed) != link.child.pk.text
 
         strays = [link.child for link in self.links if link.link.binds and apart(link)]
@@ -254,6 +272,21 @@ def _convert(values: Mapping[str, Any], kind: type[Section], section: str) -> Se
         return msgspec.convert(values, kind)
     except msgspec.ValidationError as error:
         raise ConfigError(f"[{section}] in the configuration is not valid: {error}") from error
+
+
+def _by_link(settings: Mapping[str, str], links: list[Link]) -> dict[str, str]:
+    known = {link.name for link in links}
+    return {names.resolve(typed, known, "link", ConfigError): value for typed, value in settings.items()}
+
+
+def _format(template: Template, link: Link, child: Entity, parent: Entity) -> Template:
+    one_attribute = len(link.columns) == 1 and link.columns[0] not in child.fields
+    if not (one_attribute and template.fields and set(template.fields) <= set(parent.fields)):
+        raise ConfigError(
+            f"The format {template.text!r} does not suit the link {link.name!r}. The link needs exactly one attribute, "
+            f"and the format fields of {parent.name}'s key: {', '.join(parent.fields)}."
+        )
+    return template
 
 
 def _targets(link: Link, parent: Entity) -> tuple[str, ...]:

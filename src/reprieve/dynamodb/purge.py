@@ -14,7 +14,7 @@ from reprieve.dynamodb.drain import Drain, persist
 from reprieve.dynamodb.finder import Finder
 from reprieve.dynamodb.ledger import Entry, Phase
 from reprieve.dynamodb.records import Record, Trace
-from reprieve.dynamodb.shelf import Damaged, Shelf
+from reprieve.dynamodb.shelf import Damaged, Shelf, places_of
 from reprieve.dynamodb.store import Stale, afresh
 from reprieve.dynamodb.walk import Walk, count
 from reprieve.dynamodb.writer import Step, Tally, Writer, counted, plus
@@ -53,7 +53,7 @@ class _Purger:
         self.blockers: list[Blocker] = []
         self.backlog: Counts = {}
         self.held = self.closed = self.looks = 0
-        self.stopped = False
+        self.stopped = self.begun = False
         self.started = time.monotonic()
         self.finder = Finder(context)
         self.open: dict[int, int] = {}
@@ -141,9 +141,23 @@ class _Purger:
         try:
             persist(self.tally, work)
         except Damaged:
-            self.backlog = plus(self.backlog, entry.counts)
-            if self.request.deletion is not None:
-                raise
+            self._destroy_remains(self.context.ledger.entry(entry.id))
+
+    def _destroy_remains(self, entry: Entry) -> None:
+        """Purge, without reading it, a deletion whose packs other code has damaged."""
+        if entry.hold is not None or entry.phase is Phase.RESTORING or not self._is_due(entry):
+            return
+        if not self.request.dry_run:
+            store, shelf = self.context.store, self._shelf(entry)
+            Writer(shelf, [entry.id], lambda found, tally, _: self._purging(found, tally, False)).write([])
+            store.remove(key for place in places_of(entry) for key, _ in store.read(store.within(*place)))
+            emptied = shelf.entry(entry.id).but(counts={}, contents=0)
+            Writer(shelf, [entry.id], lambda _, tally, last: self._purging(emptied, tally, last)).write([])
+        self._count(entry.counts)
+
+    def _count(self, counts: Counts) -> None:
+        self.tally.update({("destroyed", name): number for name, number in counts.items()})
+        self.closed += 1
 
     def _try(self, shelf: Shelf, entry: Entry) -> None:
         if self._should_stop() or entry.phase is Phase.RESTORING:
@@ -164,8 +178,7 @@ class _Purger:
                 self.finder = Finder(self.context)
                 raise Stale
         if self.request.dry_run:
-            self.tally.update({("destroyed", name): number for name, number in plus(entry.counts, undrained).items()})
-            self.closed += 1
+            self._count(plus(entry.counts, undrained))
             return
         writer = Writer(shelf, [entry.id], self._purging, self.tally)
         for left in writer.batches(list(self._steps(shelf, entry)), self.request.batch_size):
@@ -215,20 +228,19 @@ class _Purger:
         """Rest between transactions as asked, and tell whether to end early."""
         request = self.request
 
-        def over() -> bool:
+        def over(first: bool) -> bool:
             spent = timedelta(seconds=time.monotonic() - self.started)
-            late = request.time_budget is not None and spent >= request.time_budget and bool(self.tally)
-            return self.stopped or late or bool(request.stop and request.stop())
+            late = not first and request.time_budget is not None and spent >= request.time_budget
+            return late or bool(request.stop and request.stop())
 
-        if request.dry_run:
-            return False
-        if request.pause and self.tally and not self.stopped:
+        if request.dry_run or self.stopped:
+            return self.stopped
+        if request.pause and self.begun:
             time.sleep(request.pause.total_seconds())
-        self.stopped = over()
+        self.stopped, self.begun = over(first=not self.begun), True
         while request.lag_probe and not self.stopped and request.lag_probe() > _limit(request):
             time.sleep(0.2)
-            spent = timedelta(seconds=time.monotonic() - self.started)
-            self.stopped = over() or (request.time_budget is not None and spent >= request.time_budget)
+            self.stopped = over(first=False)
         return self.stopped
 
 

@@ -16,7 +16,7 @@ from reprieve.dynamodb.selection import keys_of, not_found
 from reprieve.dynamodb.shelf import Shelf
 from reprieve.dynamodb.store import Stale, Unfinished
 from reprieve.dynamodb.writer import Step, Tally, Writer, counted
-from reprieve.errors import DatabaseError, NotRestorable, ParentDeleted, ParentGone, RestoreRefused, Unsupported
+from reprieve.errors import DatabaseError, NotRestorable, ParentDeleted, RestoreRefused, Unsupported
 from reprieve.requests import Selection
 from reprieve.results import Restoration
 
@@ -52,7 +52,6 @@ class _Job:
         self.deletions: list[int] = []
         self.started = False
         """Whether the ledger says what this call asked for, so that from here on it is simply resumed."""
-        self._doubted = False
 
     def result(self) -> Restoration:
         waiting_for = tuple(sorted(map(int, counted(self.tally, "waiting for"))))
@@ -63,14 +62,10 @@ class _Job:
         shelf = Shelf(self.context)
         if self.started:
             return self.go_on(shelf, self.deletions[-1])
-        try:
-            starts = self._named(shelf, target)
-        except NotRestorable:
-            # What was asked for is back, if this call has just finished an interrupted restore.
-            if self.tally:
-                return None
-            raise
-        subjects = {target} if isinstance(target, int) else {shelf.holder(record).id for record in starts}
+        starts = [] if isinstance(target, int) else self._named(shelf, target)
+        subjects = self._numbered(shelf, target) if isinstance(target, int) else {shelf.holder(r).id for r in starts}
+        if not subjects:
+            return None
         self._finish_earlier_work(shelf, subjects)
         if isinstance(target, int):
             asked = shelf.records(target)
@@ -121,30 +116,30 @@ class _Job:
         try:
             return Homecoming(shelf, subjects, chosen, asked)
         except RestoreRefused as refusal:
-            # Reads are no snapshot. Another restore may have put the items back, or been moving a parent.
+            # Reads are no snapshot. Another restore may have put the items back.
             entries = self.context.ledger.find(subjects)
             if any(entry.revision != shelf.entry(number).revision for number, entry in entries.items()):
                 raise Stale from refusal
-            if isinstance(refusal, ParentGone) and not self._doubted:
-                self._doubted = True
-                raise Stale from refusal
             raise
 
-    def _named(self, shelf: Shelf, target: int | Selection) -> list[Record]:
-        if isinstance(target, int):
-            shelf.entries[target] = self.context.ledger.entry(target)
-            if not (phase := shelf.entry(target).phase).restorable:
-                raise NotRestorable(f"Deletion {target} is {phase.state}, so it has nothing to restore.")
-            return []
+    def _numbered(self, shelf: Shelf, number: int) -> set[int]:
+        """As in `_named`, finding it restored is no error if this call has just finished an interrupted restore."""
+        entry = shelf.entries[number] = self.context.ledger.entry(number)
+        if not (entry.phase.restorable or self.tally):
+            raise NotRestorable(f"Deletion {number} is {entry.phase.state}, so it has nothing to restore.")
+        return {number} if entry.phase.restorable else set()
+
+    def _named(self, shelf: Shelf, target: Selection) -> list[Record]:
         finder, entity = Finder(self.context), self.context.layout.entity(target.table)
         starts = []
         for key in keys_of(finder, entity, target.keys):
             records = shelf.with_key(entity, key)
             if restorable := [record for record in records if shelf.holder(record).phase.restorable]:
-                starts.append(restorable[-1])
+                starts.append(max(restorable, key=lambda record: (shelf.holder(record).id, record.taken)))
             elif live := finder.get([key]).get(key):
                 self._finish_earlier_work(shelf, self._veiled_by(live))
-                raise NotRestorable(f"{entity.ref(key, live.item())} is not deleted, so there is nothing to restore.")
+                if not self.tally:
+                    raise NotRestorable(f"{entity.ref(key, live.item())} is not deleted, so it cannot be restored.")
             elif records:
                 raise NotRestorable(f"{entity.ref(key, {})} is being purged, so it cannot be restored.")
             else:

@@ -46,6 +46,11 @@ class Damaged(Stale):
         )
 
 
+def places_of(entry: Entry) -> list[tuple[str, str]]:
+    """Return the partitions and prefixes under which a deletion's packs lie."""
+    return [(realm, pack_prefix(kind, entry.id)) for realm in entry.realms for kind in (TRACKED, LEAVES)]
+
+
 class Shelf:
     """One look at the trash, read as it is needed."""
 
@@ -79,15 +84,17 @@ class Shelf:
 
     def holder(self, content: Content) -> Entry:
         """Return the deletion that holds something."""
-        return self.entry(self.packs[content.uid].deletion)
+        entry = self.entry(self.packs[content.uid].deletion)
+        if entry.phase.closed and isinstance(content, Record):
+            raise Stale
+        return entry
 
-    def contents(self, number: int, *, whole: bool = True) -> list[Content]:
-        """Return all that a deletion holds. With `whole`, make sure of it, as a query can see half a transaction."""
+    def contents(self, number: int) -> list[Content]:
+        """Return all that a deletion holds. The ledger confirms it, as a query can see half a transaction."""
         entry = self.entry(number)
-        places = itertools.product(entry.realms, (TRACKED, LEAVES))
-        packs = [pack for realm, kind in places for pack in self._load(realm, pack_prefix(kind, number), whole)]
+        packs = [pack for realm, prefix in places_of(entry) for pack in self._load(realm, prefix)]
         found = [content for pack in packs for content in pack.contents.values()]
-        if whole and len(found) != entry.contents:
+        if len(found) != entry.contents:
             raise Damaged(number)
         return found
 
@@ -176,7 +183,7 @@ class Shelf:
         for realm, kind in itertools.product([SHARED] if partition is None else [realm_of(partition), SHARED], kinds):
             self._load(realm, kind)
 
-    def _load(self, realm: str, prefix: str, whole: bool = True) -> list[Pack]:
+    def _load(self, realm: str, prefix: str) -> list[Pack]:
         if (realm, prefix) not in self._loaded:
             items = self.context.store.read(self.context.store.within(realm, prefix))
             packs = []
@@ -187,7 +194,7 @@ class Shelf:
                     pack.contents = decode(part[DATA]["B"] for part in parts)
                 except zlib.error:
                     # Only a call that needs this very deletion should fail for it.
-                    if whole and prefix not in (TRACKED, LEAVES):
+                    if prefix not in (TRACKED, LEAVES):
                         raise Damaged(pack.deletion) from None
                 packs.append(self._index(pack))
             self._loaded[realm, prefix] = packs

@@ -39,6 +39,8 @@ from reprieve.results import Counts
 MOST_ACTIONS = 100
 MOST_BYTES = 4_000_000
 MOST_STEPS = 10_000
+FEW_LEAVES = 2_000
+"""Up to so many bytes, leaves share their parents' pack: an item of their own would cost more than it saves."""
 
 Tally = Counter[tuple[str, str]]
 """How often something happened to each entity, as in `("returned", "project")`."""
@@ -187,6 +189,10 @@ class Writer:
             for number, content in step.add:
                 realm, kind = self._place(content)
                 groups[realm, pack_prefix(TRACKED if merged else kind, number)].append(content)
+        for realm, prefix in [place for place in groups if place[1].startswith(LEAVES)]:
+            beside = realm, prefix.replace(LEAVES, TRACKED)
+            if beside in groups and sum(map(weight_of, groups[realm, prefix])) <= FEW_LEAVES:
+                groups[beside] += groups.pop((realm, prefix))
         if merged and len(groups) > 1:
             pooled: dict[tuple[str, str], list[Content]] = defaultdict(list)
             for (_, prefix), contents in groups.items():

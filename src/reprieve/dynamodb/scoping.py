@@ -1,0 +1,38 @@
+"""Whether a delete, or a deletion, keeps to one tenant. Entities with no scope in config have no say."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from reprieve.dynamodb import delete, erase
+from reprieve.dynamodb.context import Context
+from reprieve.dynamodb.ledger import Entry
+from reprieve.dynamodb.records import Record, realm_of
+from reprieve.dynamodb.shelf import Shelf
+from reprieve.dynamodb.store import afresh
+from reprieve.requests import Selection
+
+
+def stays_within(context: Context, scope: str, selection: Selection, erasing: bool) -> bool:
+    """Tell whether every item that a delete or an erase would take, unlink or be blocked by is the tenant's."""
+    walk = afresh()(lambda: erase.reach(context, selection) if erasing else delete.reach(context, selection)[0])
+    return _all_of(context, scope, [*walk.roots, *(edge.child for edge in walk.edges)])
+
+
+def deletions_within(context: Context, scope: str, ids: Sequence[int]) -> set[int]:
+    """Return those of `ids` that are filed under the tenant and hold no item of another."""
+
+    def holds_only_its_own(entry: Entry) -> bool:
+        scoped = [entity for entity in context.layout.entities.values() if entity.scope and entity.name in entry.counts]
+        partitions = [entity.pk.fill({str(entity.scope): scope}) if entity.pk.fields else None for entity in scoped]
+        if all(partition and entry.realms == [realm_of(partition)] for partition in partitions):
+            return True
+        return _all_of(context, scope, afresh()(lambda: Shelf(context).records(entry.id)))
+
+    return {
+        entry.id for entry in context.ledger.find(ids).values() if entry.scope == scope and holds_only_its_own(entry)
+    }
+
+
+def _all_of(context: Context, scope: str, records: Iterable[Record]) -> bool:
+    return all(context.layout.entity_of(record).belongs(record, scope) for record in records)

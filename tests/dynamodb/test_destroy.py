@@ -1,0 +1,147 @@
+"""Purge, holds and erase."""
+
+import zlib
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
+
+import pytest
+
+import reprieve
+from tests.dynamodb.support import AIKO, APOLLO, assignment, project, resource
+
+A0 = "team=t1,startDate=2027-01-04,id=a0"
+UNLINK = {"assignment.projectId": {"parent": "project", "rule": "unlink"}}
+
+
+def stored_text(planner):
+    """Return everything in the table, with the packs uncompressed."""
+    items = planner.everything().values()
+    packs = (item["reprieve_data"]["B"] for item in items if "B" in item.get("reprieve_data", ()))
+    return str([*items, *(zlib.decompress(pack[1:]) for pack in packs)])
+
+
+def test_only_what_is_due_by_the_servers_clock_is_purged(planner):
+    planner.fill(2)
+    planner.trash.delete("resource", AIKO, reason="private matter")
+    assert planner.trash.purge().counts == {}
+    later = format_datetime(datetime.now(UTC) + timedelta(days=91), usegmt=True)
+    planner.wire.after.append(lambda *sent: sent[2]["ResponseMetadata"]["HTTPHeaders"].update(date=later))
+    planner.trash.delete("resource", "team=t1,id=r2")
+    before = planner.everything()
+    assert planner.trash.purge(dry_run=True).counts == {"resource": 1, "assignment": 2}
+    assert planner.everything() == before
+    result = planner.trash.purge()
+    assert (result.counts, result.deletions) == ({"resource": 1, "assignment": 2}, 1)
+    assert [found.state for found in planner.trash.deletions(state=None)] == ["restorable", "purged"]
+    assert "private" not in stored_text(planner) and "id=r1" not in stored_text(planner)
+
+
+def test_a_hold_stops_purge_and_erase_until_it_is_released(planner):
+    planner.fill(1)
+    planner.trash.delete("resource", AIKO)
+    assert planner.trash.hold(1, "case 7").hold == "case 7"
+    result = planner.trash.purge(older_than="0s")
+    assert (result.counts, result.held) == ({}, 1)
+    for destroy in (lambda: planner.trash.purge(deletion=1), lambda: planner.trash.erase("project", APOLLO)):
+        with pytest.raises(reprieve.OnHold):
+            destroy()
+    planner.trash.release(1)
+    assert planner.trash.purge(deletion=1).deletions == 1
+
+
+def test_a_hold_placed_at_the_last_moment_wins(planner):
+    planner.fill(1)
+    planner.trash.delete("resource", AIKO)
+    planner.wire.before_write(lambda: planner.other.hold(1))
+    assert planner.trash.purge(older_than="0s").held == 1
+    assert planner.trash.restore(1).counts == {"resource": 1, "assignment": 1}
+
+
+def test_a_purge_leaves_a_parent_that_a_live_item_refers_to(planner):
+    planner.fill(1)
+    planner.trash.delete("resource", AIKO)
+    planner.add(assignment("orphan"))
+    result = planner.trash.purge(older_than="0s")
+    assert (result.counts, result.backlog) == ({}, {"resource": 1, "assignment": 1})
+    assert [blocker.samples[0].key["id"] for blocker in result.blockers] == ["orphan"]
+    assert planner.get(assignment("orphan"))
+
+
+def test_a_purge_stops_when_asked_and_resumes(planner):
+    planner.fill(9)
+    planner.trash.delete("resource", AIKO)
+    seen = []
+    result = planner.trash.purge(older_than="0s", batch_size=4, progress=seen.append, stop=lambda: len(seen) == 2)
+    assert (sum(result.counts.values()), result.backlog) == (8, {"assignment": 2})
+    assert planner.trash.purge().counts == {"assignment": 2}
+
+
+def test_a_purge_waits_while_the_probe_reads_high(planner):
+    planner.fill(1)
+    planner.trash.delete("resource", AIKO)
+    options = {"older_than": "0s", "max_lag": "5s"}
+    assert planner.trash.purge(lag_probe=lambda: 9, time_budget="0.3s", **options).deletions == 0
+    assert planner.trash.purge(lag_probe=iter([9, 1]).__next__, **options).deletions == 1
+
+
+def test_traces_go_when_no_older_deletion_needs_them(planner):
+    planner.fill(1)
+    planner.trash.delete("assignment", A0)
+    planner.trash.delete("resource", AIKO)
+    planner.trash.purge(deletion=2)
+    planner.add(resource("r1", name="Newcomer"))
+    planner.trash.purge()
+    with pytest.raises(reprieve.ParentGone):
+        planner.trash.restore(1)
+    planner.trash.purge(older_than="0s")
+    assert not any("trash" in partition for partition, _ in planner.everything())
+
+
+def test_an_erase_leaves_no_value_and_spares_other_deletions(planner):
+    planner.add(resource("erased-id", name="Private Name"), assignment("kept", "r2"))
+    planner.add(*(assignment(f"erased-{n}", "erased-id", note="private note") for n in range(3)))
+    planner.fill(0)
+    key = "team=t1,id=erased-id"
+    planner.trash.restore(planner.trash.delete("resource", key, reason="private reason").id)
+    planner.trash.delete("assignment", where={"team": "t1", "id": "erased-0"})
+    planner.trash.delete("project", APOLLO)
+    planner.add(project("p2"), assignment("erased-3", "erased-id", "p2", note="private note"))
+    plan = planner.trash.preview_erase("resource", key)
+    assert (plan.counts, plan.deletions) == ({"resource": 1, "assignment": 4}, (2, 3))
+    erasure = planner.trash.erase("resource", key, by="dpo", expect=plan)
+    assert (erasure.counts, erasure.deletions) == (plan.counts, (2, 3))
+    text = stored_text(planner).lower()
+    assert "kept" in text and "private" not in text and "erased-" not in text
+    receipt = planner.trash.deletion(erasure.id)
+    assert (receipt.state, receipt.counts, receipt.by) == ("erased", plan.counts, "dpo")
+    assert planner.trash.restore(3).counts == {"project": 1, "assignment": 2}
+
+
+def test_an_erase_unlinks_live_and_deleted_items_for_good(new_planner):
+    planner = new_planner(links=UNLINK)
+    planner.add(project("private"))
+    planner.fill(3, project="private")
+    planner.trash.delete("assignment", A0)
+    assert planner.trash.erase("project", "team=t1,id=private").unlinked == {"assignment": 3}
+    assert "private" not in stored_text(planner)
+    planner.trash.restore(1)
+    assert planner.get(assignment("a0")) == assignment("a0", project=None)
+
+
+def test_erasing_a_child_drops_the_record_of_its_unlinking(new_planner):
+    planner = new_planner(links=UNLINK)
+    planner.add(assignment("private"))
+    planner.fill(0)
+    planner.trash.delete("project", APOLLO)
+    planner.trash.erase("assignment", "team=t1,startDate=2027-01-04,id=private")
+    assert "private" not in stored_text(planner)
+    assert planner.trash.restore(1).relinked == {"assignment": 1}
+
+
+def test_erasing_a_tenant_removes_its_name_from_the_ledger(new_planner):
+    planner = new_planner(links={"resource.team": {"parent": "team", "rule": "cascade"}})
+    planner.add({"pk": "TEAM#private", "sk": "META"}, resource("r1", "private"), resource("r2", "private"))
+    planner.trash.delete("resource", "team=private,id=r1")
+    planner.trash.purge(deletion=1)
+    planner.trash.erase("team", "private")
+    assert "private" not in stored_text(planner)

@@ -1,0 +1,168 @@
+import functools
+import itertools
+
+import pytest
+
+import reprieve
+from tests.dynamodb.support import AIKO, APOLLO, assignment, key_of, project, resource
+
+A0 = "team=t1,startDate=2027-01-04,id=a0"
+
+
+@pytest.mark.parametrize("children", [3, 130])
+def test_an_assignment_waits_for_its_other_parent(planner, children):
+    first = planner.fill(children)
+    planner.trash.delete("resource", AIKO)
+    planner.trash.delete("project", APOLLO)
+    result = planner.trash.restore(1)
+    assert (result.counts, result.waiting, result.waiting_for) == ({"resource": 1}, {"assignment": children}, (2,))
+    assert planner.trash.deletion(2).counts == {"project": 1, "assignment": children + 1}
+    planner.trash.restore(2)
+    assert planner.snapshot() == first
+
+
+def test_a_child_alone_is_refused_until_its_parents_come_too(planner):
+    first = planner.fill(1)
+    planner.trash.delete("assignment", A0)
+    planner.trash.delete("resource", AIKO)
+    with pytest.raises(reprieve.ParentDeleted) as refusal:
+        planner.trash.restore_row("assignment", A0)
+    assert refusal.value.deletions == (2,)
+    assert planner.trash.restore(1, with_parents=True).deletions == (2, 1)
+    assert planner.snapshot() == first
+
+
+@pytest.mark.parametrize("children", [3, 300])
+def test_a_taken_key_refuses_the_whole_restore(planner, children):
+    planner.fill(children)
+    planner.trash.delete("resource", AIKO)
+    planner.add(assignment("a2", "r2", name="Newcomer"))
+    before = planner.everything()
+    with pytest.raises(reprieve.Conflict, match="Newcomer"):
+        planner.trash.restore(1)
+    assert planner.everything() == before
+
+
+def test_a_key_taken_at_the_last_moment_is_not_overwritten(planner):
+    planner.fill(3)
+    planner.trash.delete("resource", AIKO)
+    planner.wire.before_write(lambda: planner.add(assignment("a2", "r2")))
+    with pytest.raises(reprieve.Conflict):
+        planner.trash.restore(1)
+    assert (planner.get(assignment("a2")), planner.get(resource("r1"))) == (assignment("a2", "r2"), None)
+
+
+def test_a_key_taken_halfway_through_keeps_the_rest_restorable(planner, small_transactions):
+    first = planner.fill(9)
+    planner.trash.delete("resource", AIKO)
+    planner.wire.before_write(lambda: planner.add(assignment("a8", "r2")), 1)
+    with pytest.raises(reprieve.Conflict, match="during the restore"):
+        planner.trash.restore(1)
+    assert (planner.get(assignment("a8")), planner.faults()) == (assignment("a8", "r2"), [])
+    planner.table.delete_item(Key=key_of(assignment("a8")))
+    planner.trash.restore(1)
+    assert planner.snapshot() == first
+
+
+def test_a_parent_deleted_during_a_restore_gets_the_rest(planner, small_transactions):
+    first = planner.fill(9)
+    planner.trash.delete("resource", AIKO)
+    planner.wire.before_write(lambda: planner.other.delete("project", APOLLO), 2)
+    assert planner.trash.restore(1).waiting_for == (2,)
+    assert planner.faults() == []
+    assert planner.trash.deletion(2).counts == {"project": 1, "assignment": 10}
+    planner.trash.restore(2)
+    assert planner.snapshot() == first
+
+
+def test_children_never_attach_to_a_newcomer_with_their_parents_key(planner):
+    planner.fill(1)
+    planner.trash.delete("assignment", A0)
+    planner.trash.delete("resource", AIKO)
+    planner.add(resource("r1", name="Newcomer"), assignment("theirs"))
+    with pytest.raises(reprieve.ParentDeleted):
+        planner.trash.restore(1)
+    planner.trash.delete("resource", AIKO)
+    planner.trash.restore(2)
+    assert planner.trash.delete("resource", AIKO).id == 4
+    with pytest.raises(reprieve.ParentDeleted) as refusal:
+        planner.trash.restore(1)
+    assert refusal.value.deletions == (4,)
+    planner.trash.purge(deletion=4)
+    assert planner.trash.restore(3).counts == {"resource": 1, "assignment": 1}
+    with pytest.raises(reprieve.ParentGone):
+        planner.trash.restore(1)
+
+
+def test_a_parent_that_other_code_removed_refuses_until_it_is_back(planner):
+    first = planner.fill(2)
+    planner.trash.delete("resource", AIKO)
+    planner.table.delete_item(Key=key_of(project("p1")))
+    with pytest.raises(reprieve.ParentGone, match="project team=t1,id=p1"):
+        planner.trash.restore(1)
+    planner.add(project("p1"))
+    planner.trash.restore(1)
+    assert planner.snapshot() == first
+
+
+def test_half_of_a_transaction_is_never_taken_for_the_whole(planner):
+    first = planner.fill(30)
+    planner.trash.delete("resource", AIKO)
+    hidden = []
+
+    def hide_once(operation, parameters, reply):
+        if "reprieve#leaves#" in str(parameters) and operation == "Query" and not hidden:
+            hidden.append(reply["Items"].pop())
+
+    planner.wire.after.append(hide_once)
+    assert planner.trash.restore(1).counts == {"resource": 1, "assignment": 30}
+    assert hidden and planner.snapshot() == first
+
+
+def test_a_deletion_that_lost_a_trash_item_is_not_half_restored(planner, no_waiting):
+    planner.fill(30)
+    planner.trash.delete("resource", AIKO)
+    pk, sk = next(key for key in planner.everything() if "leaves" in key[1])
+    planner.table.delete_item(Key={"pk": pk, "sk": sk})
+    with pytest.raises(reprieve.DatabaseError, match="missing or damaged"):
+        planner.trash.restore(1)
+    assert planner.get(resource("r1")) is None
+    assert [finding.check for finding in planner.faults()] == ["damaged"]
+    assert planner.trash.purge(older_than="0s").deletions == 1
+    assert not any("trash" in partition for partition, _ in planner.everything())
+
+
+def test_restoring_an_entity_that_config_dropped_says_so(planner):
+    planner.fill(1)
+    planner.trash.delete("resource", AIKO)
+    narrower = reprieve.Trash(planner.table, config={"entities": {"resource": planner.config["entities"]["resource"]}})
+    with pytest.raises(reprieve.ConfigError, match=r"\[entities.assignment\]"):
+        narrower.restore(1)
+    assert narrower.purge(deletion=1).counts == {"resource": 1, "assignment": 1}
+
+
+@pytest.mark.parametrize("rule", ["cascade", "unlink"])
+@pytest.mark.parametrize("rival", ["delete", "restore"])
+def test_the_other_parent_may_move_between_any_two_requests(new_planner, no_waiting, rule, rival):
+    planner = new_planner(links={"assignment.projectId": {"parent": "project", "rule": rule}})
+    first = planner.fill(2)
+    planner.trash.delete("resource", AIKO)
+    if rival == "restore":
+        planner.trash.delete("project", APOLLO)
+    start, interfered = planner.everything(), [True]
+
+    def interfere(due, *_):
+        if len(planner.wire.log) == due:
+            interfered.append(
+                planner.other.restore(2) if rival == "restore" else planner.other.delete("project", APOLLO)
+            )
+
+    for position in itertools.takewhile(lambda _: interfered, itertools.count(1)):
+        planner.reset(start)
+        interfered.clear()
+        planner.wire.after.append(functools.partial(interfere, len(planner.wire.log) + position))
+        planner.trash.restore(1)
+        assert planner.faults() == []
+        for deletion in planner.other.deletions():
+            planner.other.restore(deletion.id)
+        assert planner.snapshot() == first
