@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from reprieve.config import Config, LinkConfig, TableConfig
 from reprieve.errors import (
+    AmbiguousKey,
     Blocked,
     ConfigError,
     Conflict,
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
     from reprieve.async_trash import AsyncTrash
 
 __all__ = [
+    "AmbiguousKey",
     "AsyncTrash",
     "Blocked",
     "Blocker",

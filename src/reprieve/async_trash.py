@@ -82,3 +82,5 @@ class AsyncTrash:
     doctor = _awaitable(Trash.doctor)
     browse = _awaitable(Trash.browse)
     census = _awaitable(Trash.census)
+    stays_within = _awaitable(Trash.stays_within)
+    deletions_within = _awaitable(Trash.deletions_within)

@@ -17,6 +17,7 @@ from reprieve.errors import ConfigError, UsageError
 from reprieve.graph import Link, Rule, Way
 
 DEFAULT_PATH = Path("reprieve.toml")
+DEFAULT_RETENTION = "90d"
 LARGEST_FILE = 1_000_000
 
 Duration: TypeAlias = Any
@@ -52,13 +53,16 @@ class TableConfig(_Section):
     """Column lists, as `a,b`, to index for live rows."""
     scope: str | None = None
     """The column that holds the tenant."""
+    masked: list[str] = []
+    """Columns to hide in the console and to leave out of searches, beyond those named like secrets."""
 
 
 class Config(_Section):
     """The contents of reprieve.toml."""
 
     db: str | None = None
-    retention: Duration = "90d"
+    retention: Duration = None
+    """None leaves in force what `install` recorded, or else 90 days."""
     links: dict[str, str | LinkConfig] | None = None
     """None leaves the links that `install` recorded in force."""
     tables: dict[str, TableConfig] = {}
@@ -73,8 +77,25 @@ class Config(_Section):
 
     def retention_of(self, tables: Iterable[str]) -> timedelta:
         """Return how long a deletion with rows in `tables` is kept: the longest that any of them asks for."""
-        periods = {self.retention if (own := self.table(name).retention) is None else own for name in tables}
-        return max(map(parse_duration, periods or {self.retention}))
+        usual = DEFAULT_RETENTION if self.retention is None else self.retention
+        periods = [usual if (own := self.table(name).retention) is None else own for name in tables]
+        return max(map(parse_duration, periods or [usual]))
+
+    def retentions(self) -> dict[str, float]:
+        """Return the periods that are stated, in seconds by table. The empty name stands for all others."""
+        stated = {"": self.retention, **{name: table.retention for name, table in self.tables.items()}}
+        return {name: parse_duration(period).total_seconds() for name, period in stated.items() if period is not None}
+
+    def falling_back_on(self, retentions: Mapping[str, float]) -> Config:
+        """Fill in the periods that this config does not state, so that no one purges early for want of a file."""
+        periods = {name: timedelta(seconds=seconds) for name, seconds in retentions.items()}
+        tables = dict(self.tables)
+        for name, period in periods.items():
+            if name and self.table(name).retention is None:
+                spelled = next((known for known in tables if known.casefold() == name.casefold()), name)
+                tables[spelled] = msgspec.structs.replace(self.table(name), retention=period)
+        usual = periods.get("") if self.retention is None else self.retention
+        return msgspec.structs.replace(self, retention=usual, tables=tables)
 
     def way_of(self, table: str) -> Way | None:
         """Return the way that config gives a table, if it does."""
@@ -117,12 +138,31 @@ def _read(path: Path) -> dict[str, Any]:
         text = file.read(LARGEST_FILE + 1)
     if len(text) > LARGEST_FILE:
         raise ConfigError(f"it is longer than {LARGEST_FILE:,} characters. Check that it is the right file.")
+    try:
+        contents = _named(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        if "\N{NO-BREAK SPACE}" not in text:
+            raise
+        raise ConfigError(f"{error}. It has a no-break space, as pasted text can. Type a plain one.") from error
+    if isinstance(contents.get("db"), str):
+        contents["db"] = _beside(path, contents["db"].strip())
     # A file speaks for all links, so taking a line out of it takes effect.
-    return {"links": {}, **tomllib.loads(text)}
+    return {"links": {}, **contents}
+
+
+def _beside(file: Path, database: str) -> str:
+    """Read a relative SQLite path from the file's folder, wherever the command is run."""
+    scheme = "sqlite:///" if database.startswith("sqlite:///") else ""
+    path = database.removeprefix(scheme)
+    return database if ":" in path or not path else scheme + str(file.absolute().parent / Path(path).expanduser())
+
+
+def _named(contents: Mapping[str, Any]) -> dict[str, Any]:
+    return {names.resolve(key, Config.__struct_fields__, "setting"): value for key, value in contents.items()}
 
 
 def _convert(contents: Mapping[str, Any]) -> Config:
-    contents = {names.resolve(key, Config.__struct_fields__, "setting"): value for key, value in contents.items()}
+    contents = _named(contents)
     if isinstance(contents.get("links"), Mapping):
         contents["links"] = dict(_dotted(contents["links"]))
     return msgspec.convert(contents, Config)

@@ -77,6 +77,10 @@ class Vetoed(Refused):
     """For a `before_delete` hook to raise."""
 
 
+class AmbiguousKey(Refused):
+    """Several rows have had the key, and an erase was not told which to `pick`."""
+
+
 class OnHold(Refused):
     """A legal hold forbids destroying these rows."""
 

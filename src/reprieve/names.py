@@ -10,6 +10,7 @@ def resolve(name: str, known: Collection[str], what: str, error: type[UsageError
     """Return the known name that is `name`, or the only one that differs from it in letter case."""
     if name in known:
         return name
+    known = list(map(str, known))
     folded = name.strip().casefold()
     fits = sorted(candidate for candidate in known if candidate.casefold() == folded)
     if len(fits) == 1:

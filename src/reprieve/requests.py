@@ -23,6 +23,8 @@ class Selection:
     keys: Any = None
     where: Any = None
     cascade: bool = False
+    pick: int | str | None = None
+    """For an erase, which of the rows that have had a key: a deletion's id, `current` or `all`."""
 
     def __post_init__(self) -> None:
         blank = isinstance(self.where, str | Mapping) and not (

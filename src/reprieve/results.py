@@ -47,10 +47,14 @@ class Blocker:
     samples: tuple[RowRef, ...] = ()
     fixed: bool = False
     """`cascade=True` would not help."""
+    advice: str | None = None
+    """The way out, if it is not the usual one."""
 
     @property
     def remedy(self) -> str:
         """The way out, as a sentence."""
+        if self.advice:
+            return self.advice
         if self.fixed:
             return "That link is set to restrict, so delete or re-point those rows first."
         return "Delete them too with --cascade (cascade=True), or give that link a rule in reprieve.toml."

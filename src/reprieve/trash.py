@@ -227,9 +227,9 @@ class Trash:
         result = self.backend.purge(request)
         return result if dry_run else self._announce(self.hooks.after_destroy, result)
 
-    def preview_erase(self, table: str, keys: Any, *, cascade: bool = False) -> Plan:
+    def preview_erase(self, table: str, keys: Any, *, cascade: bool = False, pick: int | str | None = None) -> Plan:
         """Count what `erase` would destroy or unlink, and name the deletions it would touch."""
-        return self.backend.preview_erase(Selection(table, keys, None, cascade))
+        return self.backend.preview_erase(Selection(table, keys, None, cascade, pick))
 
     def erase(
         self,
@@ -237,12 +237,17 @@ class Trash:
         keys: Any,
         *,
         cascade: bool = False,
+        pick: int | str | None = None,
         by: object = None,
         scope: object = None,
         expect: Plan | None = None,
     ) -> Erasure:
-        """Destroy a row and all that would cascade from it, live or deleted. This cannot be undone."""
-        request = DeleteRequest(Selection(table, keys, None, cascade), Attribution.of(by, None, scope), expect)
+        """Destroy a row and all that would cascade from it, live or deleted. This cannot be undone.
+
+        Where several rows have had the key, `pick` says which: the one in a deletion (its id), the `"current"` one in
+        the table, or `"all"`.
+        """
+        request = DeleteRequest(Selection(table, keys, None, cascade, pick), Attribution.of(by, None, scope), expect)
         return self._announce(self.hooks.after_destroy, self.backend.erase(request))
 
     def doctor(self, *, fix: bool = False) -> list[Finding]:
@@ -264,6 +269,14 @@ class Trash:
     def census(self) -> list[Census]:
         """Count the live and the deleted rows of every table."""
         return self.backend.census()
+
+    def stays_within(self, scope: object, table: str, keys: Any, *, cascade: bool = False, erase: bool = False) -> bool:
+        """Tell whether a delete, or an erase, would touch only one tenant's rows in the tables with a scope column."""
+        return self.backend.stays_within(str(scope), Selection(table, keys, None, cascade), erase)
+
+    def deletions_within(self, scope: object, ids: Iterable[int]) -> set[int]:
+        """Return those of `ids` that are filed under a tenant and hold no row of another."""
+        return self.backend.deletions_within(str(scope), [_checked(each) for each in ids])
 
     def before_delete(self, hook: PlanHook) -> PlanHook:
         """Call `hook` with the plan before each delete writes. It vetoes by raising, and a retry calls it again."""

@@ -80,3 +80,18 @@ def empty_database(kind, server_url, folder):
         database.engine.dispose()
         with server.connect() as connection:
             connection.exec_driver_sql(f"DROP DATABASE {name}" + (" WITH (FORCE)" if kind == "postgresql" else ""))
+
+
+@contextmanager
+def statements(engine):
+    """Yield a list that collects the SQL sent inside the block."""
+    seen = []
+
+    def note(connection, cursor, statement, *_):
+        seen.append(statement)
+
+    sa.event.listen(engine, "before_cursor_execute", note)
+    try:
+        yield seen
+    finally:
+        sa.event.remove(engine, "before_cursor_execute", note)

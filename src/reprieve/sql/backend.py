@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import sqlalchemy as sa
 import tenacity
@@ -29,12 +30,14 @@ from reprieve.sql.restore import restore
 from reprieve.sql.schema import Schema
 from reprieve.sql.transactions import AfterCommit, joined_transaction, own_transaction
 from reprieve.sql.urls import make_engine
-from reprieve.sql.work import Work
+from reprieve.sql.work import Witness, Work
 
 Result = TypeVar("Result")
 ATTEMPTS = 6
 PATIENCE = 20
 """Seconds after which a failed attempt is not followed by another."""
+MODEL_LINKS: WeakKeyDictionary[sa.Dialect, Callable[[], Sequence[Link]]] = WeakKeyDictionary()
+"""The links of the models enabled on an engine, for a `Trash` given none. An engine's copies share its dialect."""
 
 
 @dataclass
@@ -51,6 +54,7 @@ class SqlBackend:
         self.links = links
         self.dialect = dialect_for(engine)
         self.caller: Any = None
+        self.witness: Witness | None = None
         self._on_commit: OnCommit | None = None
         self._owns_engine = owns_engine
         self._memory = _Memory()
@@ -110,7 +114,7 @@ class SqlBackend:
         connection = None
         try:
             if self.caller is None:
-                with self.engine.connect() as connection:
+                with self._check_out() as connection:
                     yield connection
             else:
                 connection = self.caller if isinstance(self.caller, sa.Connection) else self.caller.connection()
@@ -121,7 +125,8 @@ class SqlBackend:
             raise translate(self.dialect, self.engine.url, error, connecting=connection is None) from error
 
     def read_schema(self, connection: sa.Connection) -> Schema:
-        return Schema.read(self.dialect, connection, self.config, self.links)
+        models = MODEL_LINKS.get(self.engine.dialect) if self.links is None else None
+        return Schema.read(self.dialect, connection, self.config, models() if models else self.links)
 
     def forget_schema(self) -> None:
         self._memory.schema = None
@@ -131,6 +136,12 @@ class SqlBackend:
             await_only(asyncio.sleep(seconds))
         else:
             time.sleep(seconds)
+
+    def _check_out(self) -> sa.Connection:
+        try:
+            return self.engine.connect()
+        except TypeError as error:  # Drivers take a URL's options as keyword arguments.
+            raise ConfigError(f"The database URL has an option that its driver lacks: {error}. Remove it.") from error
 
     def _run_on_current_schema(self, verb: Callable[[Work], Result], write: bool, installed: bool) -> Result:
         if schema := self._memory.schema:
@@ -149,6 +160,7 @@ class SqlBackend:
                     if installed:
                         schema.require_install()
                     work = Work(connection, schema, write=write, joined=joined)
+                    work.witness = self.witness
                     result = verb(work)
                     work.tidy()
                     return result
@@ -224,3 +236,13 @@ class SqlBackend:
         from reprieve.sql.browse import census
 
         return self.run(census)
+
+    def stays_within(self, scope: str, selection: Selection, erase: bool) -> bool:
+        from reprieve.sql.scoping import stays_within
+
+        return self.run(lambda work: stays_within(work, scope, selection, erase))
+
+    def deletions_within(self, scope: str, ids: Sequence[int]) -> set[int]:
+        from reprieve.sql.scoping import deletions_within
+
+        return self.run(lambda work: deletions_within(work, scope, ids))

@@ -59,6 +59,8 @@ class Catalog(msgspec.Struct, omit_defaults=True):
     from_models: list[LinkRecord] = []
     from_config: list[LinkRecord] = []
     """In force for whoever comes without the models or without a config file."""
+    retentions: dict[str, float] = {}
+    """From `Config.retentions`: in force for whoever states none."""
     options: dict[str, Any] = {}
 
     def copy(self) -> Catalog:

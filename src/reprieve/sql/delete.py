@@ -16,11 +16,12 @@ from reprieve.requests import DeleteRequest
 from reprieve.results import Deletion, format_key
 from reprieve.sql import ledger, unlink
 from reprieve.sql.coercion import coerce
+from reprieve.sql.conditions import describe
 from reprieve.sql.dialects.base import Step, Transfer
 from reprieve.sql.outputs import outputs_of
 from reprieve.sql.preview import count_unlinked, find_blockers, make_plan
 from reprieve.sql.references import Reference
-from reprieve.sql.roots import describe, find_roots
+from reprieve.sql.roots import find_roots, shared_scope
 from reprieve.sql.storage import MOVE, Place, Store
 from reprieve.sql.terms import Term, any_of, count_live, parameters_of, shape_of
 from reprieve.sql.values import DANGLING, RAW, STAMP, Expression, raw
@@ -43,6 +44,7 @@ def delete(work: Work, request: DeleteRequest) -> Deletion:
         plan = make_plan(walk, (), stamp)
         _confirm(request, plan.counts, plan.unlinked)
         request.approve(plan)
+    scope = who.scope if who.scope is not None else shared_scope(work, roots)
     deletion = Deletion(None, roots.store.name, {}, already_deleted=roots.already_deleted)
     if roots.term:
         unlinked = count_unlinked(walk)
@@ -63,7 +65,7 @@ def delete(work: Work, request: DeleteRequest) -> Deletion:
             where=describe(selection.where),
             by=who.by,
             reason=who.reason,
-            scope=who.scope,
+            scope=scope,
             cascade=selection.cascade,
         ),
     )
@@ -226,6 +228,6 @@ class _Taking:
                 spared += [reach.store] if count_live(self.work, reach.store.home, reach.terms) else []
         if spared:
             raise Refused(
-                f"Some rows of {spared[0].name} were not deleted, so nothing was. A trigger, rule or row policy kept them, "
-                "or their key is NULL. Let this user delete and update them."
+                f"Some rows of {spared[0].name} were not deleted, so nothing was. A trigger, rule or row policy "
+                "kept them, or their key is NULL. Let this user delete and update them."
             )

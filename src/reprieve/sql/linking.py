@@ -46,9 +46,9 @@ def named(shape: Shape, *spellings: str) -> str | None:
 
 
 def cleared_columns(shape: Shape, link: Link) -> tuple[str, ...]:
-    """Return the columns that unlinking overwrites. A NOT NULL part of a composite reference, such as a tenant, stays."""
-    if link.replacement:
-        return link.columns
+    """Return the columns that unlinking overwrites. A required part of a composite link, such as a tenant, stays."""
+    if link.replacement or not shape.key:
+        return link.columns if shape.key else ()
     listed = next((key.cleared for key in shape.foreign_keys if key.columns == link.columns and key.cleared), ())
     return listed or tuple(name for name in link.columns if shape.columns[name].nullable and name not in shape.key)
 
@@ -83,7 +83,7 @@ def merge_links(structure: Structure, *layers: list[Link]) -> list[Link]:
                 rule = Rule.RESTRICT if link.rule is Rule.IGNORE else link.rule
                 link = replace(link, rule=rule, foreign_key=True)
             merged[link.identity] = link
-    return [_spare_the_deleted(structure.tables[link.child], link) for link in merged.values()]
+    return [_make_safe(structure.tables[link.child], link) for link in merged.values()]
 
 
 def _default_rule(shape: Shape, key: ForeignKey) -> Rule:
@@ -92,10 +92,13 @@ def _default_rule(shape: Shape, key: ForeignKey) -> Rule:
     return Rule.CASCADE if key.on_delete == "CASCADE" else Rule.RESTRICT
 
 
-def _spare_the_deleted(shape: Shape, link: Link) -> Link:
-    """Never follow `deleted_by`: deleting an administrator must not take what that administrator deleted."""
+def _make_safe(shape: Shape, link: Link) -> Link:
+    # Deleting an administrator must not take what that administrator deleted.
     if link.binds and link.columns == (named(shape, *DELETED_BY),):
-        return replace(link, rule=Rule.UNLINK if cleared_columns(shape, link) else Rule.RESTRICT, fixed=True)
+        link = replace(link, rule=Rule.UNLINK, fixed=True)
+    # With no key, a restore could not tell which rows to give the reference back to.
+    if link.rule is Rule.UNLINK and not cleared_columns(shape, link):
+        return replace(link, rule=Rule.RESTRICT, fixed=True, replacement=None)
     return link
 
 
@@ -127,5 +130,6 @@ def _resolve(structure: Structure, link: Link, known: list[Link]) -> list[Link]:
         spelled = replace(link, child=child.name, columns=columns, parent=parent.name, parent_columns=parent_columns)
         resolved = [replace(spelled, type_column=type_column, foreign_key=False)]
     if link.rule is Rule.UNLINK and not cleared_columns(child, resolved[0]):
-        raise UsageError("it cannot be set to NULL, so it cannot be unlinked. Use cascade or restrict.")
+        cause = "it cannot be set to NULL" if child.key else "its table has no primary key"
+        raise UsageError(f"{cause}, so it cannot be unlinked. Use cascade or restrict.")
     return resolved

@@ -73,8 +73,20 @@ def find_blockers(walk: Walk) -> list[Blocker]:
         inside = [] if link.protect else walk.terms(reference.child)
         if count := count_live(walk.work, reference.child.home, terms, inside):
             samples = _samples(walk.work, reference, terms, inside)
-            blockers.append(Blocker(link.child, link.name, link.parent, count, samples, link.fixed))
+            blockers.append(Blocker(link.child, link.name, link.parent, count, samples, link.fixed, _advice(reference)))
     return blockers
+
+
+def _advice(reference: Reference) -> str | None:
+    child = reference.child
+    if child.key or not any(
+        key.on_delete == "SET NULL" and key.columns == reference.link.columns for key in child.shape.foreign_keys
+    ):
+        return None
+    return (
+        f"{child.name} has no primary key, so setting them to NULL could not be undone. "
+        "Give it a key, or give that link the rule cascade in reprieve.toml."
+    )
 
 
 def _samples(work: Work, reference: Reference, terms: list[Term], inside: list[Term]) -> tuple[RowRef, ...]:

@@ -100,7 +100,7 @@ class Reference:
     def parent_stamp(self, child: Any, moved: bool, lock: Callable[[Any], Any]) -> Expression:
         """Look up the stamp of a child's parent: `LIVE` if it has none, and NULL if there is no such row."""
         home = self.parent.home.alias()
-        stamp = sa.func.coalesce(home.stamp, sa.literal(LIVE, STAMP), type_=STAMP)
+        stamp = sa.func.coalesce(home.stamp, self.dialect.typed_stamp(sa.literal(LIVE, STAMP)), type_=STAMP)
         at_home = lock(sa.select(stamp).select_from(home.source).where(self.finds(child, home)).limit(inline(1)))
         if not moved or not self.parent.record:
             return at_home.scalar_subquery()  # type: ignore[no-any-return]

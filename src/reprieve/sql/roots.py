@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,16 +10,17 @@ import sqlalchemy as sa
 
 from reprieve.errors import NotFound, SchemaChanged, UsageError
 from reprieve.keys import parse_keys
-from reprieve.requests import Selection
+from reprieve.requests import Selection, storable
 from reprieve.results import RowRef
 from reprieve.sql.batches import Batch, Keys, chunks
 from reprieve.sql.coercion import coerce
+from reprieve.sql.conditions import condition
 from reprieve.sql.failures import explain
 from reprieve.sql.linking import find_column
 from reprieve.sql.outputs import outputs_of
 from reprieve.sql.storage import Place, Store
 from reprieve.sql.terms import Term, shape_of
-from reprieve.sql.values import Condition, among, inline, raw, sql_text
+from reprieve.sql.values import Condition, inline
 from reprieve.sql.work import Work
 
 Key = tuple[Any, ...]
@@ -68,6 +69,16 @@ def find_roots(work: Work, selection: Selection) -> Roots:
     return roots
 
 
+def shared_scope(work: Work, roots: Roots) -> str | None:
+    """Return the tenant of the roots, if config names a column for it and they all have the same."""
+    name, home = work.schema.config.table(roots.store.name).scope, roots.store.home
+    if name is None or roots.term is None:
+        return None
+    tenants = sa.select(home[find_column(roots.store.shape, name)]).where(roots.term.find(home)).distinct().limit(2)
+    first, *others = work.execute(work.current(tenants), roots.term.parameters).scalars().all() or [None]
+    return None if others else storable("scope", first)
+
+
 def typed_keys(store: Store, keys: Any) -> list[Key]:
     """Return the distinct keys, in the types of the key's columns."""
     typed = (
@@ -80,49 +91,6 @@ def typed_keys(store: Store, keys: Any) -> list[Key]:
 def key_term(store: Store, keys: Sequence[Key], where: Condition | None = None) -> Term:
     """Select a few rows by key."""
     return Term(Keys.of("named", keys, tuple(range(len(store.key)))), where=where)
-
-
-def condition(store: Store, where: Any) -> Condition:
-    """Read `where`: SQL text, a mapping of columns to values, an expression, or a SELECT of keys."""
-    home = store.home
-    if isinstance(where, str):
-        return sql_text(where)
-    if isinstance(where, Mapping):
-        columns = {find_column(store.shape, name): value for name, value in where.items()}
-        return sa.and_(
-            sa.true(),
-            *(
-                home[name].is_(None) if value is None else home[name] == raw(coerce(store, name, value))
-                for name, value in columns.items()
-            ),
-        )
-    if isinstance(where, sa.TextClause):
-        return where.self_group(sa.sql.operators.in_op)  # type: ignore[return-value]
-    if isinstance(where, sa.SelectBase) and store.key:
-        return among(home.columns(store.key), where)
-    where = where.__clause_element__() if hasattr(where, "__clause_element__") else where
-    if not isinstance(where, sa.ColumnElement):
-        raise UsageError(f"where= takes SQL text, a mapping or a SQLAlchemy expression, not {type(where).__name__}.")
-
-    def ours(element: Any, **_: Any) -> Any:
-        table = element.table if isinstance(element, sa.ColumnClause) else element
-        same = (
-            isinstance(table, sa.TableClause)
-            and table.name == store.shape.table
-            and table.schema in (None, store.shape.schema)
-        )
-        if same and table is element:
-            return home.source
-        return sa.type_coerce(home[find_column(store.shape, element.name)], element.type) if same else None
-
-    return sa.sql.visitors.replacement_traverse(where, {}, ours)
-
-
-def describe(where: Any) -> str | None:
-    """Spell a condition for the ledger."""
-    if isinstance(where, Mapping):
-        return ",".join(f"{name}={value}" for name, value in where.items())
-    return None if where is None else str(where)
 
 
 def missing(store: Store, key: Key) -> NotFound:

@@ -28,7 +28,7 @@ class Schema:
     """One reading of a database. It never changes; a verb that finds it out of date makes the back end read another."""
 
     dialect: Dialect
-    config: Config
+    stated: Config
     model_links: Sequence[Link] | None
     structure: Structure
     catalog: Catalog
@@ -36,6 +36,12 @@ class Schema:
     fingerprints: Mapping[str, object]
 
     def __post_init__(self) -> None:
+        recorded = {
+            name: period
+            for name, period in self.catalog.retentions.items()
+            if not name or name in self.structure.tables
+        }
+        self.config = self.stated.falling_back_on(recorded)
         self.cache: dict[object, Any] = {}
         self._checked: set[str] = set()
         self._settle_links()
@@ -132,6 +138,11 @@ class Schema:
             ):
                 return f"The link {reference.link.name} to {reference.parent.name} is new"
         return None
+
+    def retentions_to_record(self) -> dict[str, float]:
+        """A config that speaks for all links speaks for all periods too, so that installing with it can forget one."""
+        config = self.config if self.stated.links is None else self.stated
+        return {name and self.store(name).name: period for name, period in config.retentions().items()}
 
     def _settle_links(self) -> None:
         structure, catalog = self.structure, self.catalog

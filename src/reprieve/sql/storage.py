@@ -61,7 +61,7 @@ class Store:
         marker = named(shape, MARKER) if table.way is Way.MARK else None
         self.marker: Column | None = shape.columns[marker] if marker else None
         deleted_by = named(shape, *DELETED_BY) if marker else None
-        self.deleted_by = deleted_by if deleted_by and shape.columns[deleted_by].nullable else None
+        self.deleted_by = deleted_by if deleted_by and shape.columns[deleted_by].nullable and self.key else None
 
     @cached_property
     def home(self) -> Place:
@@ -169,13 +169,13 @@ class Place:
         if not self.store.dialect.orders_stamps:
             return sa.true()
         return sa.and_(
-            sa.true() if since is None else self.stamp_column >= self._stored(sa.literal(since, STAMP)),
-            sa.true() if before is None else self.stamp_column < self._stored(sa.literal(before, STAMP)),
+            sa.true() if since is None else self.stamp_column >= self.stored(sa.literal(since, STAMP)),
+            sa.true() if before is None else self.stamp_column < self.stored(sa.literal(before, STAMP)),
         )
 
     def held_by(self, stamp: Expression) -> Condition:
         """Find the rows of a stamp, by index."""
-        return self.stamp_column == self._stored(stamp) if self.moved or self.store.marker else sa.false()
+        return self.stamp_column == self.stored(stamp) if self.moved or self.store.marker else sa.false()
 
     def stamped(self, stamp: Expression) -> dict[str, Expression]:
         """Return the values that give a row to a stamp. In the trash, `deleted_at` says the same as the stamp."""
@@ -193,6 +193,7 @@ class Place:
     def delete(self) -> sa.Delete:
         return self.store.dialect.delete(self.source)
 
-    def _stored(self, stamp: Expression) -> Expression:
+    def stored(self, stamp: Expression) -> Expression:
+        """Convert a stamp to the type of `stamp_column`."""
         marker = None if self.moved else self.store.marker
         return self.store.dialect.to_marker(stamp, marker) if marker else stamp

@@ -54,7 +54,7 @@ def _ended_by_statement(connection: sa.Connection) -> Iterator[None]:
 
 
 class AfterCommit:
-    """Callbacks that wait for a connection's transaction to commit, and are dropped with any work that is rolled back."""
+    """Callbacks that wait for a connection to commit, and are dropped with any work that is rolled back."""
 
     def __init__(self, connection: sa.Connection) -> None:
         self.depth = 0

@@ -6,14 +6,12 @@ two pins say which move each of the two rows is in the trash under, if it is.
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
-from reprieve.errors import Unsupported
 from reprieve.sql.batches import Batch, Keys, columns_of
 from reprieve.sql.references import Reference
 from reprieve.sql.storage import LINK, MOVE, PIN, REPLACEMENT, Place, Store
@@ -43,11 +41,6 @@ def unlink(work: Work, reference: Reference, terms: Sequence[Term]) -> None:
             found = work.lock(sa.select(inline(1)).select_from(place.source).where(rows)).subquery()
             if not work.execute(sa.select(sa.func.count()).select_from(found), term.parameters).scalar():
                 continue
-            if not store.key:
-                raise Unsupported(
-                    f"{store.name} has no primary key, so a restore could not tell which rows lost their {link.name}. "
-                    "Give the table a key, or give that link the rule cascade in reprieve.toml."
-                )
             value = link.replacement() if link.replacement else None
             _record(work, reference, place, rows, term, None if value is None else raw(value))
             work.execute(place.update(dict.fromkeys(reference.cleared, raw(value))).where(rows), term.parameters)
@@ -118,28 +111,37 @@ def has_records(work: Work, reference: Reference) -> bool:
     return work.execute(work.current(select)).first() is not None
 
 
-def relink(work: Work, reference: Reference, parents: Keys) -> Counter[str]:
-    """Apply and drop the records of `parents`, which are live again. Count the live rows that this changed."""
+def due_children(work: Work, reference: Reference, parents: Keys, place: Place) -> Condition:
+    """Join the records of `parents`, which are live again, with the children in `place` that they still apply to."""
     store, records = reference.child, records_of(reference.child)
-    due = sa.and_(of_link(records, reference), parents.find(reference.values(records)), records[PIN].is_(None))
-    relinked: Counter[str] = Counter()
-    if not work.execute(work.current(sa.select(inline(1)).where(due).limit(1)), parents.parameters).first():
-        return relinked
-    for place, state in ((store.home, store.home.live), (store.home, store.home.deleted), (store.trash, sa.true())):
-        child = sa.and_(
-            equal(place.columns(store.key), records.columns(store.key)),
-            records[MOVE] == place[MOVE] if place.moved else records[MOVE].is_(None),
-            reference.applies(place),
-            *(_untouched(work, reference, place, records, name) for name in reference.link.columns),
-        )
+    return sa.and_(
+        _due(reference, parents),
+        equal(place.columns(store.key), records.columns(store.key)),
+        records[MOVE] == place[MOVE] if place.moved else records[MOVE].is_(None),
+        reference.applies(place),
+        *(_untouched(work, reference, place, records, name) for name in reference.link.columns),
+    )
+
+
+def has_due(work: Work, reference: Reference, parents: Keys) -> bool:
+    select = sa.select(inline(1)).where(_due(reference, parents)).limit(1)
+    return work.execute(work.current(select), parents.parameters).first() is not None
+
+
+def relink(work: Work, reference: Reference, parents: Keys) -> None:
+    """Apply and drop the records of `parents`."""
+    store, records = reference.child, records_of(reference.child)
+    for place in (store.home, store.trash):
         values: dict[str, Any] = {name: records[name] for name in reference.link.columns if name not in store.key}
         if place.moved:
             values[reference.pin] = None
-        count = work.count(place.update(values).where(due, child, state), parents.parameters)
-        if not relinked:
-            relinked[store.name] = count
-    work.execute(records.delete().where(due), parents.parameters)
-    return +relinked
+        work.execute(place.update(values).where(due_children(work, reference, parents, place)), parents.parameters)
+    work.execute(records.delete().where(_due(reference, parents)), parents.parameters)
+
+
+def _due(reference: Reference, parents: Keys) -> Condition:
+    records = records_of(reference.child)
+    return sa.and_(of_link(records, reference), parents.find(reference.values(records)), records[PIN].is_(None))
 
 
 def forget(work: Work, reference: Reference, place: Place, rows: Condition) -> None:

@@ -26,7 +26,7 @@ _BACKENDS = {
 _DRIVERS = {"postgresql": "psycopg", "mysql": "pymysql", "sqlite": "pysqlite"}
 _ASYNC_DRIVERS = {"postgresql": "psycopg_async", "mysql": "aiomysql", "sqlite": "aiosqlite"}
 _EXTRAS = {"psycopg": "postgres", "psycopg_async": "postgres", "pymysql": "mysql"}
-_FORMS = "Write it like postgresql://user:password@host/database, mysql://..., dynamodb://table or the path of a SQLite file."
+_FORMS = "Write it like postgresql://user:password@host/db, mysql://..., dynamodb://table or a SQLite file's path."
 
 
 def make_engine(target: str | os.PathLike[str] | sa.URL) -> sa.Engine:

@@ -26,11 +26,8 @@ class Raw(sa.types.UserDefinedType[Any]):
 
     cache_ok = True
 
-    def __init__(self, spelling: str = "") -> None:
-        self.spelling = spelling
-
     def get_col_spec(self, **_: Any) -> str:
-        return self.spelling
+        return ""
 
     def literal_processor(self, dialect: Dialect) -> Any:
         text: Any = sa.String()
@@ -83,6 +80,11 @@ def inline(number: int) -> Expression:
 def sql_text(text: str) -> Expression:
     """Use SQL text as an expression, colons and percent signs included."""
     return sa.type_coerce(sa.text("(" + text.replace(":", r"\:") + "\n)"), RAW)
+
+
+def cast(value: Expression, spelling: str) -> Expression:
+    """Cast to a type as the database spells it. SQLAlchemy's own cast leaves out, on MySQL, a type it does not know."""
+    return sa.Function("CAST", value.op("AS")(sa.literal_column(spelling)), type_=RAW)
 
 
 def is_false(condition: Condition) -> Condition:

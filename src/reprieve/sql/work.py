@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import sqlalchemy as sa
 
@@ -15,6 +15,8 @@ from reprieve.sql.schema import RUN_INSTALL, Schema
 from reprieve.sql.storage import Store
 
 Built = TypeVar("Built")
+Witness: TypeAlias = Callable[[str], Callable[[list[dict[str, Any]]], None] | None]
+"""Given a table, returns what to call with its rows before they are destroyed, if anything."""
 CACHED_STATEMENTS = 5_000
 
 
@@ -28,6 +30,7 @@ class Work:
         self.write = write
         self.joined = joined
         self.temporary: list[str] = []
+        self.witness: Witness | None = None
 
     def execute(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> sa.CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(statement, parameters)

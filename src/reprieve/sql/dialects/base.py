@@ -16,7 +16,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from reprieve.errors import ReprieveError
 from reprieve.sql.structure import PREFIX, Column, Kind, Shape, Structure
-from reprieve.sql.values import Condition, Expression, Raw
+from reprieve.sql.values import Condition, Expression, cast
 
 if TYPE_CHECKING:
     from reprieve.sql.work import Work
@@ -256,10 +256,10 @@ class Dialect(ABC):
 
     def convert(self, value: Expression, column: Column) -> Expression:
         """Convert a value so that it can be compared with a column of another family of types."""
-        return sa.cast(value, Raw(column.cast))
+        return cast(value, column.cast)
 
     def as_text(self, value: Expression) -> Expression:
-        return sa.cast(value, Raw("text"))
+        return cast(value, "text")
 
     def comparable(self, value: Expression) -> Expression:
         """Return what is equal for two values only if they are identical, whatever their type or collation."""

@@ -103,6 +103,9 @@ class Claim:
             else None
         )
         """The oldest stamp asked for, unless other code wrote one of them."""
+        self._asked = [(named.place, *each) for named in wanted.asked for each in named.conditions()]
+        if not in_place and not wanted.asked:
+            self._asked = self._remember(wanted.deletions[0], tables)
         for stamp, deletion in whole.items():
             for name in tables & deletion.counts.keys():
                 store = self._store(name)
@@ -131,10 +134,12 @@ class Claim:
             return self.holds(place)
         return sa.and_(self.holds(place), place[marker.name] == self.work.dialect.to_marker(self.stamp, marker))
 
-    def parents(self, reference: Reference, place: Place, rows: Condition, *, moves: bool = True) -> Batch:
+    def parents(
+        self, reference: Reference, place: Place, rows: Condition, *, moves: bool = True, name: str = "parents"
+    ) -> Batch:
         """Collect the values that children use to refer to some rows, and in the trash their moves too."""
         values = [*reference.targets(place), *([place[MOVE]] if place.moved and moves else [])]
-        return Batch(self.work, "parents").fill(self.work.current(columns_of(values).where(rows)))
+        return Batch(self.work, name).fill(self.work.current(columns_of(values).where(rows)))
 
     def pinned_to(self, reference: Reference, parents: Batch) -> list[Condition]:
         """Select the trash rows of other stamps that refer to `parents`, in parts that an index serves each."""
@@ -150,16 +155,12 @@ class Claim:
         return conditions
 
     def returns_what_was_asked(self) -> bool:
-        for named in self.wanted.asked:
-            for rows, parameters in named.conditions():
-                if self.work.execute(
-                    self.work.current(sa.select(inline(1)).where(rows, self.revives(named.place))), parameters
-                ).first():
-                    return True
-        places = () if self.wanted.asked else (place for store in +self.counts for place in store.places)
+        asked = self._asked or [(place, sa.true(), {}) for store in +self.counts for place in store.places]
         return any(
-            self.work.execute(self.work.current(sa.select(inline(1)).where(self.revives(place)).limit(1))).first()
-            for place in places
+            self.work.execute(
+                self.work.current(sa.select(inline(1)).where(rows, self.revives(place)).limit(1)), values
+            ).first()
+            for place, rows, values in asked
         )
 
     def settle(self, handed: Mapping[Stamp, Counter[str]]) -> tuple[int, ...]:
@@ -172,6 +173,20 @@ class Claim:
             changes[stamp].update(counts)
         ledger.adjust(self.work, changes, self.now, State.RESTORED)
         return tuple(self.sources[stamp].id or 0 for stamp in sorted(self.sources, key=as_time, reverse=True))
+
+    def _remember(self, deletion: Deletion, tables: set[str]) -> list[tuple[Place, Condition, Mapping[str, Any]]]:
+        """Note a deletion's rows before they are mixed with others. Those with no key are known by their references."""
+        remembered = []
+        for store in map(self._store, tables & deletion.counts.keys()):
+            names = store.key or [name for link in self.work.schema.graph.parents(store.name) for name in link.columns]
+            for place in store.places if names else ():
+                values = place.columns([*names, *([MOVE] if place.moved else [])])
+                rows = columns_of(values).where(place.held_by(sa.literal(deletion.stamp, STAMP)))
+                keys = Batch(self.work, "asked").fill(self.work.current(rows)).keys()
+                # A NULL reference matches nothing, and such a row is given the benefit of the doubt.
+                found = sa.or_(keys.find(values), *(value.is_(None) for value in ([] if store.key else values)))
+                remembered.append((place, found, keys.parameters))
+        return remembered
 
     def _store(self, name: str) -> Store:
         if name not in self.work.schema.stores:

@@ -45,7 +45,7 @@ class Edge:
 
 
 def parent_stamps(claim: Claim, edge: Edge) -> set[Stamp | None]:
-    """Lock the parents of the claimed rows against deletion, and return their stamps. None means that one is missing."""
+    """Lock the claimed rows' parents against deletion, and return their stamps. None means that one is missing."""
     reference, place, work = edge.reference, edge.place, claim.work
 
     def look() -> set[Stamp | None]:
@@ -223,8 +223,8 @@ class HandOver:
     def _gone(self, edge: Edge, row: RowRef) -> ParentGone:
         link = edge.reference.link
         return ParentGone(
-            f"Cannot restore {row}: the row of {link.parent} that its {', '.join(link.columns)} refers to is gone for good. "
-            f"To restore the rest, erase {row} first.",
+            f"Cannot restore {row}: the row of {link.parent} that its {', '.join(link.columns)} refers to is "
+            f"gone for good. To restore the rest, erase {row} first.",
             row,
         )
 

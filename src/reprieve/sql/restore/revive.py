@@ -11,6 +11,7 @@ from reprieve.errors import RestoreRefused
 from reprieve.results import Counts
 from reprieve.sql import unlink
 from reprieve.sql.restore.claim import Claim
+from reprieve.sql.restore.relink import relink
 from reprieve.sql.restore.triggers import undoing_triggers
 from reprieve.sql.storage import Store
 from reprieve.sql.values import inline
@@ -33,14 +34,14 @@ def revive(claim: Claim, passengers: Counter[Store]) -> tuple[Counts, Counts]:
             inserted |= zip(group, counts, strict=True)
     for store in moved:
         _unpin(claim, store)
-    relinked = sum((_relink(claim, store, store in moved) for store in stores), Counter[str]())
+    relinked = relink(claim, stores, moved)
     counts_by_table = {}
     for store in stores:
         if store in moved and work.count(store.trash.delete().where(claim.holds(store.trash))) != inserted[store]:
             raise _spared(store)
         if count := inserted.get(store, 0) - passengers[store] + _unmark(claim, store):
             counts_by_table[store.name] = count
-    return counts_by_table, dict(relinked)
+    return counts_by_table, relinked
 
 
 def _has_trash_rows(claim: Claim, store: Store) -> bool:
@@ -72,21 +73,6 @@ def _unpin(claim: Claim, store: Store) -> None:
                 work.execute(reference.child.trash.update({reference.pin: None}).where(rows), keys.parameters)
             if reference.recorded:
                 unlink.unpin_parents(work, reference, keys)
-
-
-def _relink(claim: Claim, store: Store, moved: bool) -> Counter[str]:
-    work, relinked = claim.work, Counter[str]()
-    places = [place for place in store.places if moved or not place.moved]
-    for reference in work.schema.parents(store):
-        if reference.recorded and reference.link.columns == (store.deleted_by,):
-            for place in places:  # A live row was deleted by no one.
-                unlink.forget(work, reference, place, claim.revives(place))
-    for reference in work.schema.pinned(store):
-        if reference.recorded and unlink.has_records(work, reference):
-            for place in places:
-                if (parents := claim.parents(reference, place, claim.revives(place), moves=False)).size:
-                    relinked += unlink.relink(work, reference, parents.keys())
-    return relinked
 
 
 def _unmark(claim: Claim, store: Store) -> int:

@@ -39,8 +39,9 @@ def undoing_triggers(claim: Claim, group: list[Store]) -> Iterator[None]:
         else:
             if columns := _overwritten(claim, store):
                 raise RestoreRefused(
-                    f"A trigger on {store.name} overwrites {', '.join(columns)}, so its rows cannot come back as they were. "
-                    f'To accept new values there, set volatile = ["{columns[0]}"] under [tables.{store.name}] in reprieve.toml.'
+                    f"A trigger on {store.name} overwrites {', '.join(columns)}, so its rows cannot come back as they "
+                    f'were. To accept new values there, set volatile = ["{columns[0]}"] under [tables.{store.name}] '
+                    "in reprieve.toml."
                 )
 
 

@@ -15,7 +15,7 @@ from reprieve.errors import Contention, PermissionDenied, ReprieveError, SchemaC
 from reprieve.sql.dialects.base import Dialect, Prefixed, Probe, Select, run_sql
 from reprieve.sql.dialects.mysql import reflection
 from reprieve.sql.structure import PREFIX, Column, Kind, Shape, Structure
-from reprieve.sql.values import Expression, Raw, as_time, inline
+from reprieve.sql.values import STAMP, Expression, as_time, cast, inline
 
 if TYPE_CHECKING:
     from reprieve.sql.work import Work
@@ -27,8 +27,10 @@ _ERRORS: dict[int, type[ReprieveError]] = {
     **dict.fromkeys((1053, 1927, 2002, 2003, 2006, 2013), Unreachable),
 }
 # Strict, so that no value is cut short; but an id of 0 and a zero date are values that a table can already hold.
-_EXACT_MODE = """CONCAT(REGEXP_REPLACE(@@sql_mode, 'NO_ZERO_(IN_)?DATE|TRADITIONAL|EMPTY_STRING_IS_NULL', 'STRICT_ALL_TABLES'),
-    IF(@@sql_mode = '', '', ','), 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')"""
+_EXACT_MODE = (
+    "CONCAT(REGEXP_REPLACE(@@sql_mode, 'NO_ZERO_(IN_)?DATE|TRADITIONAL|EMPTY_STRING_IS_NULL', 'STRICT_ALL_TABLES'), "
+    "IF(@@sql_mode = '', '', ','), 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')"
+)
 
 
 class _OneRow(sa.TableClause):
@@ -95,7 +97,7 @@ class MySQL(Dialect):
 
     def writing(self, work: Work) -> AbstractContextManager[None]:
         settings = {f"@{PREFIX}writing": "1", "@@sql_mode": _EXACT_MODE}
-        if work.schema.has_zoned_marker:  # A TIMESTAMP is read and written in the session's zone.
+        if work.schema.has_zoned_marker:  # A TIMESTAMP is written in the session's zone, where an hour can come twice.
             settings["@@time_zone"] = "'+00:00'"
         return _session(work, settings)
 
@@ -119,17 +121,29 @@ class MySQL(Dialect):
     def drop_temporary(self, name: str) -> str:
         return f"DROP TEMPORARY TABLE IF EXISTS {name}"
 
+    def to_marker(self, stamp: Expression, marker: Column) -> Expression:
+        zones = sa.literal_column("'+00:00', @@time_zone", STAMP)
+        return sa.func.convert_tz(stamp, zones, type_=STAMP) if marker.zoned else stamp
+
+    def from_marker(self, value: Expression, marker: Column) -> Expression:
+        if not marker.zoned:
+            return value
+        elapsed = sa.func.unix_timestamp(value).op("*")(inline(10**6))
+        return sa.func.timestampadd(
+            sa.text("MICROSECOND"), elapsed, sa.text("TIMESTAMP'1970-01-01 00:00:00.000000'"), type_=STAMP
+        )
+
     def convert(self, value: Expression, column: Column) -> Expression:
         if not column.collation:
             return value
         character_set = column.collation.partition("_")[0]
-        return sa.cast(value, Raw(f"CHAR(255) CHARACTER SET {character_set}")).collate(column.collation)
+        return sa.collate(cast(value, f"CHAR(255) CHARACTER SET {character_set}"), column.collation)
 
     def as_text(self, value: Expression) -> Expression:
-        return sa.cast(value, Raw("CHAR"))
+        return cast(value, "CHAR")
 
     def comparable(self, value: Expression) -> Expression:
-        return sa.cast(value, Raw("BINARY"))
+        return cast(value, "BINARY")
 
     def key_value(self, value: object) -> object:
         return str(value) if isinstance(value, UUID) else value

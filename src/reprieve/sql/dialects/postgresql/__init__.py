@@ -78,8 +78,8 @@ class PostgreSQL(Dialect):
         now, revision, isolation, fingerprints = work.execute(work.cached(("probe", oids), build)).one()
         if work.write and isolation in ("repeatable read", "serializable"):
             raise Unsupported(
-                f"This transaction is {isolation.upper()}, so it could miss a row that another has just added and leave "
-                "it an orphan. Use a READ COMMITTED transaction, or let reprieve open its own."
+                f"This transaction is {isolation.upper()}, so it could miss a row that another has just added and "
+                "leave it an orphan. Use a READ COMMITTED transaction, or let reprieve open its own."
             )
         return Probe(
             as_time(now), revision, {shape.name: seen for shape, seen in zip(shapes, fingerprints, strict=True)}

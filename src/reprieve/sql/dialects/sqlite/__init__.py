@@ -28,8 +28,8 @@ _ERRORS: dict[int, type[ReprieveError]] = {
     14: Unreachable,
     26: Unreachable,
 }
-_PROBE = f"""SELECT (SELECT schema_version FROM pragma_schema_version), revision, (SELECT max(stamp) FROM {PREFIX}deletions)
-FROM {PREFIX}catalog"""
+_PROBE = f"""SELECT schema_version, revision, (SELECT max(stamp) FROM {PREFIX}deletions)
+FROM {PREFIX}catalog, pragma_schema_version"""
 
 
 class SQLite(Dialect):

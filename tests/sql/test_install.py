@@ -1,0 +1,151 @@
+"""Installing, and following migrations."""
+
+import pytest
+
+import reprieve
+from tests.support.database import statements
+
+
+def migrate(db, *changes):
+    reprieve.Trash(db.engine).suspend()
+    db.run(*changes)
+
+
+def test_installing_again_finds_nothing_to_do(shop, install):
+    assert install().install().steps == ()
+
+
+def test_a_dry_run_gives_sql_that_installs(shop):
+    trash = reprieve.Trash(shop.engine)
+    planned = trash.install(mark=["users"], dry_run=True)
+    with pytest.raises(reprieve.NotInstalled, match="reprieve install"):
+        trash.delete("users", 1)
+    with shop.engine.connect().execution_options(isolation_level="AUTOCOMMIT", no_parameters=True) as connection:
+        for step in planned.steps:
+            for statement in step.statements:
+                connection.exec_driver_sql(statement)
+    assert trash.install(dry_run=True).steps == ()
+    assert trash.delete("users", 1).counts["items"] == 3
+
+
+def test_installing_some_tables_includes_their_children(shop):
+    trash = reprieve.Trash(shop.engine)
+    trash.install(["orders"])
+    trash.restore(trash.delete("orders", 1).id)
+    with pytest.raises(reprieve.SchemaChanged, match="users has no trash"):
+        trash.delete("users", 1)
+
+
+def test_a_marker_that_cannot_hold_a_stamp_is_explained(shop):
+    shop.run("ALTER TABLE users ADD deleted_at int")
+    with pytest.raises(reprieve.UsageError, match="--move users"):
+        shop.trash()
+    assert shop.trash(move=["users"]).delete("users", 1).id == 1
+
+
+def test_the_schema_is_read_once(db, mixed):
+    mixed.preview("users", 1)
+    with statements(db.engine) as seen:
+        mixed.preview("users", 2)
+    assert len(seen) < 12
+
+
+def test_a_long_lived_process_drops_no_new_column(shop):
+    trash = shop.trash()
+    trash.delete("users", 2)
+    shop.run("ALTER TABLE items ADD colour varchar(9) NOT NULL DEFAULT 'red'", "UPDATE items SET colour = 'blue'")
+    for refused in (lambda: trash.delete("users", 1), lambda: trash.restore(1)):
+        with pytest.raises(reprieve.SchemaChanged, match=r"items\.colour.*reprieve install"):
+            refused()
+    shop.trash()
+    trash.restore(trash.delete("users", 1).id)
+    trash.restore(1)
+    assert shop.column("SELECT colour FROM items ORDER BY id") == ["blue", "blue", "blue", "red"]
+
+
+def test_a_long_lived_process_destroys_no_new_child(shop):
+    trash = shop.trash()
+    trash.preview("users", 1)
+    shop.run(
+        "CREATE TABLE cards (id int PRIMARY KEY, u int, FOREIGN KEY (u) REFERENCES users (id) ON DELETE CASCADE)",
+        "INSERT INTO cards VALUES (1, 1)",
+    )
+    with pytest.raises(reprieve.SchemaChanged):
+        trash.delete("users", 1)
+    assert shop.live("cards") == [1]
+
+
+def test_a_renamed_column_keeps_its_values(shop):
+    trash = shop.trash()
+    trash.delete("items", 3)
+    trash.delete("users", 1)
+    migrate(shop, "ALTER TABLE items RENAME COLUMN note TO memo", "ALTER TABLE items RENAME COLUMN order_id TO o")
+    with pytest.raises(reprieve.SchemaChanged, match="--rename"):
+        trash.install()
+    trash.install(rename={"items.note": "memo", "items.order_id": "o"})
+    assert trash.install().steps == ()
+    trash.restore(1, with_parents=True)
+    assert shop.rows("SELECT o, memo FROM items WHERE id = 3") == [(2, "日本")]
+
+
+@pytest.mark.parametrize("installed_in_between", [False, True])
+def test_a_renamed_table_keeps_its_trash(shop, install, installed_in_between):
+    trash = install()
+    trash.delete("users", 1)
+    migrate(shop, "ALTER TABLE orders RENAME TO sales")
+    if installed_in_between:
+        trash.install()
+        with pytest.raises(reprieve.SchemaChanged, match="--rename orders"):
+            trash.restore(1)
+    trash.install(rename={"orders": "sales"})
+    assert trash.restore(1).counts == {"users": 1, "sales": 2, "items": 3}
+
+
+def test_a_dropped_column_comes_back_with_the_migration_undone(shop):
+    trash = shop.trash()
+    trash.delete("items", 3)
+    migrate(shop, "ALTER TABLE items DROP COLUMN note")
+    trash.install()
+    migrate(shop, "ALTER TABLE items ADD note varchar(40)")
+    trash.install()
+    trash.restore(1)
+    assert shop.column("SELECT note FROM items WHERE id = 3") == ["日本"]
+
+
+def test_a_dropped_table_can_be_given_up(shop):
+    trash = shop.trash()
+    trash.delete("users", 1)
+    migrate(shop, "DROP TABLE items")
+    trash.install(drop_columns=["items"])
+    assert trash.restore(1).counts == {"users": 1, "orders": 2}
+
+
+@pytest.mark.engines("postgresql", "mysql")
+def test_a_narrower_type_never_cuts_a_value_short(shop):
+    trash = shop.trash()
+    trash.delete("users", 1)
+    change = "ALTER TABLE items " + (
+        "MODIFY note varchar({})" if shop.kind == "mysql" else "ALTER note TYPE varchar({})"
+    )
+    migrate(shop, change.format(2))
+    with pytest.raises(reprieve.DatabaseError):
+        trash.install()
+    migrate(shop, change.format(200))
+    trash.install()
+    trash.restore(1)
+    assert shop.column("SELECT note FROM items WHERE id = 1") == ["50%: a"]
+
+
+def test_a_link_declared_later_knows_the_rows_deleted_before(shop):
+    shop.run("CREATE TABLE notes (id int PRIMARY KEY, user_id int)", "INSERT INTO notes VALUES (1, 1), (2, 99)")
+    trash = shop.trash()
+    trash.delete("notes", 1)
+    trash.delete("notes", 2)
+    trash.delete("users", 1)
+    trash = reprieve.Trash(shop.engine, config={"links": {"notes.user_id": {"parent": "users", "rule": "cascade"}}})
+    with pytest.raises(reprieve.SchemaChanged, match=r"notes\.user_id"):
+        trash.delete("users", 2)
+    trash.install()
+    with pytest.raises(reprieve.ParentDeleted):
+        trash.restore(1)
+    assert trash.restore(2).counts == {"notes": 1}
