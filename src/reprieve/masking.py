@@ -6,29 +6,41 @@ from functools import lru_cache
 import inflection
 
 from reprieve.config import Config
+from reprieve.graph import Graph
 
-_ANYWHERE = r"passw(or)?d|passphrase|passcode|secret|token(?!s|iz)|credential|パスワード|トークン|暗証"
-_KEYS = r"(api|access|private|session|auth|encryption|signing|license|activation|reset|recovery)_?keys?"
-_CODES = r"(auth|access|backup|recovery|reset|verification|confirmation|security)_?codes?"
+_ANYWHERE = r"passw(or)?d|passphrase|passcode|secret(?!ar)|token(?!s|iz)|credential|パスワード|トークン|暗証"
 _WORDS = (
-    r"pass|pwd?|pw_?hash|salt|t?otp|pin|cv[vc]|jwt|bearer|cookie|session_?(id|data)|(access|refresh|api|auth)_?tokens"
+    r"(api|access|private|session|auth|encryption|signing|license|activation|reset|recovery)_?(key|token)s?",
+    r"(auth|access|backup|recovery|reset|verification|confirmation|security)_?codes?",
+    r"pwd?(hash)?|pass(?=$|_?hash)(hash)?|salt|t?otp|pin|cv[vc]|jwt|bearer|cookie|session_data|refresh_tokens",
 )
-_SECRET = re.compile(rf"{_ANYWHERE}|(^|_)({_KEYS}|{_CODES}|{_WORDS})\d*(_|$)")
+_SECRET = re.compile(rf"{_ANYWHERE}|(^|_)({'|'.join(_WORDS)})\d*(_|$)")
+_ABOUT_ONE = re.compile(r"_(id|at|on|count|type|name|enabled|required)$")
+_HOLDERS = ("key", "value", "code", "hash", "digest", "sid")
 
 
 @lru_cache(maxsize=10_000)
 def looks_secret(name: str) -> bool:
     """Tell whether a column or attribute is named like a password or a token, in any naming style."""
-    return bool(_SECRET.search(re.sub(r"\W", "_", inflection.underscore(name))))
+    words = re.sub(r"\W", "_", inflection.underscore(name))
+    return bool(_SECRET.search(words)) and not _ABOUT_ONE.search(words)
 
 
-def is_masked(config: Config, table: str, column: str) -> bool:
-    """Tell whether a column is secret by its name, by its table's name (`api_tokens.value`), or by config."""
-    listed = (name.casefold() for name in getattr(config.table(table), "masked", ()))
-    holds_it = column.casefold() in ("key", "value", "code", "hash", "digest")
-    return looks_secret(column) or column.casefold() in listed or (holds_it and _stores_secrets(table))
+def is_masked(config: Config, graph: Graph, table: str, column: str) -> bool:
+    """Tell whether a column is secret, or refers to one that is."""
+    return _is_secret(config, table, column) or any(
+        _is_secret(config, link.parent, theirs)
+        for link in graph.parents(table)
+        for own, theirs in zip(link.columns, link.parent_columns, strict=False)
+        if own == column
+    )
 
 
-@lru_cache(maxsize=10_000)
-def _stores_secrets(table: str) -> bool:
-    return looks_secret(inflection.singularize(table))
+def _is_secret(config: Config, table: str, column: str) -> bool:
+    """Go by the column's name, by config, or by the table's name, as for `api_tokens.value`."""
+    listed = (name.casefold() for name in config.table(table).masked)
+    if looks_secret(column) or column.casefold() in listed:
+        return True
+    return column.casefold() in _HOLDERS and (
+        looks_secret(thing := inflection.singularize(table)) or thing.casefold().endswith("session")
+    )

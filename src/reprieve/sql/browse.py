@@ -19,10 +19,11 @@ from reprieve.results import Census, Page, Row
 from reprieve.serialize import plain
 from reprieve.sql.batches import Keys
 from reprieve.sql.coercion import coerce
+from reprieve.sql.conditions import condition
 from reprieve.sql.dialects.base import run_sql
 from reprieve.sql.linking import find_column
 from reprieve.sql.references import Reference
-from reprieve.sql.roots import condition, typed_keys
+from reprieve.sql.roots import typed_keys
 from reprieve.sql.scoping import in_scope, scope_column
 from reprieve.sql.storage import Place, Store
 from reprieve.sql.structure import Kind
@@ -36,7 +37,8 @@ _STATISTICS = {
     "postgresql": """SELECT n.nspname, c.relname, CASE c.relkind WHEN 'r' THEN c.reltuples ELSE (
             SELECT sum(p.reltuples) FROM pg_partition_tree(c.oid) t JOIN pg_class p ON p.oid = t.relid WHERE t.isleaf
         ) END FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.relkind IN ('r', 'p')""",
-    "mysql": "SELECT table_schema, table_name, table_rows FROM information_schema.tables WHERE table_schema = DATABASE()",
+    "mysql": """SELECT table_schema, table_name, table_rows
+        FROM information_schema.tables WHERE table_schema = DATABASE()""",
 }
 
 
@@ -131,14 +133,8 @@ def _mentions(work: Work, store: Store, search: str) -> Condition:
     """Select the row with this key, and those with the words in a text column that is not secret."""
     if not search:
         return sa.true()
-    config = work.schema.config
-    secret = {name for name in store.shape.columns if is_masked(config, store.name, name)} | {
-        own
-        for link in work.schema.graph.links
-        if link.child == store.name
-        for own, theirs in zip(link.columns, link.parent_columns, strict=False)
-        if is_masked(config, link.parent, theirs)
-    }
+    schema = work.schema
+    secret = {name for name in store.shape.columns if is_masked(schema.config, schema.graph, store.name, name)}
     texts = [
         work.dialect.as_text(store.home[name])
         for name, column in store.shape.columns.items()

@@ -57,7 +57,7 @@ def stays_within(work: Work, scope: str, selection: Selection, erase: bool) -> b
 
 def deletions_within(work: Work, scope: str, ids: Sequence[int]) -> set[int]:
     """Return those of `ids` that are filed under the tenant and hold no row of another."""
-    entries, stores, within = ledger.table(work), work.schema.stores, set()
+    entries, stores, within = ledger.table(work), work.schema.stores, set[int]()
     for chunk in chunks(ids):
         found = (
             ledger.to_deletion(work, row) for row in work.execute(sa.select(entries).where(entries.c.id.in_(chunk)))

@@ -1,0 +1,262 @@
+"""Preview, delete and undo over HTTP. Writes take JSON, and every refusal leaves the data as it was."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from fastapi import APIRouter, Body, Depends, Query, Request
+from pydantic import BaseModel, ConfigDict, Field, StrictInt
+from starlette.responses import JSONResponse
+
+from reprieve.graph import Rule, Table
+from reprieve.requests import LARGEST_PAGE, LONGEST_NAME
+from reprieve.results import Census, Deletion, Erasure, Finding, Plan, Purge, Restoration, Row, State
+from reprieve.serialize import plain
+from reprieve.web.access import Action
+from reprieve.web.dependencies import AtDesk, equalities, open_desk
+from reprieve.web.desk import PAGE, Expected, name_to_type
+from reprieve.web.security import check_json, root_of
+
+Item = TypeVar("Item")
+Limit = Annotated[int, Query(ge=1, le=LARGEST_PAGE)]
+After = Annotated[str | None, Query(description="The `next` of the page before.")]
+Text = Annotated[str | None, Query(max_length=LONGEST_NAME)]
+
+
+class Json(JSONResponse):
+    """Spells results as the command line's `--json` does."""
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(plain(content), separators=(",", ":")).encode()
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class RowName(_Body):
+    """One row."""
+
+    table: str
+    key: str | StrictInt | dict[str, str | StrictInt] = Field(description="A value, `a=1,b=2`, or an object.")
+
+
+class Target(RowName):
+    """The row to act on."""
+
+    cascade: bool = Field(False, description="Also take the rows that would block it.")
+
+
+class DeleteBody(Target):
+    """`expect` is the preview that was confirmed. If the counts differ now, the answer is 409 PlanChanged."""
+
+    reason: str | None = None
+    expect: Expected | None = None
+
+
+class EraseBody(Target):
+    """`confirm` is the `name` from the preview, as a person typed it."""
+
+    confirm: str
+    expect: Expected | None = None
+
+
+class RestoreBody(_Body):
+    """`with_parents` also restores the deletions that this has to wait for."""
+
+    with_parents: bool = False
+    dry_run: bool = False
+
+
+class RestoreRowBody(RowName, RestoreBody):
+    """A deleted row, to restore with what was deleted along with it."""
+
+
+class HoldBody(_Body):
+    """Why a deletion must be kept."""
+
+    reason: str = ""
+
+
+class Failure(BaseModel):
+    """`type` names the error's class. Some carry more: `plan`, `blockers`, `deletions`, `row`, `rival`, `columns`."""
+
+    model_config = ConfigDict(extra="allow")
+    type: str
+    message: str
+
+
+class Refusal(BaseModel):
+    """The body of every answer that is not a success."""
+
+    error: Failure
+
+
+class ErasePreview(BaseModel):
+    """`name` is what a person has to type."""
+
+    plan: Plan
+    name: str
+
+
+@dataclass
+class Listing(Generic[Item]):
+    """Some of a longer list. `next` is null on the last page."""
+
+    items: list[Item]
+    next: str | None
+
+
+@dataclass
+class LinkEntry:
+    """A reference from a child table to a parent."""
+
+    name: str
+    child: str
+    parent: str
+    rule: Rule
+
+
+@dataclass
+class Schema:
+    """What the caller can see and do."""
+
+    actor: str | None
+    actions: list[Action]
+    scope: str | None
+    tables: list[Table]
+    links: list[LinkEntry]
+
+
+router = APIRouter(
+    prefix="/api",
+    dependencies=[Depends(open_desk), Depends(check_json)],
+    responses={"4XX": {"model": Refusal}, "5XX": {"model": Refusal}},
+    generate_unique_id_function=lambda route: route.name,
+)
+
+
+@router.get("/openapi.json", include_in_schema=False)
+def description(request: Request) -> Json:
+    return Json({**request.app.openapi(), "servers": [{"url": root_of(request) or "/"}]})
+
+
+@router.get("/schema", response_model=Schema)
+def schema(desk: AtDesk) -> Json:
+    """Describe the caller's grant and, if it allows viewing, the tables and links."""
+    grant, viewer = desk.grant, desk.may(Action.VIEW)
+    tables, links = (list(desk.graph.tables.values()), desk.graph.links) if viewer else ([], ())
+    entries = [LinkEntry(link.name, link.child, link.parent, link.rule) for link in links]
+    return Json(Schema(grant.actor, sorted(grant.actions), grant.scope, tables, entries))
+
+
+@router.get("/tables/{table:path}/rows", response_model=Listing[Row])
+def browse(
+    desk: AtDesk,
+    table: str,
+    where: Annotated[list[str], Query(default_factory=list, description="`column=value`, once for each column.")],
+    search: Text = None,
+    limit: Limit = PAGE,
+    after: After = None,
+) -> Json:
+    """List live rows, each with the number of rows that refer to it."""
+    return Json(desk.browse(table, equalities(where), search, limit, after))
+
+
+@router.post("/preview", response_model=Plan)
+def preview(desk: AtDesk, body: Target) -> Json:
+    """Count what a delete would take, unlink or be blocked by. Nothing is written."""
+    return Json(desk.preview(body.table, body.key, body.cascade))
+
+
+@router.post("/delete", response_model=Deletion)
+def delete(desk: AtDesk, body: DeleteBody) -> Json:
+    """Delete a row and what its links take with it. Keep the `id` to undo it."""
+    return Json(desk.delete(body.table, body.key, body.cascade, body.reason, body.expect))
+
+
+@router.get("/deletions", response_model=Listing[Deletion])
+def deletions(
+    desk: AtDesk,
+    table: Text = None,
+    by: Text = None,
+    scope: Text = None,
+    search: Text = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    state: State | Literal["any"] = State.RESTORABLE,
+    limit: Limit = PAGE,
+    after: After = None,
+) -> Json:
+    """List deletions, newest first. A time with no zone is in UTC."""
+    filters = {"table": table, "by": by, "scope": scope, "search": search, "since": since, "until": until}
+    given = {name: value for name, value in filters.items() if value}
+    return Json(desk.deletions(**given, state=None if state == "any" else state, limit=limit, after=after))
+
+
+@router.get("/deletions/{id}", response_model=Deletion)
+def deletion(desk: AtDesk, id: int) -> Json:
+    """Return one deletion."""
+    return Json(desk.deletion(id))
+
+
+@router.get("/deletions/{id}/rows", response_model=Listing[Row])
+def rows(desk: AtDesk, id: int, table: str, limit: Limit = PAGE, after: After = None) -> Json:
+    """List the rows of one table that a deletion holds."""
+    return Json(desk.rows(id, table, limit, after))
+
+
+@router.post("/deletions/{id}/restore", response_model=Restoration)
+def restore(desk: AtDesk, id: int, body: Annotated[RestoreBody, Body(default_factory=RestoreBody)]) -> Json:
+    """Undo a deletion, or with `dry_run` tell what that would do."""
+    return Json(desk.restore(id, body.with_parents, body.dry_run))
+
+
+@router.post("/restore", response_model=Restoration)
+def restore_row(desk: AtDesk, body: RestoreRowBody) -> Json:
+    """Restore one row by key, even one that other code marked. For unscoped grants."""
+    return Json(desk.restore_row(body.table, body.key, body.with_parents, body.dry_run))
+
+
+@router.post("/deletions/{id}/hold", response_model=Deletion)
+def hold(desk: AtDesk, id: int, body: Annotated[HoldBody, Body(default_factory=HoldBody)]) -> Json:
+    """Keep a deletion from being purged or erased."""
+    return Json(desk.set_hold(id, body.reason))
+
+
+@router.post("/deletions/{id}/release", response_model=Deletion)
+def release(desk: AtDesk, id: int) -> Json:
+    """Lift a legal hold."""
+    return Json(desk.set_hold(id, None))
+
+
+@router.post("/erase/preview", response_model=ErasePreview)
+def preview_erase(desk: AtDesk, body: Target) -> Json:
+    """Count what an erase would destroy, live or deleted."""
+    plan = desk.preview_erase(body.table, body.key, body.cascade)
+    return Json({"plan": plan, "name": name_to_type(plan, body.key)})
+
+
+@router.post("/erase", response_model=Erasure)
+def erase(desk: AtDesk, body: EraseBody) -> Json:
+    """Destroy a row and all that depends on it. This cannot be undone."""
+    return Json(desk.erase(body.table, body.key, body.cascade, body.confirm, body.expect))
+
+
+@router.get("/census", response_model=list[Census])
+def census(desk: AtDesk) -> Json:
+    """Count the live and deleted rows of every table. For unscoped grants."""
+    return Json(desk.census())
+
+
+@router.get("/backlog", response_model=Purge)
+def backlog(desk: AtDesk) -> Json:
+    """Tell what a purge would destroy now. For unscoped grants."""
+    return Json(desk.backlog())
+
+
+@router.get("/findings", response_model=list[Finding])
+def findings(desk: AtDesk) -> Json:
+    """Run `doctor`, fixing nothing. For unscoped grants."""
+    return Json(desk.findings())

@@ -1,0 +1,57 @@
+"""The parameters that pages and the API share."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+from starlette.concurrency import run_in_threadpool
+
+from reprieve.errors import UsageError
+from reprieve.trash import Trash
+from reprieve.web.access import Action, Grant, NotSignedIn
+from reprieve.web.desk import Desk
+from reprieve.web.security import check_origin
+
+Authorize = Callable[[Request], Grant | Awaitable[Grant | None] | None]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `create_app`."""
+
+    trash: Trash
+    authorize: Authorize
+    read_only: bool
+    dependents: Sequence[str]
+    origins: Collection[str]
+
+
+async def open_desk(request: Request) -> Desk:
+    """Ask the application who is calling. It is asked anew for every request."""
+    settings: Settings = request.app.state.settings
+    check_origin(request, settings.origins)
+    answer = await run_in_threadpool(settings.authorize, request)
+    grant = await answer if inspect.isawaitable(answer) else answer
+    if not grant:
+        raise NotSignedIn("Sign in first. With `reprieve serve`, open the address that it printed.")
+    if not isinstance(grant, Grant):
+        raise TypeError(f"authorize must return a Grant or None, not {type(grant).__name__}.")
+    if settings.read_only:
+        grant = grant.limited_to(Action.VIEW)
+    desk = request.state.reprieve_desk = Desk(settings.trash, grant, settings.dependents)
+    return desk
+
+
+AtDesk = Annotated[Desk, Depends(open_desk)]
+
+
+def equalities(pairs: Iterable[str]) -> dict[str, str]:
+    """Read filters written as `column=value`."""
+    parts = [pair.partition("=") for pair in pairs]
+    if not all(column and sign for column, sign, _ in parts):
+        raise UsageError("A filter is written as column=value.")
+    return {column: value for column, _, value in parts}

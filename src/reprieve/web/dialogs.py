@@ -1,0 +1,130 @@
+"""The pages that ask before they write. Each works as a page of its own, and the script shows it in a dialog."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import msgspec
+from fastapi import APIRouter, Depends, Form
+from starlette.responses import Response
+
+from reprieve import errors
+from reprieve.errors import ReprieveError, UsageError
+from reprieve.results import Restoration
+from reprieve.web.access import Action, NotConfirmed
+from reprieve.web.dependencies import AtDesk, open_desk
+from reprieve.web.desk import Desk, Expected, name_to_type
+from reprieve.web.failures import presentable, status_of
+from reprieve.web.rendering import Notice, View, Viewing
+from reprieve.web.security import check_form
+
+MOST_LISTED = 10
+Field = Annotated[str, Form()]
+router = APIRouter(include_in_schema=False, dependencies=[Depends(open_desk), Depends(check_form)])
+
+
+@router.get("/delete")
+def ask_delete(view: Viewing, desk: AtDesk, table: str, key: str, cascade: bool = False) -> Response:
+    return view.render(
+        "delete", plan=desk.preview(table, key, cascade), key=key, cascade=cascade, reason="", error=None
+    )
+
+
+@router.post("/delete")
+def delete(
+    view: Viewing, desk: AtDesk, table: str, key: str, expect: Field, reason: Field = "", cascade: bool = False
+) -> Response:
+    try:
+        deletion = desk.delete(table, key, cascade, reason, _expected(expect))
+    except (errors.PlanChanged, errors.Blocked) as error:
+        plan = desk.preview(table, key, cascade)
+        return view.render("delete", 409, plan=plan, key=key, cascade=cascade, reason=reason, error=error)
+    return view.done(Notice("deleted", deletion.id or 0))
+
+
+@router.get("/erase")
+def ask_erase(view: Viewing, desk: AtDesk, table: str, key: str, cascade: bool = False) -> Response:
+    return _erase_dialog(view, desk, table, key, cascade, None)
+
+
+@router.post("/erase")
+def erase(
+    view: Viewing, desk: AtDesk, table: str, key: str, expect: Field, name: Field = "", cascade: bool = False
+) -> Response:
+    try:
+        erasure = desk.erase(table, key, cascade, name, _expected(expect))
+    except (errors.PlanChanged, errors.Blocked, NotConfirmed) as error:
+        return _erase_dialog(view, desk, table, key, cascade, error)
+    return view.done(Notice("erased", rows=sum(erasure.counts.values())))
+
+
+@router.api_route("/trash/{number}/restore", methods=["GET", "POST"])
+def restore(view: Viewing, desk: AtDesk, number: int, with_parents: bool = False) -> Response:
+    deletion = desk.deletion(number)
+
+    def run(with_parents: bool, dry_run: bool) -> Restoration:
+        return desk.restore(number, with_parents, dry_run)
+
+    return _restore(view, desk, run, with_parents, view.language.name(deletion), number)
+
+
+@router.api_route("/restore", methods=["GET", "POST"])
+def restore_row(view: Viewing, desk: AtDesk, table: str, key: str, with_parents: bool = False) -> Response:
+    def run(with_parents: bool, dry_run: bool) -> Restoration:
+        return desk.restore_row(table, key, with_parents, dry_run)
+
+    return _restore(view, desk, run, with_parents, f"{table} {key}", None)
+
+
+@router.get("/trash/{number}/hold")
+def ask_hold(view: Viewing, desk: AtDesk, number: int) -> Response:
+    desk.require(Action.HOLD)
+    return view.render("hold", deletion=desk.deletion(number))
+
+
+@router.post("/trash/{number}/hold")
+def hold(view: Viewing, desk: AtDesk, number: int, reason: Field = "") -> Response:
+    desk.set_hold(number, reason)
+    return view.done(Notice("held"))
+
+
+@router.post("/trash/{number}/release")
+def release(view: Viewing, desk: AtDesk, number: int) -> Response:
+    desk.set_hold(number, None)
+    return view.done(Notice("released"))
+
+
+def _erase_dialog(view: View, desk: Desk, table: str, key: str, cascade: bool, error: ReprieveError | None) -> Response:
+    plan = desk.preview_erase(table, key, cascade)
+    values = {"plan": plan, "key": key, "cascade": cascade, "name": name_to_type(plan, key), "error": error}
+    return view.render("erase", status_of(error) if error else 200, **values)
+
+
+def _restore(
+    view: View, desk: Desk, run: Callable[[bool, bool], Restoration], with_parents: bool, name: str, number: int | None
+) -> Response:
+    """Restore on a POST. Otherwise, or if that is refused, show what would happen or what is in the way."""
+    writing, result, refusal = view.request.method == "POST", None, None
+    try:
+        result = run(with_parents, not writing)
+    except errors.RestoreRefused as error:
+        refusal = presentable(error, desk)
+    if result and writing:
+        return view.done(Notice("restored", rows=sum(result.counts.values()), waiting=sum(result.waiting.values())))
+    first = getattr(refusal, "deletions", ()) if result is None else [n for n in result.deletions if n != number]
+    return view.render(
+        "restore",
+        409 if writing else 200,
+        name=name,
+        result=result,
+        refusal=refusal,
+        with_parents=with_parents,
+        parents=[desk.deletion(each) for each in first[:MOST_LISTED] if each] if refusal or with_parents else [],
+        holders=[desk.deletion(each) for each in result.waiting_for[:MOST_LISTED]] if result else [],
+    )
+
+
+def _expected(text: str) -> Expected:
+    try:
+        return msgspec.json.decode(text, type=Expected)
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        raise UsageError("The form is incomplete. Reload the page and try again.") from None

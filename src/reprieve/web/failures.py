@@ -1,0 +1,53 @@
+"""Errors as a browser or an API client gets them: with a status, and with nothing in them that it may not see."""
+
+from __future__ import annotations
+
+import logging
+
+from reprieve import errors, wording
+from reprieve.errors import ReprieveError
+from reprieve.web.access import Forbidden, NotSignedIn
+from reprieve.web.desk import Desk
+
+log = logging.getLogger("reprieve.web")
+
+_STATUSES: dict[type[ReprieveError], int] = {
+    NotSignedIn: 401,
+    Forbidden: 403,
+    errors.NotFound: 404,
+    errors.UnknownTable: 404,
+    errors.ConfigError: 500,
+    errors.UsageError: 400,
+    errors.NotInstalled: 503,
+    errors.Refused: 409,
+    errors.Contention: 503,
+    errors.Unreachable: 503,
+    ReprieveError: 500,
+}
+
+
+def status_of(error: ReprieveError) -> int:
+    return next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+
+
+def presentable(error: ReprieveError, desk: Desk | None) -> ReprieveError:
+    """Rebuild an error whose message or attributes can quote a secret, or tell a tenant of other tables."""
+    status = status_of(error)
+    if status >= 500:
+        log.error("%s", error, exc_info=error if isinstance(error, errors.HookFailed) else None)
+    if isinstance(error, errors.HookFailed):
+        return errors.HookFailed("The change was made, but a hook then failed. The server's log has the details.", None)
+    if desk is None or (desk.scope is not None and (status >= 500 or isinstance(error, errors.Unsupported))):
+        return error if status in (401, 403) else ReprieveError("That failed. The server's log has the details.")
+    if isinstance(error, errors.Blocked):
+        return errors.Blocked(desk.masks.plan(error.plan))
+    if isinstance(error, errors.Conflict):
+        return errors.Conflict(desk.masks.ref(error.row), desk.masks.ref(error.rival), error.columns)
+    if isinstance(error, errors.ParentGone):
+        row = desk.masks.ref(error.row)
+        return errors.ParentGone(f"A row that {row} refers to is gone for good. Erase it to restore the rest.", row)
+    if isinstance(error, errors.ParentDeleted):
+        first = wording.deletions_named(error.deletions) if error.deletions else "their parent"
+        message = f"These rows belong to one that is still deleted. Restore {first} first, or pass with_parents."
+        return errors.ParentDeleted(message, error.deletions)
+    return error

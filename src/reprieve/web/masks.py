@@ -1,0 +1,67 @@
+"""Results with their secrets taken out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from reprieve.config import Config
+from reprieve.graph import Graph
+from reprieve.masking import is_masked, looks_secret
+from reprieve.results import Blocker, Deletion, Plan, Row, RowRef
+
+MASK = "••••••"
+
+
+class Masks:
+    """Keys and labels are made of columns, so they are masked along with them."""
+
+    def __init__(self, config: Config, graph: Graph) -> None:
+        self.config = config
+        self.graph = graph
+
+    def hides(self, table: str, columns: Iterable[str]) -> bool:
+        """Tell whether any of a table's `columns` is masked. Of a table that has been dropped, none is known to be."""
+        return table in self.graph.tables and any(is_masked(self.config, self.graph, table, name) for name in columns)
+
+    def hides_key(self, table: str) -> bool:
+        return table in self.graph.tables and self.hides(table, self.graph.tables[table].key)
+
+    def hides_label(self, table: str) -> bool:
+        return table in self.graph.tables and self.hides(table, self.graph.tables[table].label)
+
+    def hides_name(self, table: str) -> bool:
+        """Tell whether a search by key and label could be used to guess a secret."""
+        return self.hides_key(table) or self.hides_label(table)
+
+    def ref(self, ref: RowRef) -> RowRef:
+        return RowRef(ref.table, self._values(ref.table, ref.key), None if self.hides_label(ref.table) else ref.label)
+
+    def row(self, row: Row) -> Row:
+        return Row(self.ref(row.ref), self._values(row.ref.table, row.values), row.related)
+
+    def plan(self, plan: Plan) -> Plan:
+        return replace(plan, root=plan.root and self.ref(plan.root), blockers=tuple(map(self.blocker, plan.blockers)))
+
+    def blocker(self, blocker: Blocker) -> Blocker:
+        return replace(blocker, samples=tuple(map(self.ref, blocker.samples)))
+
+    def deletion(self, deletion: Deletion) -> Deletion:
+        table, words = deletion.table, re.findall(r"\w+", deletion.where or "")
+        return replace(
+            deletion,
+            key=None if self.hides_key(table) else deletion.key,
+            label=None if self.hides_label(table) else deletion.label,
+            where=MASK if self.hides(table, words) else deletion.where,
+        )
+
+    def _values(self, table: str, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: MASK if self.hides(table, [name]) else _nested(value) for name, value in values.items()}
+
+
+def _nested(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: MASK if looks_secret(str(name)) else _nested(item) for name, item in value.items()}
+    return [_nested(item) for item in value] if isinstance(value, list) else value

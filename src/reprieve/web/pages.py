@@ -1,0 +1,134 @@
+"""The pages that only look: overview, tables, trash, and one deletion."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from fastapi import APIRouter, Query
+from pydantic import BeforeValidator, Field
+from starlette.responses import Response
+
+from reprieve.errors import ReprieveError
+from reprieve.graph import Graph, Link
+from reprieve.requests import LONGEST_NAME
+from reprieve.results import Page, Row, State
+from reprieve.web import diagram
+from reprieve.web.access import Action, Forbidden
+from reprieve.web.dependencies import AtDesk, equalities
+from reprieve.web.rendering import Viewing
+
+RECENT = 5
+_BLANK = BeforeValidator(lambda text: text.strip() or None)
+Text = Annotated[Annotated[str, Field(max_length=LONGEST_NAME)] | None, _BLANK]
+Day = Annotated[Annotated[date, Field(ge=date(1970, 1, 2), le=date(9998, 1, 1))] | None, _BLANK]
+
+router = APIRouter(include_in_schema=False)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A page of rows, with the columns that its first cell does not already show."""
+
+    table: str
+    page: Page[Row]
+    live: bool
+    heading: str
+    columns: list[str]
+    children: dict[str, Link]
+    parents: dict[str, list[Link]]
+
+    @classmethod
+    def of(cls, graph: Graph, name: str, page: Page[Row], *, live: bool) -> "Grid":
+        table = graph.table(name)
+        parents: dict[str, list[Link]] = {}
+        for link in graph.parents(table.name):
+            parents.setdefault(link.columns[-1], []).append(link)
+        named = {*table.key, *(table.label if len(table.label) == 1 else ())} - parents.keys()
+        present = dict.fromkeys(column for row in page for column in row.values)
+        columns = [column for column in present if column not in named and column.lower() != "deleted_at"]
+        children = {link.name: link for link in graph.children(table.name) if live}
+        return cls(table.name, page, live, ", ".join(table.label or table.key), columns, children, parents)
+
+
+@router.get("/")
+def overview(view: Viewing, desk: AtDesk, focus: Text = None) -> Response:
+    desk.require(Action.VIEW)
+    return view.render(
+        "overview",
+        census={} if desk.scope is not None else {entry.table: entry for entry in desk.census()},
+        diagram=diagram.draw(desk.graph, focus and desk.graph.table(focus).name),
+        box=(diagram.WIDTH, diagram.HEIGHT),
+        recent=desk.deletions(limit=RECENT),
+    )
+
+
+@router.get("/health")
+def health(view: Viewing, desk: AtDesk) -> Response:
+    """These read whole tables, so the overview fetches them once it is on the screen."""
+    parts: dict[str, Any] = {}
+    for name, read in (("backlog", desk.backlog), ("findings", desk.findings)):
+        try:
+            parts[name] = read()
+        except Forbidden:
+            raise
+        except ReprieveError as error:  # What stops a purge is the kind of thing that doctor explains.
+            parts[name] = error
+    return view.render("health", **parts)
+
+
+@router.get("/tables/{table:path}")
+def browse(
+    view: Viewing,
+    desk: AtDesk,
+    table: str,
+    where: Annotated[list[str], Query(default_factory=list)],
+    search: Text = None,
+    after: str | None = None,
+) -> Response:
+    page = desk.browse(table, equalities(where), search, after=after)
+    return view.render("browse", grid=Grid.of(desk.graph, table, page, live=True), where=where, search=search)
+
+
+@router.get("/trash")
+def trash(
+    view: Viewing,
+    desk: AtDesk,
+    table: Text = None,
+    by: Text = None,
+    scope: Text = None,
+    search: Text = None,
+    since: Day = None,
+    until: Day = None,
+    zone: Text = None,
+    state: State | Literal["any"] = State.RESTORABLE,
+    after: str | None = None,
+) -> Response:
+    filters: dict[str, Any] = {"table": table, "by": by, "scope": scope, "search": search}
+    page = desk.deletions(
+        **filters,
+        since=since and datetime.combine(since, time.min, _zone(zone)),
+        until=until and datetime.combine(until + timedelta(days=1), time.min, _zone(zone)),
+        state=None if state == "any" else state,
+        after=after,
+    )
+    return view.render("trash", page=page, state=state, filters={**filters, "since": since, "until": until})
+
+
+@router.get("/trash/{number}")
+def deletion(view: Viewing, desk: AtDesk, number: int, table: Text = None, after: str | None = None) -> Response:
+    desk.require(Action.VIEW)
+    found, grid = desk.deletion(number), None
+    listable = [name for name in (found.table, *found.counts) if name in found.counts and name in desk.graph.tables]
+    if found.state is State.RESTORABLE and listable:
+        table = table or listable[0]
+        grid = Grid.of(desk.graph, table, desk.rows(number, table, after=after), live=False)
+    return view.render("deletion", deletion=found, grid=grid)
+
+
+def _zone(name: str | None) -> tzinfo:
+    """Return the zone that the browser named, in which its dates are meant."""
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(name or "UTC")
+    return UTC

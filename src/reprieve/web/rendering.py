@@ -1,0 +1,175 @@
+"""Turn a template into a response, in the reader's language."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+import secrets
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import Annotated, Any, Literal
+from urllib.parse import quote, urlencode
+
+import jinja2
+import msgspec
+from fastapi import Depends, Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from reprieve.errors import NotFound
+from reprieve.graph import Link
+from reprieve.results import Deletion, Row, RowRef, format_key
+from reprieve.serialize import plain
+from reprieve.web.dependencies import AtDesk
+from reprieve.web.desk import Desk
+from reprieve.web.language import Language, negotiate
+from reprieve.web.masks import MASK
+from reprieve.web.security import CSRF_COOKIE, root_of, set_cookie
+from reprieve.web.tree import grow
+
+LONGEST_CELL = 300
+NOTICE_COOKIE = "reprieve_notice"
+IN_DIALOG = "x-reprieve-dialog"
+"""The header with which the page's script asks for a dialog's contents alone."""
+
+
+class Notice(msgspec.Struct):
+    """What the last action did, for the next page to say. It travels in a cookie, so it holds no text."""
+
+    kind: Literal["deleted", "restored", "erased", "held", "released"]
+    deletion: int = 0
+    rows: int = 0
+    waiting: int = 0
+
+
+class View:
+    """One request for a page. `desk` is None on an error page, which has to render without the database."""
+
+    def __init__(self, request: Request, desk: Desk | None) -> None:
+        self.request = request
+        self.desk = desk
+        self.root = root_of(request)
+        self.language = negotiate(request.headers.get("accept-language", ""))
+        self.in_dialog = IN_DIALOG in request.headers
+        self.csrf = request.cookies.get(CSRF_COOKIE) or secrets.token_urlsafe(24)
+        self.path = quote(request.scope["path"].removeprefix(request.scope.get("root_path", "")))
+        query = request.scope["query_string"].decode("latin-1")
+        self.here = f"{self.path}?{query}" if query else self.path
+        back = request.query_params.get("back", self.here if desk and _is_page(self.path) else "/")
+        local = back.startswith("/") and not back.startswith(("//", "/\\")) and back.isprintable()
+        self.back = back if local else "/"
+        """The page that dialogs return to."""
+
+    def render(self, template: str, status: int = 200, **values: Any) -> Response:
+        announces = self.desk is not None and not self.in_dialog and NOTICE_COOKIE in self.request.cookies
+        page = environment(self.language).get_template(f"{template}.html")
+        text = page.render(view=self, desk=self.desk, status=status, notice=announces and self._notice(), **values)
+        response = HTMLResponse(text.encode(errors="replace"), status, {"Vary": "Accept-Language"})
+        if CSRF_COOKIE not in self.request.cookies:
+            set_cookie(self.request, response, CSRF_COOKIE, self.csrf)
+        if announces:
+            set_cookie(self.request, response, NOTICE_COOKIE, "", 0)
+        return response
+
+    def done(self, notice: Notice, path: str | None = None) -> Response:
+        """Leave a dialog for the page that it was opened from."""
+        response: Response = RedirectResponse(self.root + (path or self.back), 303)
+        if self.in_dialog:  # A script cannot see where a redirect leads without following it.
+            response = Response(status_code=204, headers={"Location": response.headers["location"]})
+        set_cookie(self.request, response, NOTICE_COOKIE, msgspec.json.encode(notice).hex(), 60)
+        return response
+
+    def url(self, path: str, **query: Any) -> str:
+        given = urlencode(
+            {name: value for name, value in query.items() if value is not None and value is not False}, doseq=True
+        )
+        return self.root + path + (f"?{given}" if given else "")
+
+    def dialog(self, path: str, **query: Any) -> str:
+        return self.url(path, **query, back=self.back)
+
+    def varied(self, **changes: Any) -> str:
+        """Return this page's address with some parameters changed, or with None, dropped."""
+        given = self.request.query_params
+        return self.url(self.path, **{name: given.getlist(name) for name in given} | changes)
+
+    def table(self, name: str, where: Mapping[str, Any] | None = None) -> str:
+        pairs = [f"{column}={plain(value)}" for column, value in (where or {}).items()]
+        return self.url(f"/tables/{quote(name, safe='')}", where=pairs)
+
+    def parent(self, links: Iterable[Link], row: Row) -> str | None:
+        """Return the address of the row that a column refers to. A polymorphic column has several `links`."""
+        return next(filter(None, (self.across(link, row, down=False) for link in links)), None)
+
+    def across(self, link: Link, row: Row, *, down: bool) -> str | None:
+        """Return the address of a row's children through a link, or of its parent."""
+        assert self.desk
+        pairs = list(zip(link.columns, link.parent_columns, strict=False))
+        parent_key = self.desk.graph.tables[link.parent].key
+        if set(link.parent_columns) < set(parent_key):  # On DynamoDB a link leaves out the fields that both share.
+            shared = set(self.desk.graph.tables[link.child].key) - {*link.columns, *link.parent_columns}
+            pairs += [(name, name) for name in parent_key if name in shared]
+        where = dict((own, row.values.get(theirs)) if down else (theirs, row.values.get(own)) for own, theirs in pairs)
+        if link.type_column and down:
+            where[link.type_column] = link.type_value
+        elif link.type_column and str(row.values.get(link.type_column)) != str(link.type_value):
+            return None
+        known = all(value is not None and value != MASK for value in where.values())
+        return self.table(link.child if down else link.parent, where) if known else None
+
+    def _notice(self) -> tuple[Notice, Deletion | None] | None:
+        assert self.desk
+        with suppress(ValueError, msgspec.DecodeError, NotFound):
+            notice = msgspec.json.decode(bytes.fromhex(self.request.cookies[NOTICE_COOKIE]), type=Notice)
+            return notice, self.desk.deletion(notice.deletion) if notice.deletion else None
+        return None
+
+
+async def _open_view(request: Request, desk: AtDesk) -> View:
+    return View(request, desk)
+
+
+Viewing = Annotated[View, Depends(_open_view)]
+
+
+@cache
+def environment(language: Language) -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("reprieve.web"),
+        extensions=["jinja2.ext.i18n"],
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.install_gettext_translations(language.translations, newstyle=True)  # type: ignore[attr-defined]
+    templates.globals.update(say=language, grow=grow, MASK=MASK)
+    templates.filters.update(
+        number=language.number, key=_key, cell=_cell, days_left=_days_left, kind=lambda value: type(value).__name__
+    )
+    return templates
+
+
+def _is_page(path: str) -> bool:
+    return re.fullmatch(r"/|/tables/.*|/trash(/\d+)?", path) is not None
+
+
+def _key(ref: RowRef) -> str:
+    return format_key(ref.key)
+
+
+def _cell(value: object) -> str:
+    shown = plain(value[:LONGEST_CELL] if isinstance(value, bytes | memoryview) else value)
+    text = shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False)
+    if isinstance(value, datetime):
+        text = value.isoformat(" ", "seconds")
+    return text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"
+
+
+def _days_left(moment: datetime) -> int:
+    """Count a day that has only just begun as whole, and the last hours as none."""
+    days = (moment - datetime.now(UTC)) / timedelta(days=1)
+    return math.floor(days + 0.05) if days > 0 else -1

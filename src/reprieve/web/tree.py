@@ -1,0 +1,55 @@
+"""A plan's branches and blockers as a tree."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict, deque
+from dataclasses import dataclass, field
+
+from reprieve.graph import Rule
+from reprieve.results import Blocker, Branch, Plan
+
+DEEPEST = 8
+"""Below this many levels, tables are listed beside their parents."""
+
+
+@dataclass
+class Twig:
+    """The rows that one link leads to."""
+
+    via: Branch | Blocker
+    twigs: list[Twig] = field(default_factory=list)
+
+    @property
+    def rule(self) -> Rule:
+        return self.via.rule if isinstance(self.via, Branch) else Rule.RESTRICT
+
+    @property
+    def column(self) -> str:
+        return self.via.link.removeprefix(f"{self.via.table}.")
+
+
+@dataclass
+class Tree:
+    twigs: list[Twig]
+    overlaps: bool
+    """Some rows are reached through two links, so the branches add up to more than the total."""
+
+
+def grow(plan: Plan) -> Tree:
+    """Hang each link once, under the place nearest the root where its parent appears."""
+    below: dict[str, list[Branch | Blocker]] = defaultdict(list)
+    reached = Counter({plan.table: plan.roots})
+    for via in plan.branches:
+        below[via.parent].append(via)
+        reached[via.table] += via.count if via.rule is Rule.CASCADE else 0
+    for blocker in plan.blockers:
+        below[blocker.parent].append(blocker)
+    top: list[Twig] = []
+    queue = deque([(plan.table, top, 1)])
+    while below:
+        table, twigs, depth = queue.popleft() if queue else (next(iter(below)), top, 1)
+        for each in below.pop(table, ()):
+            twigs.append(twig := Twig(each))
+            if twig.rule is Rule.CASCADE:
+                queue.append((each.table, twig.twigs if depth < DEEPEST else twigs, depth + 1))
+    return Tree(top, reached.total() > sum(plan.counts.values()))
