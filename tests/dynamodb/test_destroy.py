@@ -145,3 +145,18 @@ def test_erasing_a_tenant_removes_its_name_from_the_ledger(new_planner):
     planner.trash.purge(deletion=1)
     planner.trash.erase("team", "private")
     assert "private" not in stored_text(planner)
+
+
+@pytest.mark.parametrize("pick", [1, "current"])
+def test_an_erase_takes_only_the_namesake_that_is_picked(planner, pick):
+    planner.fill(2)
+    planner.trash.delete("resource", AIKO)
+    planner.add(resource("r1", name="Newcomer"), assignment("theirs"))
+    with pytest.raises(reprieve.AmbiguousKey):
+        planner.trash.erase("resource", AIKO)
+    assert planner.trash.erase("resource", AIKO, pick=pick).counts["assignment"] == (2 if pick == 1 else 1)
+    if pick == 1:
+        assert planner.get(assignment("theirs")) and planner.trash.deletion(1).label is None
+    else:
+        assert planner.trash.deletion(1).label == "Aiko"
+        assert planner.trash.restore(1).counts == {"resource": 1, "assignment": 2}

@@ -1,9 +1,13 @@
-"""One call runs between each two requests of another, to its end or to a crash. Nothing may be lost or orphaned."""
+"""One call runs between each two requests of another, to its end or to a crash. Nothing may be lost or orphaned.
+
+REPRIEVE_INTERLEAVINGS=N tries N of all the combinations instead of the usual few.
+"""
 
 import contextlib
 import functools
 import itertools
 import os
+import random
 
 import pytest
 
@@ -32,9 +36,10 @@ CASES = [
     (BOTH, "restore 1", "restore 2", None),
     (BOTH, "restore 2", "restore 1", 2),
 ]
-if os.environ.get("REPRIEVE_ALL_INTERLEAVINGS"):
+if more := int(os.environ.get("REPRIEVE_INTERLEAVINGS", 0)):
     HISTORIES = ((), BOTH[:1], BOTH[1:], BOTH, BOTH[::-1])
     CASES = list(itertools.product(HISTORIES, [name for name in CALLS if name != "doctor"], CALLS, (None, 1, 2)))
+    CASES = random.Random(0).sample(CASES, min(more, len(CASES)))
 
 
 @pytest.mark.parametrize(("history", "call", "rival", "writes"), CASES, ids=str)

@@ -1,5 +1,6 @@
 """Other writers, a slow index, and a service that throttles, conflicts and loses replies."""
 
+import itertools
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,7 +8,7 @@ import botocore.exceptions
 import pytest
 
 import reprieve
-from reprieve.dynamodb import ParentMissing, Unfinished
+from reprieve.dynamodb import ParentMissing, Unfinished, steps
 from tests.dynamodb.support import AIKO, APOLLO, ENTITIES, INDEXES, assignment, failure, key_of, project, resource
 
 
@@ -62,6 +63,36 @@ def test_an_attribute_added_meanwhile_is_kept(new_planner, known_from):
         planner.wire.before_write(lambda: set_attribute(planner, assignment("z"), "note", "new"))
     planner.trash.restore(planner.trash.delete("resource", AIKO).id)
     assert planner.get(assignment("z"))["note"] == "new"
+
+
+def test_any_attribute_added_earlier_in_a_long_delete_is_kept(planner, small_transactions, monkeypatch):
+    monkeypatch.setattr(steps, "FRESH_SECONDS", 0)
+    planner.add(assignment("z"))
+    planner.fill(11)
+    planner.wire.before_write(lambda: set_attribute(planner, assignment("z"), "unheard of", "new"), 1)
+    planner.trash.restore(planner.trash.delete("resource", AIKO).id)
+    assert planner.get(assignment("z"))["unheard of"] == "new"
+
+
+def test_a_busy_child_is_read_again_without_reading_the_team_again(planner):
+    planner.fill(3)
+    hours = itertools.count(100)
+
+    def change_after_each_query(operation, *_):
+        if operation == "Query" and planner.get(assignment("a1")):
+            set_attribute(planner, assignment("a1"), "hours", next(hours))
+
+    planner.wire.after.append(change_after_each_query)
+    planner.trash.delete("resource", AIKO)
+    assert len([query for query in planner.wire.sent("Query") if "ASN#" in str(query)]) == 2
+    assert planner.other.rows(1, "assignment")[1].values["hours"] == next(hours) - 1
+
+
+def test_a_root_that_no_longer_fits_the_condition_is_left(planner):
+    planner.fill(2)
+    planner.wire.before_write(lambda: set_attribute(planner, assignment("a1"), "hours", 4))
+    assert planner.trash.delete("assignment", where={"team": "t1", "resourceId": "r1", "hours": 8}).roots == 1
+    assert planner.get(assignment("a1"))
 
 
 def test_a_restricting_child_added_meanwhile_undoes_the_delete(new_planner):

@@ -6,7 +6,6 @@ import base64
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -17,7 +16,7 @@ from reprieve.dynamodb.finder import Finder
 from reprieve.dynamodb.homecoming import references
 from reprieve.dynamodb.layout import Entity, storable
 from reprieve.dynamodb.ledger import bad_cursor
-from reprieve.dynamodb.records import Key, Record, text_of
+from reprieve.dynamodb.records import Key, Record, plain, text_of
 from reprieve.dynamodb.selection import Where
 from reprieve.dynamodb.shelf import Shelf
 from reprieve.dynamodb.steps import without
@@ -27,19 +26,6 @@ from reprieve.requests import Paging
 from reprieve.results import Census, Counts, Page, Row
 
 CENSUS_PAGES = 8
-
-
-def plain(value: Mapping[str, Any]) -> Any:
-    """Return a typed value as Python's own types: whole numbers as int, and sets as sorted lists."""
-    ((kind, inner),) = value.items()
-    if kind == "N":
-        number = Decimal(inner)
-        return int(number) if number == number.to_integral_value() else number
-    if kind in ("SS", "NS", "BS"):
-        return sorted(plain({kind[0]: member}) for member in inner)
-    if kind == "M":
-        return {name: plain(member) for name, member in inner.items()}
-    return [plain(member) for member in inner] if kind == "L" else None if kind == "NULL" else inner
 
 
 def related(context: Context, entity: Entity, keys: list[Key], tenant: str | None = None) -> list[Counts]:

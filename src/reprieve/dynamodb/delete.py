@@ -133,12 +133,12 @@ def _commit(context: Context, request: DeleteRequest) -> tuple[Plan, Drain | Non
         return plan, None
     if request.approve:
         request.approve(plan)
-    drains = []
+    drains, by_values = [], request.selection.where is not None
 
     def write(entry: Entry) -> None:
         shelf = Shelf(context)
         shelf.entries[entry.id] = entry
-        first: list[Step] = [take(walk.finder, entry.id, root) for root in walk.roots]
+        first: list[Step] = [take(walk.finder, entry.id, root, for_its_values=by_values) for root in walk.roots]
         rest = consequences(walk, entry.id)
         writer = Writer(shelf, [entry.id], _whole)
         if writer.fits(first + rest):

@@ -18,9 +18,11 @@ from reprieve.dynamodb.writer import Step, Tally, Writer, counted, plus
 from reprieve.results import Blocker
 
 
-def take(finder: Finder, number: int, record: Record, edge: Edge | None = None) -> Step:
+def take(
+    finder: Finder, number: int, record: Record, edge: Edge | None = None, *, for_its_values: bool = False
+) -> Step:
     """Move one live item into a deletion."""
-    step = removal(finder, record, edge)
+    step = removal(finder, record, edge, None if for_its_values else lambda newer: take(finder, number, newer, edge))
     step.add.append((number, as_taken(record, number, edge)))
     return step
 

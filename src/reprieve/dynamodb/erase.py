@@ -23,7 +23,8 @@ from reprieve.dynamodb.steps import removal, unlinking, without
 from reprieve.dynamodb.store import Unfinished, afresh
 from reprieve.dynamodb.walk import Edge, Walk, is_visible
 from reprieve.dynamodb.writer import Step, Tally, Writer, counted, plus
-from reprieve.errors import DatabaseError, OnHold, UsageError
+from reprieve.errors import DatabaseError, OnHold, PlanChanged, UsageError
+from reprieve.namesakes import Namesake, choose
 from reprieve.requests import DeleteRequest, Selection
 from reprieve.results import Erasure, Plan
 
@@ -88,6 +89,8 @@ def _commit(context: Context, request: DeleteRequest, tally: Tally) -> int:
     plan = found.plan(request.selection.table)
     confirm(plan, request)
     found.refuse_holds()
+    if request.expect and (request.expect.deletions, request.expect.root) != (plan.deletions, plan.root):
+        raise PlanChanged
     numbers = []
 
     def write(receipt: Entry) -> None:
@@ -121,10 +124,15 @@ class _Round:
             raise UsageError(f"Say which {entity.name} to erase: the list of keys is empty.")
         live, roots = finder.get(keys), []
         for key in keys:
-            namesakes = [live[key]] if key in live else []
-            if not (namesakes := namesakes + [record for record in shelf.with_key(entity, key) if record.payload]):
+            held = [record for record in shelf.with_key(entity, key) if record.payload]
+            namesakes = [
+                Namesake(context.layout.ref(record), False, shelf.holder(record).id, record) for record in held
+            ]
+            if key in live:
+                namesakes.insert(0, Namesake(context.layout.ref(live[key]), True, None, live[key]))
+            if not namesakes:
                 raise not_found(entity, key)
-            roots += namesakes
+            roots += [chosen.found for chosen in choose(namesakes, selection.pick)]
         return cls(shelf, Walk(finder, selection.cascade, roots, shelf=shelf))
 
     def plan(self, table: str) -> Plan:
@@ -162,7 +170,11 @@ class _Round:
                 scopes.add(digest(name[1][0][1]))
         entries = self.shelf.context.ledger.entries() if names else ()
         mentions = [entry for entry in entries if names.intersection(entry.subjects) or digest(entry.scope) in scopes]
-        job = {entry.id for entry in mentions}
+        namesakes = (
+            each for root in self.walk.roots for each in self.shelf.with_key(self.layout.entity_of(root), root.key)
+        )
+        strangers = {self.shelf.holder(record).id for record in namesakes}.difference(self.losers)
+        job = {entry.id for entry in mentions} - strangers
         asked = {digest(entry.scope) for entry in mentions} & scopes
         now = self.shelf.context.store.now()
 
@@ -184,7 +196,7 @@ class _Round:
         if record.taken:
             step = Step(remove=[record], tally=[("lost", str(self.shelf.holder(record).id))])
         else:
-            step = removal(self.walk.finder, record, edge)
+            step = removal(self.walk.finder, record, edge, lambda newer: self._destroy(number, newer, edge))
         step.tally.append(("destroyed", record.entity))
         if self.layout.entity_of(record).tracked:
             step.add.append((number, msgspec.structs.replace(record, payload=b"", taken=record.taken or number)))

@@ -38,6 +38,7 @@ class Finder:
                 fields = ", ".join(link.child.fields)
                 raise ConfigError(f"The link {link.name!r} names a key attribute. Name one of its fields: {fields}.")
         self.use_indexes = use_indexes
+        self.started = time.monotonic()
         self.not_before = not_before
         """The monotonic time until which a global index may not show the writes that matter."""
         self.attributes: dict[str, dict[str, None]] = defaultdict(dict)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -22,6 +23,7 @@ from reprieve.errors import NotRestorable, OnHold, RestoreRefused
 from reprieve.requests import PurgeRequest
 from reprieve.results import Blocker, Counts, Purge
 
+_ADVICE = "Run `reprieve doctor --fix` to delete them too, or re-point them, then purge again."
 DELETIONS_PER_LOOK = 500
 """So many deletions share what was read of a partition, which bounds both the reads and the memory."""
 
@@ -37,7 +39,7 @@ def set_hold(context: Context, number: int, reason: str | None) -> Entry:
     def change() -> Entry:
         shelf = Shelf(context)
         entry = shelf.entries[number] = context.ledger.entry(number)
-        if reason is not None and not entry.phase.restorable:
+        if reason is not None and not (entry.phase.restorable or entry.phase is Phase.PURGING):
             raise NotRestorable(f"Deletion {number} is {entry.phase.state}, so it has nothing to hold.")
         if entry.hold != reason:
             Writer(shelf, [number], lambda found, *_: found.but(hold=reason)).write([])
@@ -170,7 +172,7 @@ class _Purger:
             if entry.phase is Phase.DRAINING and self.request.dry_run:
                 undrained = count(walk.taken)
             elif direct or entry.phase is Phase.DRAINING:
-                self.blockers += walk.blockers(direct)
+                self.blockers += [dataclasses.replace(found, advice=_ADVICE) for found in walk.blockers(direct)]
                 self.backlog = plus(self.backlog, entry.counts)
                 return
             elif walk.unlinks and not self.request.dry_run:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import hashlib
 import os
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 import msgspec
@@ -48,6 +49,19 @@ def realm_of(partition: str) -> str:
 def text_of(value: dict[str, Any] | None) -> str | None:
     """Return a string or a number as it is spelt in a key."""
     return None if value is None else value.get("S", value.get("N"))
+
+
+def plain(value: Mapping[str, Any]) -> Any:
+    """Return a typed value as Python's own types: whole numbers as int, and sets as sorted lists."""
+    ((kind, inner),) = value.items()
+    if kind == "N":
+        number = Decimal(inner)
+        return int(number) if number == number.to_integral_value() else number
+    if kind in ("SS", "NS", "BS"):
+        return sorted(plain({kind[0]: member}) for member in inner)
+    if kind == "M":
+        return {name: plain(member) for name, member in inner.items()}
+    return [plain(member) for member in inner] if kind == "L" else None if kind == "NULL" else inner
 
 
 def check_format(version: int) -> None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import msgspec
 
@@ -12,12 +13,12 @@ from reprieve.dynamodb.finder import Finder
 from reprieve.dynamodb.layout import Reference
 from reprieve.dynamodb.records import REVISION, Item, Note, Record, token
 from reprieve.dynamodb.walk import Edge
-from reprieve.dynamodb.writer import Step
+from reprieve.dynamodb.writer import FRESH_SECONDS, Reading, Step
 
 _VERSION_LIKE = re.compile("version|revision|updated|modified|etag", re.IGNORECASE)
 
 
-def removal(finder: Finder, record: Record, edge: Edge | None) -> Step:
+def removal(finder: Finder, record: Record, edge: Edge | None, again: Callable[[Record], Step] | None) -> Step:
     """Delete an item if it is still as it was read, and if the parent that takes it is still gone.
 
     No condition can say "and no other attribute", so this names every attribute that the item is known to lack.
@@ -31,6 +32,7 @@ def removal(finder: Finder, record: Record, edge: Edge | None) -> Step:
         {record.key: finder.store.action("Delete", record.key, condition)},
         {edge.parent.key: False} if edge else {},
         unseen_bytes=len(record.payload) if len(compared) < len(item) else 0,
+        reading=Reading(record, math.inf if entity.config.version else finder.started + FRESH_SECONDS, again),
     )
 
 

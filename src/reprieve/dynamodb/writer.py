@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -28,17 +29,20 @@ from reprieve.dynamodb.records import (
     encode,
     in_packs,
     pack_prefix,
+    plain,
     token,
     weight_of,
 )
 from reprieve.dynamodb.shelf import Shelf
-from reprieve.dynamodb.store import Action, Stale
+from reprieve.dynamodb.store import Action, Stale, retrying
 from reprieve.errors import DatabaseError, Unreachable
 from reprieve.results import Counts
 
 MOST_ACTIONS = 100
 MOST_BYTES = 4_000_000
 MOST_STEPS = 10_000
+FRESH_SECONDS = 1.0
+REREADS = 5
 FEW_LEAVES = 2_000
 """Up to so many bytes, leaves share their parents' pack: an item of their own would cost more than it saves."""
 
@@ -46,6 +50,21 @@ Tally = Counter[tuple[str, str]]
 """How often something happened to each entity, as in `("returned", "project")`."""
 Amend = Callable[[Entry, Tally, bool], Entry]
 """Given an entry that a transaction writes, what that does, and whether it is the last: the entry to write."""
+
+
+class _Outdated(Stale):
+    """Only live items of the batch have changed."""
+
+
+@dataclass
+class Reading:
+    """A live item as a step expects to find it."""
+
+    record: Record
+    fresh_until: float
+    """The monotonic time after which it is read again, because it could change in a way that its condition misses."""
+    again: Callable[[Record], Step] | None = None
+    """Makes the step anew for the item with other values, if those can make no difference to the plan."""
 
 
 @dataclass
@@ -63,11 +82,11 @@ class Step:
     tally: list[tuple[str, str]] = field(default_factory=list)
     unseen_bytes: int = 0
     """The size of an item that DynamoDB will count though the request does not carry it."""
+    reading: Reading | None = None
 
 
 @dataclass
 class _Batch:
-    steps: int
     actions: dict[Key, Action]
     revision: str
     entries: dict[int, Entry]
@@ -115,16 +134,32 @@ class Writer:
         """Do as `write` does, yielding the number of steps left after each transaction."""
         done = 0
         while True:
-            count = min(self._estimate(steps, done), most)
-            while (batch := self._compile(steps[done : done + count], done + count == len(steps))).load > 1:
-                if count <= 1:
-                    break
-                count = max(1, min(count - 1, int(count / batch.load)))
-            self._commit(batch)
+            for attempt in retrying(_is_outdated, REREADS):
+                with attempt:
+                    count = self._write_some(steps, done, most)
             done += count
             yield len(steps) - done
             if done == len(steps):
                 return
+
+    def _write_some(self, steps: Sequence[Step], start: int, most: int) -> int:
+        window = steps[start : start + min(self._estimate(steps, start), most)]
+        self._read_again(window)
+        while (batch := self._compile(window, start + len(window) == len(steps))).load > 1 and len(window) > 1:
+            window = window[: max(1, min(len(window) - 1, int(len(window) / batch.load)))]
+        if start + len(window) < len(steps) and not all(entry.revision for entry in batch.entries.values()):
+            raise Stale  # The items have grown, and what was to be committed together no longer fits.
+        try:
+            self._commit(batch)
+        except Stale as error:
+            readings = {step.reading.record.key: step.reading for step in window if step.reading}
+            if not all(key in readings for key in error.keys):
+                raise
+            # Planning it all again for one busy item would be slow, and the item would have changed again by then.
+            for key in error.keys:
+                readings[key].fresh_until = 0
+            raise _Outdated from error
+        return len(window)
 
     def _estimate(self, steps: Sequence[Step], start: int) -> int:
         """Return how many steps might fit, without encoding any, so that few have to be encoded twice."""
@@ -174,7 +209,7 @@ class Writer:
         committing = not all(entry.revision for entry in entries.values())
         if committing and not merged and len(actions) > MOST_ACTIONS:
             return self._compile(steps, last, merged=True)
-        return _Batch(len(steps), actions, revision, entries, packs, tally, size)
+        return _Batch(actions, revision, entries, packs, tally, size)
 
     def _repack(self, steps: Sequence[Step], merged: bool) -> list[tuple[Pack, dict[str, Content]]]:
         """Return each pack that changes, with its new contents. `merged` puts all that is added together."""
@@ -219,6 +254,24 @@ class Writer:
             else:
                 yield key, self.store.action("Delete", key, condition)
 
+    def _read_again(self, steps: Sequence[Step]) -> None:
+        """Keep the time in which a change could go unnoticed short, however long the whole job takes."""
+        now = time.monotonic()
+        old = [(step, step.reading) for step in steps if step.reading and step.reading.fresh_until <= now]
+        items = dict(self.store.get(reading.record.key for _, reading in old))
+        for step, reading in old:
+            before, item = reading.record.item(), items.get(reading.record.key)
+            if item is None:
+                raise Stale
+            # The members of a set may come in another order.
+            if item != before and plain({"M": item}) != plain({"M": before}):
+                linked = self.context.layout.entity_of(reading.record).link_attributes
+                if reading.again is None or any(item.get(name) != before.get(name) for name in linked):
+                    raise Stale
+                vars(step).update(vars(reading.again(reading.record.with_item(item))))
+            if step.reading:
+                step.reading.fresh_until = now + FRESH_SECONDS
+
     def _commit(self, batch: _Batch) -> None:
         try:
             self.store.transact(list(batch.actions.values()))
@@ -248,6 +301,10 @@ class Writer:
         if found is None:
             return False
         return found.revision == batch.revision or (not ours.revision and found.origin == ours.origin)
+
+
+def _is_outdated(error: BaseException) -> bool:
+    return isinstance(error, _Outdated)
 
 
 def _as_read(pack: Pack) -> Expression:
