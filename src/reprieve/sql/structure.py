@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 
 PREFIX = "reprieve_"
 """Begins the name of every column, index and trigger that reprieve makes, and of its tables where they have no schema."""
+NARROWED = "reprieve: live rows only"
+"""The comment that tells a narrowed unique index from one that the application made partial itself."""
 _INTEGER_BITS = {"tiny": 8, "small": 16, "medium": 24, "big": 64}
 
 
@@ -46,6 +49,8 @@ class Column:
     cast: str = ""
     """The type with no length, so that casting to it cannot cut a value short."""
     comment: str = ""
+    equals: str = "="
+    """Its type's own equality operator, spelled so that no search path is needed to find it."""
 
     def can_copy(self, original: Column) -> bool:
         """Tell whether this column of a trash table has the type of the `original`."""
@@ -80,6 +85,13 @@ class Index:
     """It was declared as a constraint, and cannot be dropped as an index."""
     definition: str | None = None
     nulls_distinct: bool = True
+    narrowed: bool = False
+    """It is the application's unique index, which `install` has limited to live rows."""
+    replica_identity: bool = False
+
+    def leads_with(self, columns: Collection[str]) -> bool:
+        """Tell whether it can find rows by these columns, among those that it covers."""
+        return self.valid and set(self.columns[: len(columns)]) == set(columns)
 
 
 @dataclass
@@ -94,6 +106,8 @@ class ForeignKey:
     deferrable: bool = False
     trusted: bool = False
     """Every row is known to have its parent."""
+    follows_updates: bool = False
+    """It is ON UPDATE CASCADE, in a database where that fires triggers."""
 
 
 @dataclass
@@ -122,6 +136,8 @@ class Shape:
     unsupported: str | None = None
     """Why its rows cannot be deleted safely, with the remedy."""
     oid: int = 0
+    flagged: bool = False
+    """It has the hidden column that narrowed indexes need where none can be partial."""
 
     @cached_property
     def key(self) -> tuple[str, ...]:

@@ -2,44 +2,45 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from reprieve.errors import Unsupported
 from reprieve.requests import InstallRequest
-from reprieve.results import Installation, Step
-from reprieve.sql.dialects.base import run_sql
-from reprieve.sql.install.bookkeeping import create_bookkeeping, save_catalog
-from reprieve.sql.install.markers import marker_steps
+from reprieve.results import Installation
+from reprieve.sql.dialects.enforcer import Enforcer, Plan
+from reprieve.sql.install.planning import plan_install
+from reprieve.sql.install.suspension import plan_suspension
 from reprieve.sql.install.target import Target
-from reprieve.sql.install.trash_tables import trash_steps
+from reprieve.sql.transactions import joined_transaction, own_transaction
 from reprieve.sql.work import Work
 
 if TYPE_CHECKING:
     from reprieve.sql.backend import SqlBackend
 
 
-def plan(work: Work, request: InstallRequest) -> list[Step]:
-    """List the steps, reading but not writing. The catalog comes last, since it says that the rest is there."""
-    target = Target(work, request)
-    steps = [*create_bookkeeping(work), *target.rename_steps, *marker_steps(target), *trash_steps(target)]
-    return [*steps, *save_catalog(target, changed=bool(steps))]
-
-
 def install(backend: SqlBackend, request: InstallRequest) -> Installation:
-    def run(work: Work) -> Installation:
-        steps = plan(work, request)
-        statements = [statement for step in steps for statement in step.statements]
-        if statements and not request.dry_run:
-            if work.joined and not request.may_commit and not work.dialect.supports_transactional_ddl:
-                raise Unsupported(
-                    "Installing would commit your transaction on this database. Call install() without using()."
-                )
-            for statement in statements:
-                run_sql(work.connection, statement)
-        return Installation(tuple(steps), work.dialect.script(statements), request.dry_run)
+    def plan(enforcer: Enforcer) -> Plan:
+        return plan_suspension(enforcer, request.tables) if request.suspend else plan_install(Target(enforcer, request))
 
-    backend.forget_schema()
+    return change_structure(backend, plan, request.dry_run, request.may_commit)
+
+
+def change_structure(
+    backend: SqlBackend, plan: Callable[[Enforcer], Plan], dry_run: bool, may_commit: bool
+) -> Installation:
+    """Plan without taking any lock, and only if there is something to do, plan again with other installs kept out."""
+    joined = backend.caller is not None
     try:
-        return backend.run(run, write=not request.dry_run, installed=False)
+        with backend.connect() as connection:
+
+            def look() -> Enforcer:
+                return Enforcer.of(Work(connection, backend.read_schema(connection), write=False, joined=joined))
+
+            with (joined_transaction if joined else own_transaction)(backend.dialect, connection, False):
+                enforcer = look()
+                final = plan(enforcer)
+            if final.steps and not dry_run:
+                final = enforcer.apply(final, lambda: plan(look()), may_commit, backend.sleep)
+            return Installation(tuple(final.steps), enforcer.script(final), dry_run)
     finally:
         backend.forget_schema()

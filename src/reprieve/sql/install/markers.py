@@ -1,4 +1,4 @@
-"""The `deleted_at` column of each table that marks, and the index that finds a stamp's rows."""
+"""The `deleted_at` column of each table that marks."""
 
 from __future__ import annotations
 
@@ -8,13 +8,11 @@ from reprieve.errors import Unsupported
 from reprieve.results import Step
 from reprieve.sql.install.ddl import has_rows
 from reprieve.sql.install.target import Target
-from reprieve.sql.structure import PREFIX
 
 
 def marker_steps(target: Target) -> Iterator[Step]:
     dialect = target.current.dialect
     for store in target.stores:
-        assert store.record
         was, marker = target.current.stores[store.name], store.marker
         if not marker:
             if was.marker and has_rows(target.work, was.shape, f"{dialect.quote(was.marker.name)} IS NOT NULL"):
@@ -27,7 +25,3 @@ def marker_steps(target: Target) -> Iterator[Step]:
             yield Step(
                 f"Widen {store.name}.{marker.name} to microseconds", tuple(dialect.widen_marker(store.shape, marker))
             )
-        name = f"{PREFIX}stamps_{store.record.storage}"
-        if not any(index.name == name for index in was.shape.indexes):
-            index = dialect.create_index(store.shape, name, [marker.name], f"{dialect.quote(marker.name)} IS NOT NULL")
-            yield Step(f"Index the deleted rows of {store.name}", (index,))

@@ -13,12 +13,12 @@ from reprieve.results import State
 from reprieve.sql import linking
 from reprieve.sql.catalog import LinkRecord, TableRecord
 from reprieve.sql.dialects.base import fit_name
+from reprieve.sql.dialects.enforcer import Enforcer
 from reprieve.sql.install.ddl import has_rows
 from reprieve.sql.install.renames import apply_renames
 from reprieve.sql.schema import Schema
 from reprieve.sql.storage import Store
 from reprieve.sql.structure import Kind, Shape
-from reprieve.sql.work import Work
 
 _LONGEST_STORAGE_NAME = 36  # Leaves room for the prefixes and suffixes of its tables and indexes.
 
@@ -26,8 +26,9 @@ _LONGEST_STORAGE_NAME = 36  # Leaves room for the prefixes and suffixes of its t
 class Target:
     """`schema` has the new `catalog`, and the markers that are to be added. `stores` are the tables to work on."""
 
-    def __init__(self, work: Work, request: InstallRequest) -> None:
-        self.work = work
+    def __init__(self, enforcer: Enforcer, request: InstallRequest) -> None:
+        self.enforcer = enforcer
+        self.work = work = enforcer.work
         self.request = request
         self.current = work.schema
         self.catalog = self.current.catalog.copy()
@@ -43,6 +44,7 @@ class Target:
         self._number_links(linked)
         self.schema = self._schema()
         self.stores: list[Store] = self.schema.installed
+        self.roles: list[str] = []
 
     def _schema(self) -> Schema:
         return replace(self.current, structure=self.structure, catalog=self.catalog)

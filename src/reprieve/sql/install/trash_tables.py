@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ import sqlalchemy as sa
 from reprieve.errors import SchemaChanged
 from reprieve.graph import Rule
 from reprieve.results import Step
+from reprieve.sql.dialects.enforcer import versioned
 from reprieve.sql.install.ddl import create_table, has_rows, render
 from reprieve.sql.install.target import Target
 from reprieve.sql.references import Reference
@@ -26,8 +26,7 @@ class _Index:
 
     def name(self, table: Shape) -> str:
         """Name it for its definition, so that an outdated one is noticed."""
-        digest = hashlib.sha256(repr((table.name, *self.columns, self.predicate)).encode()).hexdigest()
-        return f"{PREFIX}{table.name}_{digest[:8]}"
+        return versioned(table.name, table.name, *self.columns, self.predicate)
 
 
 def trash_steps(target: Target) -> Iterator[Step]:

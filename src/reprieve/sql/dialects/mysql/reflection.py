@@ -111,6 +111,7 @@ def _reflect_database(dialect: MySQL, connection: sa.Connection, structure: Stru
     mariadb = getattr(connection.dialect, "is_mariadb", False)
     for table, name, spelling, base, nullable, collation, default, extra, precision, comment in rows(_COLUMNS):
         if name == LIVE_FLAG:
+            shapes[table].flagged = True
             continue
         if default is not None and not mariadb and "DEFAULT_GENERATED" not in extra:
             default = dialect.literal(default)  # MariaDB reports SQL; MySQL reports a constant's bare value.
@@ -127,6 +128,8 @@ def _reflect_database(dialect: MySQL, connection: sa.Connection, structure: Stru
         index = Index(name, tuple(column for column, _ in members), unique=not int(repeats), primary=name == "PRIMARY")
         if all(index.columns):
             index.parts = tuple(f"LEFT({dialect.quote(c)}, {n})" if n else dialect.quote(c) for c, n in members)
+            index.definition = ", ".join(dialect.quote(c) + (f"({n})" if n else "") for c, n in members)
+        index.narrowed = live_only
         index.predicate = "deleted_at IS NULL" if live_only else None
         shapes[table].indexes.append(index)
     actions = {(table, name): action for table, name, action in rows(_ACTIONS)}

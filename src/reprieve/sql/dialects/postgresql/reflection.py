@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.sql.dialects.base import run_sql
-from reprieve.sql.structure import Column, ForeignKey, Index, Kind, Shape, Structure, Trigger
+from reprieve.sql.structure import NARROWED, Column, ForeignKey, Index, Kind, Shape, Structure, Trigger
 
 OWN_SCHEMA = "reprieve"
 DEFAULT_SCHEMA = "public"
@@ -33,7 +33,10 @@ SELECT a.attrelid::bigint, a.attname::text, format_type(b.oid, m.typmod), format
        CASE WHEN a.attidentity <> '' THEN format('nextval(%L)', pg_get_serial_sequence(a.attrelid::regclass::text, a.attname))
             WHEN a.atthasdef AND a.attgenerated = '' THEN
                 (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum) END,
-       a.attgenerated <> '', a.attidentity = 'a'
+       a.attgenerated <> '', a.attidentity = 'a',
+       CASE WHEN b.typnamespace <> 'pg_catalog'::regnamespace THEN
+           (SELECT format('OPERATOR(%s.=)', min(oprnamespace)::regnamespace) FROM pg_operator
+            WHERE oprname = '=' AND oprleft = b.oid AND oprright = b.oid HAVING count(*) > 0) END
 FROM pg_attribute a
 JOIN pg_type t ON t.oid = a.atttypid
 JOIN pg_type b ON b.oid = CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END,
@@ -49,7 +52,8 @@ SELECT i.indrelid::bigint, x.relname::text,
         FROM generate_series(1, i.indnkeyatts) k)::text,
        i.indisunique, i.indisprimary, pg_get_expr(i.indpred, i.indrelid), NOT i.indimmediate, i.indisvalid,
        EXISTS (SELECT FROM pg_constraint WHERE conrelid = i.indrelid AND conindid = i.indexrelid AND contype <> 'f'),
-       pg_get_indexdef(i.indexrelid)
+       pg_get_indexdef(i.indexrelid), i.indisreplident,
+       CASE WHEN i.indisunique AND i.indpred IS NOT NULL THEN obj_description(i.indexrelid, 'pg_class') END
 FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
 WHERE i.indrelid IN (SELECT c.oid FROM {TABLES})
 ORDER BY x.relname"""
@@ -69,7 +73,7 @@ def _foreign_keys(version: tuple[Any, ...]) -> str:
     return f"""
 SELECT {_root("conrelid")}, {_root("confrelid")}, conname::text, {_names("conrelid", "conkey")},
        {_names("confrelid", "confkey")}, {_names("conrelid", cleared)}, confdeltype::text, condeferrable,
-       convalidated AND conrelid::bigint = {_root("conrelid")}
+       convalidated AND conrelid::bigint = {_root("conrelid")}, confupdtype = 'c'
 FROM pg_constraint WHERE contype = 'f' AND conparentid = 0 ORDER BY conname"""
 
 
@@ -105,25 +109,27 @@ def reflect(connection: sa.Connection) -> Structure:
     def rows(query: str) -> list[tuple[Shape, Any]]:
         return [(shapes[row[0]], row[1:]) for row in run_sql(connection, query) if row[0] in shapes]
 
-    for shape, (name, spelling, cast, base, category, typmod, *properties) in rows(_COLUMNS):
+    for shape, (name, spelling, cast, base, category, typmod, *properties, equals) in rows(_COLUMNS):
         kind = _KINDS.get(base) or _CATEGORIES.get(category, Kind.OTHER)
         column = shape.columns[name] = Column(name, spelling, kind, *properties)
         column.zoned, column.microseconds = base == "timestamptz", kind is Kind.TIMESTAMP and typmod in (-1, 6)
         column.cast = f"text::{cast}" if category == "E" else cast
-    for shape, (name, parts, *properties) in rows(_INDEXES):
+        column.equals = equals or "="
+    for shape, (name, parts, *properties, replica_identity, comment) in rows(_INDEXES):
         columns, expressions = zip(*json.loads(parts), strict=True)
         index = Index(name, columns, expressions, *properties)
         index.nulls_distinct = "NULLS NOT DISTINCT" not in (index.definition or "")
+        index.replica_identity, index.narrowed = replica_identity, (comment or "").startswith(NARROWED)
         shape.indexes.append(index)
     seen: Counter[object] = Counter()
-    for shape, (parent, name, *lists, action, deferrable, trusted) in rows(
+    for shape, (parent, name, *lists, action, deferrable, trusted, follows) in rows(
         _foreign_keys(connection.dialect.server_version_info or ())
     ):
         columns, parent_columns, cleared = (tuple(json.loads(names)) for names in lists)
         seen[identity := (shape.oid, columns, parent, action)] += 1
         if parent in shapes and seen[identity] == 1:
             key = ForeignKey(name, columns, shapes[parent].name, parent_columns, _ACTIONS[action], cleared)
-            key.deferrable, key.trusted = deferrable, trusted
+            key.deferrable, key.trusted, key.follows_updates = deferrable, trusted, follows
             shape.foreign_keys.append(key)
     for shape, (name, bits, enabled) in rows(_TRIGGERS):
         events = frozenset(event for event, bit in _EVENTS.items() if bits & bit)

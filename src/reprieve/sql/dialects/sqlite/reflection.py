@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.sql.dialects.base import Dialect, run_sql
-from reprieve.sql.structure import PREFIX, Column, ForeignKey, Index, Kind, Shape, Structure, Trigger
+from reprieve.sql.structure import NARROWED, PREFIX, Column, ForeignKey, Index, Kind, Shape, Structure, Trigger
 
 _TABLES = """(SELECT name, strict FROM pragma_table_list
 WHERE schema = 'main' AND type = 'table' AND name NOT LIKE 'sqlite!_%' ESCAPE '!') t"""
@@ -19,7 +19,7 @@ FROM {_TABLES}, pragma_table_xinfo(t.name, 'main') c ORDER BY t.name, c.cid"""
 _INDEXES = f"""SELECT t.name, i.name, i."unique", i.origin, c.name, c.coll
 FROM {_TABLES}, pragma_index_list(t.name, 'main') i, pragma_index_xinfo(i.name, 'main') c
 WHERE c.key ORDER BY t.name, i.name, c.seqno"""
-_FOREIGN_KEYS = f"""SELECT t.name, k.id, k."table", k.on_delete, k."from", k."to"
+_FOREIGN_KEYS = f"""SELECT t.name, k.id, k."table", k.on_delete, k.on_update, k."from", k."to"
 FROM {_TABLES}, pragma_foreign_key_list(t.name, 'main') k ORDER BY t.name, k.id DESC, k.seq"""
 
 # The first pattern found in a declared type decides, in the order of SQLite's own rules for affinity.
@@ -67,13 +67,14 @@ def reflect(dialect: Dialect, connection: sa.Connection) -> Structure:
         resolves = re.search(r"\bON\s+CONFLICT\b", sql["table", shape.table], re.IGNORECASE)
         for index in shape.indexes:
             index.lenient = bool(resolves) and index.constraint
-    for (table, number, parent, action), group in groupby(run_sql(connection, _FOREIGN_KEYS), lambda row: row[:4]):
-        columns, named = zip(*(row[4:] for row in group), strict=True)
+    for (table, number, parent, action, update), group in groupby(run_sql(connection, _FOREIGN_KEYS), lambda r: r[:5]):
+        columns, named = zip(*(row[5:] for row in group), strict=True)
         if target := shapes.get(parent.lower()):
             spelled = {name.lower(): name for name in target.columns}
             referenced = tuple(spelled.get(name.lower(), "") for name in named) if named[0] else target.key
             if len(referenced) == len(columns) and all(referenced):
                 key = ForeignKey(f"{table}_{number}", columns, target.name, referenced, action)
+                key.follows_updates = update == "CASCADE"
                 shapes[table.lower()].foreign_keys.append(key)
     for kind, name, table, text in definitions:
         if kind == "trigger" and table.lower() in shapes:
@@ -110,7 +111,7 @@ def _add_index(dialect: Dialect, shape: Shape, index: Index, members: list[Any],
         for position, (column, collation) in enumerate(members)
     )
     index.predicate = rest[where.end() :].strip() if (where := next(tokens(rest), None)) else None
-    index.definition = sql or None
+    index.definition, index.narrowed = sql or None, NARROWED in rest
     if index.primary:
         shape.indexes = [other for other in shape.indexes if not other.primary]
     shape.indexes.append(index)

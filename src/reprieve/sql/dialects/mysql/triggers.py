@@ -1,0 +1,74 @@
+"""Row triggers, and the guards."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from textwrap import indent
+
+from reprieve.sql.dialects.base import Dialect
+from reprieve.sql.dialects.enforcer import Fixture, versioned
+from reprieve.sql.dialects.triggers import GUARD, UUID_PATTERN, Phrases, all_of
+from reprieve.sql.references import Reference
+from reprieve.sql.storage import Store
+from reprieve.sql.structure import PREFIX, Column, Kind, Shape
+
+NOT_WRITING = f"NOT (@{PREFIX}writing <=> 1)"
+NO_PARENT = 1452
+_LONGEST_MESSAGE = 128
+
+
+def when(condition: str, *statements: str) -> str:
+    return "\n".join([f"IF {condition} THEN", *(indent(statement, "    ") for statement in statements), "END IF;"])
+
+
+class MySQLPhrases(Phrases):
+    share = " LOCK IN SHARE MODE"
+
+    def __init__(self, dialect: Dialect, database: str | None) -> None:
+        super().__init__(dialect)
+        self.database = database
+        """Named before each table if there are several, since a trigger looks in the database of its own."""
+
+    def table(self, shape: Shape) -> str:
+        return super().table(Shape(shape.name, shape.schema or self.database, shape.table))
+
+    def equal(self, sought: str, column: Column, value: str, source: Column, parent: Column) -> str:
+        if column.collation and column.collation != source.collation:
+            value = f"CONVERT({value} USING {column.collation.partition('_')[0]}) COLLATE {column.collation}"
+        elif source.kind is Kind.TEXT and column.kind in (Kind.INTEGER, Kind.NUMBER):
+            value = f"CASE WHEN {value} REGEXP '^-?[0-9]{{1,20}}$' THEN CAST({value} AS DECIMAL(20)) END"
+        elif source.kind is Kind.TEXT and column.kind is Kind.UUID:
+            value = f"CASE WHEN {value} REGEXP '{UUID_PATTERN}' THEN {value} END"
+        return f"{sought} = {value}"
+
+    def differs(self, left: str, right: str) -> str:
+        return f"NOT ({left} <=> {right})"
+
+    def parent_moved(self, reference: Reference, row: str) -> str:
+        return f"{super().parent_moved(reference, row).removesuffix(')')}{self.share})"
+
+    def trigger(self, stem: str, store: Store, event: str, body: Iterable[str], purpose: str) -> Fixture:
+        assert store.record
+        rest = f"{event} ON {self.home(store)} FOR EACH ROW BEGIN\n" + indent("\n".join(body), "    ") + "\nEND"
+        name = versioned(f"{stem}_{store.record.storage}", rest)
+        qualified = self.table(Shape(name, store.shape.schema, name))
+        return Fixture(name, store.name, (f"CREATE TRIGGER {qualified} {rest}",), purpose)
+
+    def fail(self, message: str, number: int | None = None) -> str:
+        state = f"'23000' SET MYSQL_ERRNO = {number}," if number else "'45000' SET"
+        return f"SIGNAL SQLSTATE {state} MESSAGE_TEXT = {self.dialect.literal(message[:_LONGEST_MESSAGE])};"
+
+    def guards(self, store: Store, references: Sequence[Reference]) -> Iterator[Fixture]:
+        for event in ("INSERT", "UPDATE"):
+            checks = (
+                when(
+                    all_of(self.refers(each, "NEW"), self.newly_refers(each) if event == "UPDATE" else None),
+                    when(
+                        self.parent_deleted(each, "NEW", self.share),
+                        self.fail(f"A foreign key constraint fails: {self.refusal(each)}", NO_PARENT),
+                    ),
+                )
+                for each in references
+            )
+            body = when(all_of(NOT_WRITING, self.live(store, "NEW")), *checks)
+            yield self.trigger("guard", store, f"AFTER {event}", [body], GUARD)

@@ -1,0 +1,262 @@
+"""Install on PostgreSQL without stalling it: short transactions that give way, and indexes built concurrently."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import groupby
+
+import sqlalchemy as sa
+import tenacity
+
+from reprieve.errors import Contention
+from reprieve.sql.dialects.enforcer import VIEW_ALIAS, Enforcer, Fixture, Inventory, Plan, versioned
+from reprieve.sql.dialects.postgresql import reflection
+from reprieve.sql.dialects.postgresql.triggers import PostgreSQLPhrases, dollar_quoted
+from reprieve.sql.dialects.triggers import foreign_key
+from reprieve.sql.references import Reference
+from reprieve.sql.schema import Schema
+from reprieve.sql.storage import Store
+from reprieve.sql.structure import NARROWED, PREFIX, Index, Shape
+from reprieve.sql.transactions import joined_transaction
+
+LOCK_TIMEOUT = "200ms"
+"""How long the application's queries can be kept queueing behind a step that waits for a table."""
+PATIENCE = 60
+"""Seconds for which a step is tried again, and an index build waits for older transactions."""
+
+_LOCK = int.from_bytes(b"rprvinst")
+_CONCURRENT = re.compile(r"(CREATE|DROP) (UNIQUE )?INDEX CONCURRENTLY ")
+_WAS_CONSTRAINT = f"{NARROWED} (was a constraint)"
+_OURS = f"'{PREFIX}'"
+_ROOT = "coalesce(pg_partition_root(c.oid)::oid, c.oid)::bigint"
+_RELATION = "pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
+
+_TRIGGERS = f"""SELECT {_ROOT}, n.nspname::text, c.relname::text, t.tgname::text, t.tgenabled IN ('O', 'A'), p.prosrc
+FROM {_RELATION} JOIN pg_trigger t ON t.tgrelid = c.oid JOIN pg_proc p ON p.oid = t.tgfoid
+WHERE starts_with(t.tgname, {_OURS}) AND t.tgparentid = 0 ORDER BY 2, 3, 4"""
+_FUNCTIONS = f"""SELECT proname::text, pg_get_function_identity_arguments(p.oid)
+FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
+WHERE nspname = '{reflection.OWN_SCHEMA}' AND starts_with(proname, {_OURS}) ORDER BY 1"""
+_RELATIONS = f"""SELECT n.nspname::text, c.relname::text,
+       CASE c.relkind WHEN 'v' THEN substring(pg_get_viewdef(c.oid) FROM '{VIEW_ALIAS}') END,
+       (SELECT min(d.refobjid::bigint) FROM pg_rewrite r JOIN pg_depend d ON d.classid = r.tableoid AND d.objid = r.oid
+        WHERE r.ev_class = c.oid AND d.refclassid = c.tableoid AND d.refobjid <> c.oid),
+       EXISTS (SELECT FROM pg_depend WHERE refclassid = c.tableoid AND refobjid = c.oid AND deptype = 'n'
+               AND objid NOT IN (SELECT oid FROM pg_rewrite WHERE ev_class = c.oid))
+FROM {_RELATION} WHERE starts_with(c.relname, 'active_') ORDER BY 1, 2"""
+_POLICIES = f"""SELECT c.oid::bigint, n.nspname::text, c.relname::text, polname::text,
+       c.relrowsecurity, concat(pg_get_expr(polqual, polrelid))
+FROM {_RELATION} JOIN pg_policy ON polrelid = c.oid WHERE starts_with(polname, {_OURS}) ORDER BY 2, 3, 4"""
+_PARTITIONS = f"""SELECT {_ROOT}, n.nspname::text, c.relname::text, c.relkind = 'p' FROM {_RELATION}
+WHERE c.relispartition AND c.relkind IN ('r', 'p') ORDER BY 2, 3"""
+
+
+class PostgreSQLEnforcer(Enforcer):
+    supports_row_security = True
+
+    @cached_property
+    def supports_views(self) -> bool:  # type: ignore[override]
+        """Before 15 a view has its owner's rights, and would show rows that its reader may not see."""
+        return (self.work.connection.dialect.server_version_info or ()) >= (15,)
+
+    @cached_property
+    def phrases(self) -> PostgreSQLPhrases:
+        return PostgreSQLPhrases(self.dialect)
+
+    @cached_property
+    def partitions(self) -> dict[int, list[Shape]]:
+        """The partitions of each partitioned table, at every level."""
+        found = defaultdict(list)
+        for root, schema, table, partitioned in self.rows(_PARTITIONS):
+            found[root].append(Shape(table, schema, table, partitioned=partitioned))
+        return found
+
+    # Triggers, views and policies
+
+    def inventory(self) -> Inventory:
+        inventory, quote = Inventory(), self.dialect.quote
+        names = {shape.oid: name for name, shape in self.work.schema.structure.tables.items()}
+        self._depended_on: set[tuple[str | None, str]] = set()
+        for root, schema, table, name, enabled, source in self.rows(_TRIGGERS):
+            drop = f"DROP TRIGGER {quote(name)} ON {self._named(schema, table)}"
+            inventory.found.append(
+                Fixture(name if enabled else f"disabled {name}", names.get(root, table), (drop,), source=source)
+            )
+        for name, arguments in self.rows(_FUNCTIONS):
+            inventory.found.append(Fixture(name, None, (f"DROP FUNCTION {self.phrases.called(name)}({arguments})",)))
+        for schema, view, alias, table, depended_on in self.rows(_RELATIONS):
+            if not alias:
+                inventory.taken.add((schema, view.lower()))
+            elif depended_on:  # It can only be replaced, as the application's own views can.
+                inventory.found.append(Fixture(alias, names.get(table, view), ()))
+            else:
+                drop = f"DROP VIEW {self._named(schema, view)}"
+                inventory.found.append(Fixture(alias, names.get(table, view), (drop,), source=alias))
+        return inventory
+
+    def guards(self, store: Store, references: Sequence[Reference]) -> Iterator[Fixture]:
+        return self.phrases.guards(store, references)
+
+    def needs_parent_at_home(self, reference: Reference) -> bool:
+        key = foreign_key(reference)
+        return bool(key and (key.trusted or not reference.child.shape.partitioned))
+
+    def nets(self, schema: Schema) -> Iterator[Fixture]:
+        raise NotImplementedError
+
+    def create_view(self, view: Shape, select: str, store: Store) -> list[str]:
+        name = self.dialect.qualified(view)
+        # The grant gives nothing away: each reader's rights on the table itself are still checked.
+        return [
+            f"CREATE OR REPLACE VIEW {name} WITH (security_invoker = true) AS {select}",
+            f"GRANT SELECT, INSERT, UPDATE, DELETE ON {name} TO PUBLIC",
+        ]
+
+    # Indexes
+
+    def add_index(self, shape: Shape, name: str, columns: Sequence[str], predicate: str | None = None) -> list[str]:
+        where = f" WHERE {predicate}" if predicate else ""
+        return self._build(shape, name, "INDEX", f"({', '.join(map(self.dialect.quote, columns))}){where}")
+
+    def drop_indexes(self, shape: Shape, indexes: Sequence[Index]) -> list[str]:
+        how = "CONCURRENTLY " if self.online and not shape.partitioned else ""
+        return [f"DROP INDEX {how}{self._named(shape.schema, index.name)}" for index in indexes]
+
+    def narrow(self, store: Store, index: Index) -> list[str]:
+        predicate = f"({index.predicate}) AND {self.live(store)}" if index.predicate else self.live(store)
+        name, comment = self._named(store.shape.schema, index.name), _WAS_CONSTRAINT if index.constraint else NARROWED
+        return [*self._replace(store.shape, index, predicate), f"COMMENT ON INDEX {name} IS '{comment}'"]
+
+    def widen(self, shape: Shape, index: Index) -> list[str]:
+        statements, name = self._replace(shape, index, self.former_predicate(index)), self.dialect.quote(index.name)
+        oid = f"{self.dialect.literal(self._named(shape.schema, index.name))}::regclass"
+        if self.rows(f"SELECT obj_description({oid}, 'pg_class')")[0][0] == _WAS_CONSTRAINT and not shape.partitioned:
+            statements.append(
+                f"ALTER TABLE {self.dialect.qualified(shape)} ADD CONSTRAINT {name} UNIQUE USING INDEX {name}"
+            )
+        return statements
+
+    def former_predicate(self, index: Index) -> str | None:
+        earlier, both, _ = (index.predicate or "").rpartition(" AND (")
+        return f"{earlier})" if both else None
+
+    def _replace(self, shape: Shape, index: Index, predicate: str | None) -> list[str]:
+        """Build a unique index's successor under a spare name, then swap the two."""
+        assert index.definition
+        head = r'CREATE UNIQUE INDEX (?:"[^"]*"|[^" ])+ ON (?:ONLY )?(?:"[^"]*"|[^" ])+ '
+        body = re.sub(head, "", index.definition, count=1).removesuffix(f" WHERE {index.predicate}")
+        spare, name = versioned("next", index.name, predicate), self.dialect.quote(index.name)
+        return [
+            *self._build(shape, spare, "UNIQUE INDEX", body + (f" WHERE {predicate}" if predicate else "")),
+            f"ALTER TABLE {self.dialect.qualified(shape)} DROP CONSTRAINT {name}"
+            if index.constraint
+            else f"DROP INDEX {self._named(shape.schema, index.name)}",
+            f"ALTER INDEX {self._named(shape.schema, spare)} RENAME TO {name}",
+        ]
+
+    def _build(self, shape: Shape, name: str, kind: str, body: str) -> list[str]:
+        def create(table: Shape, index: str, how: str) -> str:
+            return f"CREATE {kind} {how}{self.dialect.quote(index)} ON {self.dialect.qualified(table)} {body}"
+
+        if not self.online or not shape.partitioned:
+            return [create(shape, name, "CONCURRENTLY " if self.online else "")]
+        # A partitioned index cannot be built concurrently, but it adopts the matching ones that its partitions have.
+        statements = []
+        for leaf in self.partitions.get(shape.oid, ()):
+            if not leaf.partitioned:
+                part = versioned("part", name, leaf.table)
+                statements += [
+                    f"DROP INDEX CONCURRENTLY IF EXISTS {self._named(leaf.schema, part)}",
+                    create(leaf, part, "CONCURRENTLY "),
+                ]
+        return [*statements, create(shape, name, "")]
+
+    def _named(self, schema: str | None, name: str) -> str:
+        return self.dialect.qualified(Shape(name, schema, name))
+
+    # Running
+
+    def writing(self, statements: Sequence[str]) -> list[str]:
+        return ["SET LOCAL reprieve.writing = 'on'", *statements, "SET LOCAL reprieve.writing = ''"]
+
+    def delete_together(self, statements: Sequence[str]) -> list[str]:
+        *others, last = statements
+        return [f"WITH {', '.join(f'd{n} AS ({sql})' for n, sql in enumerate(others))} {last}" if others else last]
+
+    def drop_own(self, shapes: Sequence[Shape]) -> list[str]:
+        drop = f"BEGIN DROP SCHEMA {reflection.OWN_SCHEMA}; EXCEPTION WHEN dependent_objects_still_exist THEN NULL; END"
+        return [*super().drop_own(shapes), f"DO {dollar_quoted(drop)}"]
+
+    def script(self, plan: Plan) -> str:
+        statements = []
+        for concurrent, batch in _batches(plan):
+            statements += batch if concurrent else ["BEGIN", "SET LOCAL lock_timeout = '2s'", *batch, "COMMIT"]
+        return self.dialect.script(
+            statements if self.online or (plan.whole and not self.work.joined) else plan.statements
+        )
+
+    def apply(self, draft: Plan, plan: Callable[[], Plan], may_commit: bool, sleep: Callable[[float], None]) -> Plan:
+        connection = self.work.connection
+        if not self.work.joined:
+            connection.execution_options(isolation_level="AUTOCOMMIT")  # The pool sets it back.
+        patiently = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(self._gave_way),
+            stop=tenacity.stop_after_delay(PATIENCE),
+            wait=tenacity.wait_random_exponential(multiplier=0.2, max=3),
+            sleep=sleep,
+            reraise=True,
+        )
+        if self.work.joined:
+            with joined_transaction(self.dialect, connection, True):
+                self.run([f"SELECT pg_advisory_xact_lock({_LOCK})"])
+                final = plan()
+                patiently(self._briefly, final.statements)
+            return final
+        patiently(self._exclude_others)
+        try:
+            final = plan()
+            for concurrent, batch in _batches(final):
+                if concurrent:
+                    with self._lock_timeout(f"{PATIENCE}s", local=False):
+                        self.run(batch)
+                else:
+                    patiently(self._briefly, batch)
+        finally:
+            with suppress(sa.exc.SQLAlchemyError):
+                self.run([f"SELECT pg_advisory_unlock({_LOCK})"])
+        return final
+
+    def _exclude_others(self) -> None:
+        # Waiting for the lock would hold a snapshot, which the other install's index build would wait for in turn.
+        if not self.rows(f"SELECT pg_try_advisory_lock({_LOCK})")[0][0]:
+            raise Contention("Another install is running on this database. Try again when it has ended.")
+
+    def _gave_way(self, error: BaseException) -> bool:
+        return isinstance(error, Contention) or self.dialect.classify(getattr(error, "orig", None)) is Contention
+
+    def _briefly(self, statements: Sequence[str]) -> None:
+        with joined_transaction(self.dialect, self.work.connection, True), self._lock_timeout(LOCK_TIMEOUT, local=True):
+            self.run(statements)
+
+    @contextmanager
+    def _lock_timeout(self, timeout: str, local: bool) -> Iterator[None]:
+        before = self.rows(f"SELECT current_setting('lock_timeout'), set_config('lock_timeout', '{timeout}', {local})")
+        try:
+            yield
+        finally:
+            with suppress(sa.exc.SQLAlchemyError):  # A failed transaction puts it back by itself.
+                self.run([f"SELECT set_config('lock_timeout', '{before[0][0]}', {local})"])
+
+
+def _batches(plan: Plan) -> Iterator[tuple[bool, list[str]]]:
+    """Yield the statements that share a transaction, and those that cannot run in one."""
+    for statements in [plan.statements] if plan.whole else [step.statements for step in plan.steps]:
+        for concurrent, batch in groupby(statements, lambda sql: bool(_CONCURRENT.match(sql))):
+            yield concurrent, list(batch)
+
+
+ENFORCER = PostgreSQLEnforcer

@@ -1,0 +1,165 @@
+"""PL/pgSQL functions, the triggers that call them, and the guards."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from textwrap import indent
+
+from reprieve.sql.dialects.enforcer import NAME, Fixture, digest, versioned
+from reprieve.sql.dialects.postgresql.reflection import OWN_SCHEMA
+from reprieve.sql.dialects.triggers import GUARD, UUID_PATTERN, Phrases, all_of, any_of, foreign_key, watched
+from reprieve.sql.references import Reference
+from reprieve.sql.storage import Store
+from reprieve.sql.structure import Column, Kind, Shape
+
+WRITING = "current_setting('reprieve.writing', true) = 'on'"
+NOT_WRITING = "current_setting('reprieve.writing', true) IS DISTINCT FROM 'on'"
+BY_INDEX = " SET enable_seqscan = off SET jit = off"
+"""A function keeps its first plan, which may have been made while a table was still empty."""
+_NUMBERS = {Kind.INTEGER, Kind.NUMBER}
+
+
+def has_locked_parent(reference: Reference) -> bool:
+    """Tell whether a foreign key has found and locked each new row's parent by the time that a guard runs."""
+    key = foreign_key(reference)
+    return bool(key and key.trusted and not key.deferrable)
+
+
+class PostgreSQLPhrases(Phrases):
+    share = " FOR KEY SHARE"
+
+    def equal(self, sought: str, column: Column, value: str, source: Column, parent: Column) -> str:
+        if column.kind is not source.kind and {column.kind, source.kind} - _NUMBERS:
+            value = f"{value}::text"
+            if column.kind is Kind.INTEGER:
+                fits = f"CASE WHEN abs({value}::numeric) <= {2**63 - 1} THEN {value}::bigint END"
+                return f"{sought} = CASE WHEN {value} ~ '^-?[0-9]{{1,19}}$' THEN {fits} END"
+            if column.kind is Kind.UUID:
+                return f"{sought} = CASE WHEN {value} ~ '{UUID_PATTERN}' THEN {value}::uuid END"
+            return f"{sought}::text = {value}"
+        if column.collation and source.collation not in (None, column.collation):
+            value += ' COLLATE "default"'
+        return f"{sought} {column.equals if column.equals == source.equals else '='} {value}"
+
+    def differs(self, left: str, right: str) -> str:
+        return super().differs(f"{left}::text", f"{right}::text")
+
+    def parent_marked(self, reference: Reference, row: str, lock: str = "") -> str:
+        state = f"({self.marked(reference.parent, 'p')})::integer"
+        found = f"SELECT {state} FROM {self.home(reference.parent)} p WHERE {self.parent_of(reference, row, 'p')}{lock}"
+        return f"({found})" if reference.link.foreign_key else f"(SELECT min(state) FROM ({found}) s (state))"
+
+    def function(
+        self,
+        stem: str,
+        body: Iterable[str],
+        purpose: str,
+        *,
+        declare: str = "",
+        settings: str = "",
+        private: bool = False,
+    ) -> Fixture:
+        """Define a trigger function. It has its owner's rights, since a writer may not be able to read what it does."""
+        lines = indent("\n".join([*body, "RETURN NULL;"]), "    ")
+        text = "\n".join(
+            ["#variable_conflict use_column", *([f"DECLARE {declare}"] if declare else []), "BEGIN", lines, "END"]
+        )
+        options = f"LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp{settings}"
+        statements = [f"CREATE FUNCTION {NAME}() RETURNS trigger {options} AS {dollar_quoted(text)}"]
+        statements += [f"REVOKE ALL ON FUNCTION {NAME}() FROM PUBLIC"] if private else []
+        return self.routine(stem, statements, purpose)
+
+    def routine(self, stem: str, statements: Sequence[str], purpose: str) -> Fixture:
+        name = versioned(stem, statements)
+        return Fixture(name, None, tuple(sql.replace(NAME, self.called(name)) for sql in statements), purpose)
+
+    def called(self, function: str) -> str:
+        return f"{OWN_SCHEMA}.{self.dialect.quote(function)}"
+
+    def trigger(
+        self, stem: str, store: Store, event: str, how: str, function: Fixture, on: Shape | None = None
+    ) -> Fixture:
+        """Attach a function to a table, or to the partition of it that it is `on`."""
+        kind = "CONSTRAINT TRIGGER" if how.startswith("DEFERRABLE") else "TRIGGER"
+        rest = f"{event} ON {self.dialect.qualified(on or store.shape)} {how} EXECUTE FUNCTION {self.called(function.name)}()"
+        name = versioned(stem, rest)
+        return Fixture(name, store.name, (f"CREATE {kind} {self.dialect.quote(name)} {rest}",), function.purpose)
+
+    def fail(self, code: str, message: str, **more: str | None) -> str:
+        options = "".join(f", {name.upper()} = {self.dialect.literal(text)}" for name, text in more.items() if text)
+        return f"RAISE {code} USING MESSAGE = {self.dialect.literal(message)}{options};"
+
+    def guards(self, store: Store, references: Sequence[Reference]) -> Iterator[Fixture]:
+        assert store.record
+        storage, live = store.record.storage, self.live(store, "NEW")
+        by_row = self.function(
+            f"guard_{storage}",
+            (line for each in references for line in self._check_row(each)),
+            GUARD,
+            settings=BY_INDEX,
+        )
+        yield by_row
+        changed = [f"NEW.{n} IS DISTINCT FROM OLD.{n}" for n in map(self.dialect.quote, watched(references))]
+        touched = any_of([*changed, store.marker and self.marked(store, "OLD")])
+        yield self.trigger(
+            "guard_update", store, "AFTER UPDATE", f"FOR EACH ROW WHEN ({all_of(live, touched, NOT_WRITING)})", by_row
+        )
+        if store.shape.partitioned:  # Only a row trigger is passed on to partitions, those still to come included.
+            yield self.trigger(
+                "guard_insert", store, "AFTER INSERT", f"FOR EACH ROW WHEN ({all_of(live, NOT_WRITING)})", by_row
+            )
+            return
+        checks = (line for each in references for line in self._check_rows(each))
+        by_statement = self.function(f"guards_{storage}", checks, GUARD, settings=BY_INDEX)
+        yield by_statement
+        how = "REFERENCING NEW TABLE AS reprieve_new FOR EACH STATEMENT"
+        yield self.trigger("guard_insert", store, "AFTER INSERT", f"{how} WHEN ({NOT_WRITING})", by_statement)
+
+    def _check_row(self, reference: Reference) -> list[str]:
+        new = f"CASE TG_OP WHEN 'INSERT' THEN true ELSE {self.newly_refers(reference)} END"
+        suspect = f"{self.parent_marked(reference, 'NEW', self.share)} IS DISTINCT FROM 0"
+        return [
+            f"IF {self.refers(reference, 'NEW')} AND ({new}) THEN",
+            *self._refuse(reference, suspect, self.parent_deleted(reference, "NEW")),
+            "END IF;",
+        ]
+
+    def _check_rows(self, reference: Reference) -> list[str]:
+        columns = ", ".join(self.column("n", name) for name in reference.link.columns)
+        wanted = all_of(self.live(reference.child, "n"), self.refers(reference, "n"))
+        rows = f"FROM (SELECT DISTINCT {columns} FROM reprieve_new n WHERE {wanted}) n"
+        if has_locked_parent(reference):
+            marked = f"EXISTS (SELECT {rows} WHERE {self.parent_marked(reference, 'n')} = 1)"
+            return [f"IF {marked} THEN", f"    {self._violation(reference)}", "END IF;"]
+        suspects = f"(SELECT count(*) {rows} WHERE {self.parent_marked(reference, 'n', self.share)} IS DISTINCT FROM 0)"
+        return self._refuse(
+            reference, f"{suspects} > 0", f"EXISTS (SELECT {rows} WHERE {self.parent_deleted(reference, 'n')})"
+        )
+
+    def _refuse(self, reference: Reference, suspect: str, deleted: str) -> list[str]:
+        # Two statements, because only a later one sees the trash of the delete that the first has waited for.
+        return [
+            f"IF {suspect} THEN",
+            f"    IF {deleted} THEN",
+            f"        {self._violation(reference)}",
+            "    END IF;",
+            "END IF;",
+        ]
+
+    def _violation(self, reference: Reference) -> str:
+        key, shape = foreign_key(reference), reference.child.shape
+        name = key.name if key else reference.link.name
+        return self.fail(
+            "foreign_key_violation",
+            f'insert or update on table "{shape.table}" violates foreign key constraint "{name}"',
+            detail=f"{self.refusal(reference)}.",
+            hint="Restore that row first, or refer to another.",
+            constraint=name,
+            table=shape.table,
+            schema=shape.schema,
+        )
+
+
+def dollar_quoted(text: str) -> str:
+    tag = f"$_{digest(text)}$" if "$$" in text else "$$"
+    return f"{tag}\n{text}\n{tag}"

@@ -1,0 +1,158 @@
+"""Install on SQLite, in one transaction."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+from reprieve.errors import Unsupported
+from reprieve.sql.dialects.enforcer import VIEW_ALIAS, Enforcer, Fixture, Inventory, Plan, digest
+from reprieve.sql.dialects.sqlite import rebuild
+from reprieve.sql.dialects.sqlite.reflection import split_list
+from reprieve.sql.dialects.sqlite.triggers import SQLitePhrases
+from reprieve.sql.references import Reference
+from reprieve.sql.schema import Schema
+from reprieve.sql.storage import Store
+from reprieve.sql.structure import NARROWED, PREFIX, Index, Shape
+from reprieve.sql.transactions import joined_transaction, own_transaction
+
+_COMMENT = f"/* {NARROWED} */"
+
+
+class SQLiteEnforcer(Enforcer):
+    @cached_property
+    def phrases(self) -> SQLitePhrases:
+        return SQLitePhrases(self.dialect)
+
+    @cached_property
+    def definitions(self) -> list[Any]:
+        return self.rows("SELECT type, name, tbl_name, sql FROM main.sqlite_master ORDER BY name")
+
+    # Triggers and views
+
+    def inventory(self) -> Inventory:
+        inventory = Inventory()
+        for kind, name, table, sql in self.definitions:
+            drop = (f"DROP {kind.upper()} {self.dialect.quote(name)}",)
+            if kind == "trigger" and name.startswith(PREFIX):
+                inventory.found.append(Fixture(name, table, drop, source=sql, blocks_storage=True))
+            elif kind == "view" and name.startswith("active_") and (alias := re.search(VIEW_ALIAS, sql)):
+                inventory.found.append(
+                    Fixture(alias[0], name.removeprefix("active_"), drop, source=sql, blocks_storage=True)
+                )
+            else:
+                inventory.taken.add((None, name.lower()))
+        return inventory
+
+    def guards(self, store: Store, references: Sequence[Reference]) -> Iterator[Fixture]:
+        return self.phrases.guards(store, references)
+
+    def needs_parent_at_home(self, reference: Reference) -> bool:
+        """Foreign keys are off for any client that has not turned them on."""
+        return False
+
+    def nets(self, schema: Schema) -> Iterator[Fixture]:
+        raise NotImplementedError
+
+    def create_view(self, view: Shape, select: str, store: Store) -> list[str]:
+        return [f"CREATE VIEW {self.dialect.qualified(view)} AS {select}"]
+
+    # Indexes
+
+    def indexes_in_the_way(self, shape: Shape) -> list[Index]:
+        return [index for index in shape.indexes if index.name.startswith(PREFIX) and not index.unique]
+
+    def detach(self, shape: Shape, indexes: Sequence[Index]) -> list[str]:
+        constraints = [index for index in indexes if index.constraint]
+        return rebuild.without_constraints(self, shape, constraints) if constraints else []
+
+    def narrow(self, store: Store, index: Index) -> list[str]:
+        # The comment is inside the predicate, which tools that rebuild a table copy as it is.
+        predicate = (f"({index.predicate}\n) AND " if index.predicate else "") + f"{_COMMENT} {self.live(store)}"
+        if not index.constraint:
+            return self._replace(store.shape, index, predicate)
+        definition = next(
+            sql for kind, name, _, sql in self.definitions if (kind, name) == ("table", store.shape.table)
+        )
+        name = rebuild.constraint_name(definition, index)
+        if name is None or any(name.lower() == row[1].lower() for row in self.definitions) or name in self._given:
+            name = (
+                f"{PREFIX}unique_{'_'.join(map(str, (store.name, *index.columns)))}_{digest(store.name, index.parts)}"
+            )
+        self._given.add(name)
+        table, parts = self.dialect.qualified(store.shape), ", ".join(index.parts)
+        # A rebuild by a migration can bring the constraint back beside the index that had replaced it.
+        return [f"CREATE UNIQUE INDEX IF NOT EXISTS {self.dialect.quote(name)} ON {table} ({parts}) WHERE {predicate}"]
+
+    def widen(self, shape: Shape, index: Index) -> list[str]:
+        return self._replace(shape, index, self.former_predicate(index))
+
+    def former_predicate(self, index: Index) -> str | None:
+        return (index.predicate or "").partition(_COMMENT)[0].rstrip().removesuffix("AND") or None
+
+    @cached_property
+    def _given(self) -> set[str]:
+        return set()
+
+    def _replace(self, shape: Shape, index: Index, predicate: str | None) -> list[str]:
+        head, parts, _ = split_list(index.definition or "")
+        where = f" WHERE {predicate}" if predicate else ""
+        return [self.dialect.drop_index(shape, index.name), f"{head}({','.join(parts)}){where}"]
+
+    # Running
+
+    def writing(self, statements: Sequence[str]) -> list[str]:
+        flag = f"UPDATE {PREFIX}writing SET depth = depth"
+        return ["PRAGMA defer_foreign_keys = ON", f"{flag} + 1", *statements, f"{flag} - 1"]
+
+    def script(self, plan: Plan) -> str:
+        statements = ["BEGIN IMMEDIATE", *plan.statements, "COMMIT"] if plan.steps else []
+        return self.dialect.script(["PRAGMA foreign_keys = OFF", *statements] if _rebuilds(plan) else statements)
+
+    def apply(self, draft: Plan, plan: Callable[[], Plan], may_commit: bool, sleep: Callable[[float], None]) -> Plan:
+        connection = self.work.connection
+        if _rebuilds(draft) and self._enforces_foreign_keys():
+            transaction = self._without_foreign_keys(may_commit)
+        else:
+            transaction = (joined_transaction if self.work.joined else own_transaction)(self.dialect, connection, True)
+        if not self.work.joined:
+            connection.rollback()
+        with transaction:
+            final = plan()
+            if _rebuilds(final) and self._enforces_foreign_keys():
+                raise self.work.overtaken()
+            self.run(final.statements)
+        return final
+
+    def _enforces_foreign_keys(self) -> bool:
+        return bool(self.rows("PRAGMA foreign_keys")[0][0])
+
+    @contextmanager
+    def _without_foreign_keys(self, may_commit: bool) -> Iterator[None]:
+        """Dropping a table would set off its cascades, and they can be turned off only between transactions."""
+        self.run(["SELECT 1"])  # An engine may be set up to begin at its first statement.
+        driver: Any = self.work.connection.connection.driver_connection
+        was_open = driver.in_transaction
+        if was_open and self.work.joined and not may_commit:
+            raise Unsupported(
+                "A table has to be rebuilt to change its UNIQUE constraints, and that would commit your transaction. "
+                "Call install() without using()."
+            )
+        self.run([*(["COMMIT"] if was_open else []), "PRAGMA foreign_keys = OFF"])
+        try:
+            self.run(["BEGIN IMMEDIATE"])
+            yield
+            self.run(["COMMIT"])
+        finally:
+            self.run([*(["ROLLBACK"] if driver.in_transaction else []), "PRAGMA foreign_keys = ON"])
+            self.run(["BEGIN"] if was_open else [])
+
+
+def _rebuilds(plan: Plan) -> bool:
+    return f"DROP TABLE {rebuild.HOLDING}" in plan.statements
+
+
+ENFORCER = SQLiteEnforcer

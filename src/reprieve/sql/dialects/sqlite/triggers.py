@@ -1,0 +1,62 @@
+"""Row triggers, and the guards."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from reprieve.sql.dialects.enforcer import Fixture, versioned
+from reprieve.sql.dialects.triggers import GUARD, Phrases, all_of, watched
+from reprieve.sql.references import Reference
+from reprieve.sql.storage import Store
+from reprieve.sql.structure import PREFIX, Column, Kind
+
+NOT_WRITING = f"(SELECT depth FROM {PREFIX}writing) = 0"
+
+
+class SQLitePhrases(Phrases):
+    def equal(self, sought: str, column: Column, value: str, source: Column, parent: Column) -> str:
+        if column.kind is Kind.TEXT and source.kind is not Kind.TEXT:
+            value = f"CAST({value} AS TEXT)"
+        return f"{sought} = {value}" + (f" COLLATE {parent.collation}" if parent.collation else "")
+
+    def trigger(
+        self,
+        stem: str,
+        store: Store,
+        event: str,
+        condition: str,
+        body: Iterable[str],
+        purpose: str,
+        uses: Iterable[Store],
+    ) -> Fixture:
+        """Define a trigger, which is replaced when a table that it `uses` changes: it would block altering the trash."""
+        assert store.record
+        rest = (
+            f"{event} ON {self.home(store)} WHEN {condition} BEGIN\n" + "".join(f"    {sql};\n" for sql in body) + "END"
+        )
+        types = [[(c.name, c.type, c.collation) for c in each.shape.columns.values()] for each in (store, *uses)]
+        name = versioned(f"{stem}_{store.record.storage}", rest, types)
+        return Fixture(name, store.name, (f"CREATE TRIGGER {self.dialect.quote(name)} {rest}",), purpose)
+
+    def fail(self, message: str, condition: str) -> str:
+        return f"SELECT RAISE(ABORT, {self.dialect.literal(message)}) WHERE {condition}"
+
+    def guards(self, store: Store, references: Sequence[Reference]) -> Iterator[Fixture]:
+        columns = [*watched(references), *([store.marker.name] if store.marker else [])]
+        for event in ("INSERT", f"UPDATE OF {', '.join(map(self.dialect.quote, columns))}"):
+            orphans = {
+                each: all_of(
+                    self.refers(each, "NEW"),
+                    None if event == "INSERT" else self.newly_refers(each),
+                    self.parent_deleted(each, "NEW"),
+                )
+                for each in references
+            }
+            body = [
+                self.fail(f"FOREIGN KEY constraint failed: {self.refusal(each)}", orphan)
+                for each, orphan in orphans.items()
+            ]
+            condition = all_of(self.live(store, "NEW"), NOT_WRITING)
+            yield self.trigger(
+                "guard", store, f"AFTER {event}", condition, body, GUARD, (each.parent for each in references)
+            )

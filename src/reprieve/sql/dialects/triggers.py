@@ -1,0 +1,140 @@
+"""SQL text that the triggers of every database share. A row is given by its alias, such as `NEW`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
+
+from reprieve.sql.coercion import coerce
+from reprieve.sql.dialects.base import Dialect
+from reprieve.sql.references import Reference
+from reprieve.sql.storage import Store
+from reprieve.sql.structure import Column, ForeignKey, Shape
+
+GUARD = "guard against deleted parents"
+UUID_PATTERN = "^[0-9a-fA-F]{8}-?([0-9a-fA-F]{4}-?){3}[0-9a-fA-F]{12}$"
+
+
+def all_of(*conditions: str | None) -> str:
+    return " AND ".join(filter(None, conditions)) or "1 = 1"
+
+
+def any_of(conditions: Iterable[str | None]) -> str:
+    return "(" + (" OR ".join(f"({condition})" for condition in conditions if condition) or "1 = 0") + ")"
+
+
+def foreign_key(reference: Reference) -> ForeignKey | None:
+    link, keys = reference.link, reference.child.shape.foreign_keys
+    return next((key for key in keys if (key.columns, key.parent) == (link.columns, link.parent)), None)
+
+
+def watched(references: Sequence[Reference]) -> list[str]:
+    """Return the child's columns that decide what a row refers to."""
+    names = (name for each in references for name in (*each.link.columns, each.link.type_column))
+    return list(dict.fromkeys(filter(None, names)))
+
+
+class Phrases:
+    share: ClassVar[str] = ""
+    """Ends a SELECT that keeps its rows from being deleted."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+
+    def table(self, shape: Shape) -> str:
+        return self.dialect.qualified(shape)
+
+    def home(self, store: Store) -> str:
+        return self.table(store.shape)
+
+    def trash(self, store: Store) -> str:
+        return self.table(store.own("trash"))
+
+    def column(self, row: str, name: str) -> str:
+        return f"{row}.{self.dialect.quote(name)}"
+
+    def live(self, store: Store, row: str) -> str | None:
+        return f"{self.column(row, store.marker.name)} IS NULL" if store.marker else None
+
+    def marked(self, store: Store, row: str) -> str:
+        return f"{self.column(row, store.marker.name)} IS NOT NULL" if store.marker else "1 = 0"
+
+    def differs(self, left: str, right: str) -> str:
+        return f"{left} {self.dialect.is_distinct} {right}"
+
+    def equal(self, sought: str, column: Column, value: str, source: Column, parent: Column) -> str:
+        """Compare the `sought` column with a `value` from a `source` column, so that its index serves and none fails."""
+        return f"{sought} = {value}"
+
+    def applies(self, reference: Reference, row: str) -> str | None:
+        """Select the rows of a polymorphic child that refer to this parent's table."""
+        if not (name := reference.link.type_column):
+            return None
+        value = coerce(reference.child, name, reference.link.type_value)
+        return f"{self.column(row, name)} = {value if isinstance(value, int) else self.dialect.literal(str(value))}"
+
+    def refers(self, reference: Reference, row: str) -> str:
+        present = (f"{self.column(row, name)} IS NOT NULL" for name in reference.link.columns)
+        return all_of(self.applies(reference, row), *present)
+
+    def parent_of(self, reference: Reference, child: str, parent: str) -> str:
+        """Find the `parent` of a known `child`."""
+        return all_of(
+            *(
+                self.equal(self.column(parent, theirs.name), theirs, self.column(child, own.name), own, theirs)
+                for own, theirs in _pairs(reference)
+            )
+        )
+
+    def child_of(self, reference: Reference, child: str, parent: str) -> str:
+        """Find each `child` of a known `parent`, whatever its type column says."""
+        return all_of(
+            *(
+                self.equal(self.column(child, own.name), own, self.column(parent, theirs.name), theirs, theirs)
+                for own, theirs in _pairs(reference)
+            )
+        )
+
+    def same_key(self, store: Store, sought: str, known: str) -> str:
+        columns = map(store.shape.columns.__getitem__, store.key)
+        return all_of(*(self.equal(self.column(sought, c.name), c, self.column(known, c.name), c, c) for c in columns))
+
+    def parent_at_home(self, reference: Reference, row: str, lock: str = "") -> str:
+        found = self.parent_of(reference, row, "p")
+        return f"EXISTS (SELECT 1 FROM {self.home(reference.parent)} p WHERE {found}{lock})"
+
+    def parent_marked(self, reference: Reference, row: str, lock: str = "") -> str:
+        """Give 1 if the parent is marked, 0 if it is live, and NULL if it is not in its table."""
+        state = f"min(CASE WHEN {self.marked(reference.parent, 'p')} THEN 1 ELSE 0 END)"
+        return (
+            f"(SELECT {state} FROM {self.home(reference.parent)} p WHERE {self.parent_of(reference, row, 'p')}{lock})"
+        )
+
+    def parent_deleted(self, reference: Reference, row: str, lock: str = "") -> str:
+        """Tell whether the parent is marked or has moved. One that never existed is not ours to insist on."""
+        marked = self.parent_marked(reference, row, lock)
+        if not reference.parent.record:
+            return f"{marked} = 1"
+        return f"coalesce({marked}, {self.parent_moved(reference, row)}) = 1"
+
+    def parent_moved(self, reference: Reference, row: str) -> str:
+        return f"(SELECT 1 FROM {self.trash(reference.parent)} p WHERE {self.parent_of(reference, row, 'p')} LIMIT 1)"
+
+    def changed(self, names: Iterable[str]) -> str:
+        return any_of(self.differs(self.column("NEW", name), self.column("OLD", name)) for name in names)
+
+    def newly_refers(self, reference: Reference) -> str:
+        """Tell whether an update has re-pointed a row, or has made it live under a parent that it needs."""
+        repointed, key = self.changed(watched([reference])), foreign_key(reference)
+        if key and key.follows_updates:  # The row is only following its parent's new key.
+            repointed += f" AND (NOT ({self.refers(reference, 'OLD')}) OR {self.parent_at_home(reference, 'OLD')})"
+        revived = self.marked(reference.child, "OLD") if reference.link.binds and reference.child.marker else None
+        return any_of([repointed, revived])
+
+    def refusal(self, reference: Reference) -> str:
+        return f"{reference.link.name} refers to a deleted row of {reference.parent.name}"
+
+
+def _pairs(reference: Reference) -> list[tuple[Column, Column]]:
+    link, child, parent = reference.link, reference.child.shape.columns, reference.parent.shape.columns
+    return [(child[own], parent[theirs]) for own, theirs in zip(link.columns, link.parent_columns, strict=True)]

@@ -1,0 +1,88 @@
+"""The indexes that reprieve keeps on the application's tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from reprieve.errors import UsageError
+from reprieve.results import Step
+from reprieve.sql.dialects.enforcer import Enforcer, versioned
+from reprieve.sql.install.choices import columns_in, table_setting
+from reprieve.sql.install.target import Target
+from reprieve.sql.storage import Store
+from reprieve.sql.structure import PREFIX, Index, Shape
+
+
+def own_indexes(shape: Shape) -> list[Index]:
+    """Return those that can be dropped. A unique one stands for a constraint of the application's."""
+    return [
+        i for i in shape.indexes if i.name.startswith(PREFIX) and (not i.unique or i.name.startswith(f"{PREFIX}next_"))
+    ]
+
+
+def has_full_index(enforcer: Enforcer, indexes: Sequence[Index], columns: Sequence[str]) -> bool:
+    """Tell whether live and deleted rows alike can be found by `columns`."""
+    return any(
+        enforcer.covers_every_row(index)
+        and (index.leads_with(columns) or (index.unique and index.valid and set(index.columns) <= set(columns)))
+        for index in indexes
+    )
+
+
+def index_steps(target: Target, store: Store, narrowing: Sequence[Index]) -> Iterator[Step]:
+    enforcer, shape = target.enforcer, store.shape
+    assert store.record
+    storage, wanted = store.record.storage, {}
+    if store.marker:
+        name, marker = f"{PREFIX}stamps_{storage}", store.marker.name
+        statements = enforcer.add_index(shape, name, [marker], f"{enforcer.dialect.quote(marker)} IS NOT NULL")
+        wanted[name] = Step(f"Index the deleted rows of {store.name}", tuple(statements))
+    for columns in _live_columns(target, store):
+        name = versioned(f"live_{storage}", columns)
+        statements = enforcer.add_live_index(store, name, columns)
+        wanted[name] = Step(f"Index the live rows of {store.name} by {', '.join(columns)}", tuple(statements))
+    for columns in _link_columns(target, store, narrowing):
+        name = versioned(f"link_{storage}", columns)
+        wanted[name] = Step(
+            f"Index all rows of {store.name} by {', '.join(columns)}", tuple(enforcer.add_index(shape, name, columns))
+        )
+    ours = own_indexes(shape)
+    # An index is left invalid by a concurrent build that was interrupted.
+    if stale := [index for index in ours if index.name not in wanted or not index.valid]:
+        yield Step(f"Drop outdated indexes of {store.name}", tuple(enforcer.drop_indexes(shape, stale)))
+    present = {index.name for index in ours if index not in stale}
+    yield from (step for name, step in wanted.items() if name not in present)
+
+
+def _live_columns(target: Target, store: Store) -> list[tuple[str, ...]]:
+    def read(entry: str) -> tuple[str, ...]:
+        if not store.marker:
+            raise UsageError(f"{store.name} moves its deleted rows, so all of its rows are live. Use a plain index.")
+        return columns_in(store, entry)
+
+    assert store.record
+    columns = table_setting(target, store, "live_indexes", read)
+    if store.marker and store.record.storage in target.catalog.options.get("mostly_deleted", ()):
+        columns += [link.columns for link in target.schema.graph.parents(store.name) if link.binds]
+    return list(dict.fromkeys(columns))
+
+
+def _link_columns(target: Target, store: Store, narrowing: Sequence[Index]) -> Iterator[tuple[str, ...]]:
+    """Yield the links that need an index of ours: narrowing has taken theirs, or `doctor` found none."""
+    assert store.record
+    enforcer, theirs = (
+        target.enforcer,
+        [index for index in store.shape.indexes if index not in own_indexes(store.shape)],
+    )
+    partial = (
+        [index for index in theirs if index.narrowed or index in narrowing]
+        if enforcer.dialect.supports_partial_indexes
+        else []
+    )
+    staying = [index for index in theirs if index not in partial]
+    asked = store.record.storage in target.catalog.options.get("indexed_links", ())
+    for columns in dict.fromkeys(link.columns for link in target.schema.graph.parents(store.name)):
+        if (asked or any(index.leads_with(columns) for index in partial)) and not has_full_index(
+            enforcer, staying, columns
+        ):
+            yield columns

@@ -1,0 +1,115 @@
+"""Let a deleted row give up its unique values."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from reprieve.errors import Refused, UsageError
+from reprieve.results import Step
+from reprieve.sql.dialects.enforcer import Enforcer
+from reprieve.sql.install.choices import columns_in, table_setting
+from reprieve.sql.install.target import Target
+from reprieve.sql.linking import MARKER
+from reprieve.sql.storage import Store
+from reprieve.sql.structure import PREFIX, Index, Shape
+
+CONFIGURED = "the configuration keeps it global"
+
+
+class Uniques:
+    """One table's unique indexes: those `to_narrow` to live rows, those `to_widen` again, and why others are `kept`."""
+
+    def __init__(self, target: Target, store: Store) -> None:
+        self.enforcer = target.enforcer
+        self.store = store
+        self.links = [link for link in target.schema.links if link.parent == store.name]
+        self.unique = [
+            index
+            for index in store.shape.indexes
+            if index.unique and index.valid and not index.name.startswith(f"{PREFIX}next_")
+        ]
+        self.configured = {
+            name for found in table_setting(target, store, "global_unique", self._find) for name in found
+        }
+        self.to_narrow: list[Index] = []
+        self.to_widen: list[tuple[Index, str]] = []
+        self.kept: list[tuple[Index, str]] = []
+        for index in self.unique:
+            reason = self._reason(index) if store.marker else f"{store.name} moves its deleted rows"
+            if index.narrowed:
+                self.to_widen += [(index, reason)] if reason else []
+            elif store.marker and not self._is_exempt(index):
+                self.kept += [(index, reason)] if reason else []
+                self.to_narrow += [] if reason else [index]
+
+    def _find(self, entry: str) -> list[str]:
+        if named := [index.name for index in self.unique if index.name.casefold() == entry.strip().casefold()]:
+            return named
+        columns = set(columns_in(self.store, entry))
+        if found := [index.name for index in self.unique if set(index.columns) == columns]:
+            return found
+        raise UsageError(f"No unique constraint is on exactly {entry}. Give a constraint's name or all of its columns.")
+
+    def _is_exempt(self, index: Index) -> bool:
+        """Tell whether an index identifies rows, or has been made with deleted rows in mind."""
+        whole_key = bool(self.store.key) and set(self.store.key) <= set(index.columns)
+        return index.primary or whole_key or mentions_marker(index)
+
+    def _reason(self, index: Index) -> str | None:
+        if index.name in self.configured:
+            return CONFIGURED
+        if link := next((link for link in self.links if set(link.parent_columns) == set(index.columns)), None):
+            return f"{link.name} refers to it"
+        if index.lenient:
+            return "it is deferrable or resolves conflicts by itself, which a partial index cannot"
+        if index.replica_identity:
+            return "it is the table's replica identity"
+        return None if index.parts else "it is on an expression"
+
+    def steps(self) -> Iterator[Step]:
+        enforcer, store = self.enforcer, self.store
+        for index in self.to_narrow:
+            predicate = " AND ".join(filter(None, (index.predicate, enforcer.live(store))))
+            upsert = enforcer.upsert and enforcer.upsert.format(parts=", ".join(index.parts), predicate=predicate)
+            hint = f"An upsert then has to say {upsert}" if upsert else "Upserts need no change"
+            yield Step(
+                f"Make {spelled(store.shape, index)} unique among live rows only. {hint}",
+                tuple(enforcer.narrow(store, index)),
+            )
+        for index, reason in self.to_widen:
+            if has_duplicates(enforcer, store.shape, index) and store.marker:
+                raise Refused(
+                    f"{spelled(store.shape, index)} has to be unique among all rows, since {reason}, but deleted rows "
+                    "share values. Purge or erase them first."
+                )
+            yield widening(enforcer, store.shape, index, reason)
+        staying = sum(index.narrowed for index in self.unique) - len(self.to_widen) + len(self.to_narrow)
+        if not staying and (statements := enforcer.after_widening(store.shape)):
+            yield Step(f"Drop the hidden column of {store.name}", tuple(statements))
+
+
+def widening(enforcer: Enforcer, shape: Shape, index: Index, reason: str) -> Step:
+    return Step(
+        f"Make {spelled(shape, index)} unique among all rows again: {reason}", tuple(enforcer.widen(shape, index))
+    )
+
+
+def has_duplicates(enforcer: Enforcer, shape: Shape, index: Index) -> bool:
+    """Tell whether a narrowed index could not be widened."""
+    known = [f"({part}) IS NOT NULL" for part in index.parts if index.nulls_distinct]
+    where = " AND ".join(["1 = 1", *known, f"({enforcer.former_predicate(index) or '1 = 1'}\n)"])
+    table, parts = enforcer.dialect.qualified(shape), ", ".join(index.parts)
+    return bool(enforcer.rows(f"SELECT 1 FROM {table} WHERE {where} GROUP BY {parts} HAVING count(*) > 1 LIMIT 1"))
+
+
+def mentions_marker(index: Index) -> bool:
+    return bool(re.search(rf"\b{MARKER}\b", " ".join([*index.parts, index.predicate or ""]), re.IGNORECASE))
+
+
+def spelled(shape: Shape, index: Index) -> str:
+    parts = (
+        column or part.strip()
+        for column, part in zip(index.columns, index.parts or ["..."] * len(index.columns), strict=True)
+    )
+    return f"{shape.name} ({', '.join(parts)})"
