@@ -57,6 +57,16 @@ def test_erase_leaves_a_receipt_and_nothing_personal(planner, cli):
     assert "Aiko" not in cli("list --state any --json").out
 
 
+@sqlite_only
+def test_erase_asks_which_row_when_a_key_was_used_twice(bare_planner, cli):
+    cli("install --yes")
+    cli("delete resources 1 --yes")
+    bare_planner.run("INSERT INTO resources VALUES (1, 'Newcomer', 'Designer', 'new@example.com')")
+    assert "--pick" in cli("erase resources 1 --yes").err
+    assert cli("erase resources 1 --pick 1 --yes --json").json["counts"] == AIKO
+    assert 1 in bare_planner.live("resources")
+
+
 def test_a_row_that_has_to_stay_is_reported_and_fails_the_run(bare_planner, cli):
     bare_planner.run(
         "ALTER TABLE resources ADD COLUMN deleted_at {stamp}",

@@ -77,7 +77,7 @@ def test_the_systemd_service_purges_and_stops_on_sigterm(deployed):
         first_round = service.stdout.readline()
         service.send_signal(signal.SIGTERM)
         assert service.wait(30) == 0
-    assert "Purged 1 resource and 14 assignments." in first_round
+    assert "Purged 14 assignments and 1 resource." in first_round
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")

@@ -71,7 +71,7 @@ def test_json_stays_alone_on_standard_output_while_it_asks(planner, terminal):
     ("command", "question", "outcome"),
     [
         ("erase resources 1", '"Aiko Tanaka" and 14 related assignments? This cannot be undone.', "Erased"),
-        ("purge 1", "Destroy 1 resource and 14 assignments? This cannot be undone.", "Purged"),
+        ("purge 1", "Destroy 14 assignments and 1 resource? This cannot be undone.", "Purged"),
         ("hold 1", 'Put deletion 1 ("Aiko Tanaka") on legal hold?', "is on hold"),
     ],
 )

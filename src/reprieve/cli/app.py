@@ -67,7 +67,7 @@ def execute(argv: Sequence[str], call: Invocation) -> int:
         raise
     if status == INTERRUPTED:
         call.err.line()
-        _report(call, Interrupted("Interrupted."))
+        _report(call, Interrupted("Interrupted. Whatever was not yet committed is rolled back."))
     return (status or call.status) if argv else 2
 
 

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from reprieve import wording
 from reprieve.cli import views
@@ -19,6 +19,10 @@ def erase(
     table: TableName,
     keys: Annotated[list[str], Argument(metavar="KEY", help=KEY_HELP)],
     cascade: Cascade = False,
+    pick: Annotated[
+        str | None,
+        Option(metavar="WHICH", help="Which row, if several have had the key: a deletion's id, current or all."),
+    ] = None,
     by: By = None,
     scope: Scope = None,
     dry_run: DryRun = False,
@@ -30,7 +34,7 @@ def erase(
     """
     plan = None
     if dry_run or not yes:
-        plan = call.trash.preview_erase(table, keys, cascade=cascade)
+        plan = call.trash.preview_erase(table, keys, cascade=cascade, pick=pick)
         if dry_run:
             call.report(plan, _show_dry_run)
             return
@@ -38,7 +42,7 @@ def erase(
             raise Blocked(plan)
         _show_plan(call.err, plan)
         call.confirm(wording.erase_question(plan))
-    erasure = call.trash.erase(table, keys, cascade=cascade, by=by, scope=scope, expect=plan)
+    erasure = call.trash.erase(table, keys, cascade=cascade, pick=pick, by=by, scope=scope, expect=plan)
     call.report(erasure, partial(_show_erased, with_counts=yes))
     call.suggest("Receipt:", "show", erasure.id)
 

@@ -22,6 +22,7 @@ from reprieve.cli.times import format_moment
 from reprieve.durations import parse_duration
 from reprieve.errors import ReprieveError, UsageError
 from reprieve.results import Purge
+from reprieve.trash import Trash
 
 SHORTEST_INTERVAL = timedelta(seconds=1)
 LAG_COMMAND_SECONDS = 60
@@ -60,7 +61,8 @@ def purge(
     if lag_command is not None and max_lag is None:
         raise UsageError("--lag-command needs a limit to compare with. Add --max-lag, such as --max-lag 5s.")
     act = partial(
-        call.trash.purge,
+        _purge_sorted,
+        call.trash,
         deletion=deletion_id,
         older_than=older_than,
         batch_size=batch_size,
@@ -83,6 +85,12 @@ def purge(
     result = _purge_once(call, act, plan)
     call.report(result, partial(_show_purge, with_counts=yes))
     call.status = int(bool(result.blockers or result.backlog))
+
+
+def _purge_sorted(trash: Trash, **arguments: Any) -> Purge:
+    """A forecast goes parents first and a purge children first, but the two should read alike."""
+    result = trash.purge(**arguments)
+    return replace(result, counts=dict(sorted(result.counts.items())))
 
 
 def _question(plan: Purge, every: str | None) -> str | None:
