@@ -1,29 +1,39 @@
-"""Turn SIGTERM and Ctrl-C into a request to stop at the next safe point."""
+"""End a long-running command in good order on SIGTERM or Ctrl-C."""
 
 import signal
 import threading
 import time
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 _GLANCE_SECONDS = 0.1
 
 
-class StopRequest:
+@contextmanager
+def _handled_by(handler: Callable[..., Any]) -> Iterator[None]:
+    with ExitStack() as undo:
+        # Python lets no other thread handle signals.
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, signal.SIGINT):
+                undo.callback(signal.signal, number, signal.signal(number, handler))
+        yield
+
+
+@contextmanager
+def until_stopped() -> Iterator[None]:
+    """Leave the block on either signal, as if it had finished."""
+    with suppress(KeyboardInterrupt), _handled_by(signal.default_int_handler):
+        yield
+
+
+class StopRequest(ExitStack[None]):
     """Inside its `with`, the first signal only makes calling this return True. A second has its usual effect."""
 
     def __init__(self) -> None:
+        super().__init__()
         self._requested = False
-        self._usual: dict[signal.Signals, Any] = {}
-
-    def __enter__(self) -> Self:
-        # Python lets no other thread handle signals.
-        if threading.current_thread() is threading.main_thread():
-            self._usual = {number: signal.signal(number, self._request) for number in (signal.SIGTERM, signal.SIGINT)}
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for number, handler in self._usual.items():
-            signal.signal(number, handler)
+        self.enter_context(_handled_by(self._request))
 
     def __call__(self) -> bool:
         return self._requested
@@ -37,4 +47,4 @@ class StopRequest:
 
     def _request(self, *_: object) -> None:
         self._requested = True
-        self.__exit__()
+        self.close()

@@ -12,11 +12,13 @@ from reprieve.cli.terminal import Terminal
 from reprieve.cli.times import format_day
 from reprieve.results import Deletion
 
+NO_REASON = "legal hold"
+
 
 def hold(
     call: Invocation,
     deletion_id: DeletionId,
-    reason: Annotated[str, Option(metavar="WHY", help="Why it has to be kept.")] = "legal hold",
+    reason: Annotated[str, Option(metavar="WHY", help="Why it has to be kept.")] = NO_REASON,
     yes: Yes = False,
 ) -> None:
     """Put a deletion on legal hold, safe from purge and erase.
@@ -49,7 +51,7 @@ def _present(call: Invocation, deletion_id: int) -> str:
 
 def _show_hold(out: Terminal, deletion: Deletion) -> None:
     if deletion.hold:
-        out.line(f"Deletion {deletion.id} is on hold: {deletion.hold}")
+        out.line(f"Deletion {deletion.id} is on hold", "." if deletion.hold == NO_REASON else f": {deletion.hold}")
     else:
         due = f" It can be purged from {format_day(deletion.purge_at)}." if deletion.purge_at else ""
         out.line(f"Deletion {deletion.id} is not on hold.{due}")

@@ -1,11 +1,12 @@
 """serve."""
 
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from typing import Annotated
 
 from typer import Option
 
 from reprieve.cli.invocation import Invocation
+from reprieve.cli.signals import until_stopped
 from reprieve.trash import Trash
 
 DEFAULT_PORT = 8765
@@ -30,5 +31,5 @@ def run_console(call: Invocation, trash: Trash, port: int, *, read_only: bool = 
     """Serve the console until it is stopped."""
     import reprieve.web
 
-    with redirect_stdout((call.err if call.json else call.out).stream), suppress(KeyboardInterrupt):
+    with redirect_stdout((call.err if call.json else call.out).stream), until_stopped():
         reprieve.web.serve(trash, port=port, read_only=read_only)
