@@ -46,6 +46,8 @@ def _create(
 ) -> AnyEngine:
     url = _parse(target)
     scheme, _, driver = url.drivername.lower().partition("+")
+    if scheme == "dynamodb":
+        raise ConfigError("AsyncTrash is for SQL databases. On DynamoDB use Trash, in a thread.")
     if scheme not in _BACKENDS:
         raise ConfigError(f"reprieve does not support {scheme}:// databases. {_FORMS}")
     backend = _BACKENDS[scheme]

@@ -86,7 +86,7 @@ class HandOver:
 
     def require_parents_aboard(self) -> None:
         """Refuse if a row would be live while its parent, which other code marked, cannot leave the trash."""
-        for edge in self._left_live:
+        for edge in (edge for edge in self._left_live if edge.place.moved and edge.reference.parent.record):
             parent = edge.reference.parent.trash.alias()
             stamps = parent_stamps(self.claim, edge) - {None}
             if rows := self._sample(edge, stamps, [parent]):  # type: ignore[arg-type]
