@@ -34,6 +34,9 @@ def entity(pk, sk, **more):
         ({"links": {"resource.team": {"parent": "team", "rule": "unlink"}}}, "cannot unlink"),
         (entity("X#{id}", "X") | {"links": {"x.resourceId": TO_RESOURCE}}, "which team"),
         ({"links": {"assignment.after": {"parent": "assignment", "rule": "cascade"}}}, "which startDate"),
+        ({"tables": {"resorce": {"retention": "400d"}}}, "Did you mean 'resource'"),
+        ({"tables": {"resource": {"way": "mark"}}}, "always move"),
+        ({"dynamodb": {"formats": {"assignment.resourceId": "R#{code}"}}}, "does not suit"),
         ({"dynamodb": {"lag": "1s"}}, "lag"),
         ({"dynamodb": {"index_lag": "soon"}}, "length of time"),
         ({"dynamodb": {"indexes": {"assignment.resource": "x"}}}, "Did you mean"),
@@ -71,6 +74,21 @@ def test_a_missing_table_region_or_server(ministack, monkeypatch):
     monkeypatch.delenv("AWS_DEFAULT_REGION")
     with pytest.raises(reprieve.ConfigError, match="AWS_DEFAULT_REGION"):
         attempt()
+
+
+@pytest.mark.parametrize(("column", "message"), [("resourceid", "have 'resourceId'"), ("sk", "key attribute")])
+def test_a_link_that_could_never_find_a_child(new_planner, column, message):
+    planner = new_planner(config={"entities": ENTITIES, "links": {f"assignment.{column}": TO_RESOURCE}})
+    first = planner.fill(2)
+    with pytest.raises(reprieve.ConfigError, match=message):
+        planner.trash.delete("resource", AIKO)
+    assert planner.everything() == first
+
+
+def test_doctor_notices_a_misspelt_link(new_planner):
+    planner = new_planner(config={"entities": ENTITIES, "links": {"assignment.resource_id": TO_RESOURCE}})
+    planner.fill(2)
+    assert "some have 'resourceId'" in planner.trash.doctor()[0].problem
 
 
 def test_a_missing_permission(planner):

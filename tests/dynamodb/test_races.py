@@ -129,6 +129,21 @@ def test_a_child_that_the_index_shows_late_is_taken(new_planner):
     assert planner.trash.delete("resource", AIKO).counts["assignment"] == 3
 
 
+def test_a_strict_delete_lets_the_index_catch_up_first(new_planner):
+    planner = new_planner(indexes=INDEXES, settings={"index_lag": "0.5s"})
+    planner.fill(3)
+    lag(planner, assignment("a1"), time.monotonic() + 0.45)
+    assert planner.trash.delete("resource", AIKO, strict=True).counts["assignment"] == 3
+    assert len(planner.wire.writes()) == 1
+
+
+def test_a_local_index_is_read_consistently_and_not_waited_for(new_planner):
+    planner = new_planner(indexes={"mine": ("pk", "resourceId")}, local=True, settings={"index_lag": "1h"})
+    planner.fill(3)
+    assert planner.trash.delete("resource", AIKO).counts["assignment"] == 3
+    assert [query["ConsistentRead"] for query in planner.wire.sent("Query") if "IndexName" in query] == [True] * 2
+
+
 @pytest.mark.parametrize("verb", ["purge", "doctor"])
 def test_a_child_that_the_index_shows_later_still_is_hidden_and_then_taken(new_planner, verb):
     planner = new_planner(indexes=INDEXES)

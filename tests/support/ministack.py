@@ -94,8 +94,8 @@ class Ministack:
         """Return a boto3 `Table` with a client of its own, which does not retry."""
         return self.session.resource("dynamodb", **self._options()).Table(name)
 
-    def create_table(self, *, keys=("pk", "sk"), indexes=None, projection="KEYS_ONLY", types=None):
-        """Create an empty table and return it. `indexes` maps the name of each global index to its key attributes."""
+    def create_table(self, *, keys=("pk", "sk"), indexes=None, local=False, types=None):
+        """Create an empty table and return it. `indexes` maps the name of each index to its key attributes."""
 
         def schema(names):
             return [
@@ -105,7 +105,7 @@ class Ministack:
         indexes = indexes or {}
         attributes = sorted({*keys, *(name for names in indexes.values() for name in names)})
         described = [
-            {"IndexName": index, "KeySchema": schema(names), "Projection": {"ProjectionType": projection}}
+            {"IndexName": index, "KeySchema": schema(names), "Projection": {"ProjectionType": "KEYS_ONLY"}}
             for index, names in indexes.items()
         ]
         name = f"test_{uuid.uuid4().hex[:12]}"
@@ -114,7 +114,7 @@ class Ministack:
             KeySchema=schema(keys),
             AttributeDefinitions=[{"AttributeName": a, "AttributeType": (types or {}).get(a, "S")} for a in attributes],
             BillingMode="PAY_PER_REQUEST",
-            **({"GlobalSecondaryIndexes": described} if described else {}),
+            **({f"{'Local' if local else 'Global'}SecondaryIndexes": described} if described else {}),
         )
         return self.table(name)
 

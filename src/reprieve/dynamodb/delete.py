@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import json
+import time
 from collections.abc import Callable
 
 from reprieve.dynamodb.context import Context
@@ -101,9 +102,9 @@ def too_many_roots(entity: str, roots: int) -> Unsupported:
     )
 
 
-def reach(context: Context, selection: Selection) -> tuple[Walk, Plan]:
+def reach(context: Context, selection: Selection, not_before: float = 0) -> tuple[Walk, Plan]:
     """Walk from the live items chosen."""
-    finder, entity = Finder(context), context.layout.entity(selection.table)
+    finder, entity = Finder(context, not_before=not_before), context.layout.entity(selection.table)
     roots, already_deleted = _roots(context, finder, entity, selection)
     walk = Walk(finder, selection.cascade, roots)
     plan = walk.plan(entity.name)
@@ -127,7 +128,8 @@ def _roots(context: Context, finder: Finder, entity: Entity, selection: Selectio
 
 
 def _commit(context: Context, request: DeleteRequest) -> tuple[Plan, Drain | None]:
-    walk, plan = reach(context, request.selection)
+    # Children that an index shows only after the commit would need a second transaction.
+    walk, plan = reach(context, request.selection, time.monotonic() + context.layout.index_lag * request.strict)
     confirm(plan, request)
     if not walk.roots:
         return plan, None

@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from difflib import get_close_matches
 
 from reprieve.dynamodb import restore
 from reprieve.dynamodb.context import Context
@@ -80,8 +81,10 @@ class _Survey:
         self.live: set[Name] = set()
         self.referring: dict[tuple[Reference, Name], list[Key]] = defaultdict(list)
         self.unrecognised: dict[Entity, list[Key]] = defaultdict(list)
+        self.attributes: dict[Entity, set[str]] = defaultdict(set)
         for key, item in context.store.read(Expression()):
             if entity := layout.recognise(key):
+                self.attributes[entity].update(item)
                 self.live.update(entity.names(key) if entity.children else ())
                 for link in entity.parents:
                     if name := link.target(key, item):
@@ -92,6 +95,11 @@ class _Survey:
                         self.unrecognised[child].append(key)
 
     def misfits(self) -> Iterator[Finding]:
+        for entity, met in self.attributes.items():
+            for name in sorted(set(entity.link_attributes) - met):
+                for near in get_close_matches(name, met.difference(entity.link_attributes), n=1, cutoff=0.8):
+                    problem = f"A link names {name!r}, which no {entity.name} has, though some have {near!r}."
+                    yield Finding("link spelling", entity.name, problem, "Check it under [links].", fault=False)
         for entity, keys in self.unrecognised.items():
             problem = (
                 f"{len(keys):,} items have the prefix and a link attribute of {entity.name}, but their keys do not fit "

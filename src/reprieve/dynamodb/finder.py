@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import itertools
 import re
 import time
 from collections import defaultdict
@@ -21,6 +22,7 @@ from reprieve.errors import ConfigError, DatabaseError
 MANY_PARENTS = 100
 """For more parents than this in one partition, one pass over it replaces a query for each."""
 FILTERED_VALUES = 40
+SAMPLE = 20
 PAGE_UNITS = 256
 """The read units of a full page. Reading an item by its key takes at least one."""
 
@@ -188,7 +190,10 @@ class Finder:
                 item = record.item()
                 for link, names in wanted.items():
                     if (parent := link.target(record.key, item)) and parent in names:
+                        link.spelling_checked = True
                         yield link, parent, record
+            for link in wanted:
+                self._check_spelling(link, region)
             return
         # A second visit suggests a deep tree, and reading the region once for each level would be quadratic.
         if place not in self._kept:
@@ -198,6 +203,17 @@ class Finder:
                     kept[link, link.target(record.key, record.item())].append(record)
         for link, group in groups.items():
             yield from ((link, name, record) for name in group for record in self._kept[place].get((link, name), ()))
+
+    def _check_spelling(self, link: Reference, region: Region) -> None:
+        """With no schema, a link in the wrong letter case would just find no children. Sample some, once."""
+        if link.spelling_checked or not link.attributes or region[0] is None:
+            return
+        sample = itertools.islice(self.read(link.child, region, Limit=SAMPLE), SAMPLE)
+        met = {name for record in sample for name in record.item()}
+        for name in set(link.attributes) - met:
+            if other := next((other for other in met if other.casefold() == name.casefold()), None):
+                raise ConfigError(f"The link {link.name!r} names {name!r}, but the items have {other!r}. Spell it so.")
+        link.spelling_checked = True
 
 
 def _filter(groups: Mapping[Reference, list[Name]]) -> dict[str, set[str]] | None:

@@ -15,7 +15,7 @@ from reprieve.durations import parse_duration
 from reprieve.dynamodb.records import OURS, Item, Key, Name, Record, text_of
 from reprieve.dynamodb.templates import Template
 from reprieve.errors import ConfigError, InvalidKey
-from reprieve.graph import Graph, Link, Rule, Table
+from reprieve.graph import Graph, Link, Rule, Table, Way
 from reprieve.keys import parse_keys
 from reprieve.labels import label_columns, make_label
 from reprieve.results import RowRef
@@ -118,6 +118,7 @@ class Reference:
     format: Template | None
     """For a link whose one attribute holds the parent's fields within other text, as in `RES#{id}`."""
     index: str | None
+    spelling_checked: bool = False
 
     def __post_init__(self) -> None:
         self.name = self.link.name
@@ -160,6 +161,10 @@ class Layout:
         self.settings = _convert(config.dynamodb, Settings, "dynamodb")
         self.index_lag = parse_duration(self.settings.index_lag).total_seconds()
         self.entities = {name: self._entity(name, config) for name in config.entities}
+        for typed in config.tables:
+            # A misspelt name would silently give its items the default retention.
+            if config.way_of(names.resolve(typed, self.entities, "entity", ConfigError)) is Way.MARK:
+                raise ConfigError(f"On DynamoDB items always move. Take way out of [tables.{typed}].")
         self._by_precision = sorted(
             self.entities.values(), key=lambda entity: -entity.pk.literal_length - entity.sk.literal_length
         )

@@ -23,6 +23,8 @@ SHARED = f"{OURS}trash#shared"
 TRACKED, LEAVES = f"{OURS}tracked#", f"{OURS}leaves#"
 VEIL = f"{OURS}veil"
 PART_BYTES = 390_000
+PACK_CONTENTS = 200
+"""Taking anything out of a pack rewrites the rest, so packs are kept near the size of a transaction."""
 
 Key: TypeAlias = tuple[str, str]
 Item: TypeAlias = dict[str, dict[str, Any]]
@@ -177,7 +179,7 @@ def in_packs(contents: Iterable[Content]) -> Iterator[list[Content]]:
     group: list[Content] = []
     size = 0
     for content in contents:
-        if group and size + weight_of(content) > PART_BYTES:
+        if len(group) == PACK_CONTENTS or (group and size + weight_of(content) > PART_BYTES):
             yield group
             group, size = [], 0
         group.append(content)
