@@ -1,0 +1,161 @@
+"""Time purge beside a bare DELETE ... LIMIT loop, and on MariaDB beside pt-archiver.
+
+    python -m benchmarks.purge [--rows 200000] [--engine postgresql] [--case marked] [--repeat 3]
+
+Each side gets a fresh database with the same rows and indexes, and the sides take turns. The best time counts.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack
+from functools import partial
+
+import sqlalchemy as sa
+
+from tests.support.database import empty_database
+from tests.support.servers import SERVERS
+
+BATCH = 10_000
+ROWS_PER_TINY_DELETION = 4
+ROWS_PER_PARENT = 10
+CASES = {
+    "marked": "one deletion, marked",
+    "moved": "one deletion, moved",
+    "strays": "marked by other code",
+    "family": f"one deletion, marked, a parent to every {ROWS_PER_PARENT} rows",
+    "tiny": f"deletions of {ROWS_PER_TINY_DELETION} rows, marked",
+}
+SECONDS_LATER = {
+    "postgresql": "timestamptz '2020-01-01 00:00:00.000001+00' + ({}) * interval '1 second'",
+    "mysql": "timestamp '2020-01-01 00:00:00.000001' + INTERVAL ({}) SECOND",
+    "sqlite": "datetime('2020-01-01', ({}) || ' seconds') || '.000001'",
+}
+
+
+def own(db, name):
+    return f"reprieve.{name}" if db.kind == "postgresql" else f"reprieve_{name}"
+
+
+def prepare(db, case, rows):
+    """Make `rows` due rows beside a quarter as many live ones. Return the `Trash`, and the tables children first."""
+    marker, total = ", deleted_at {stamp}" * (case != "moved"), rows + rows // 4
+    digits = range(len(str(total)))
+    numbers = f"""(SELECT {" + ".join(f"d{n}.n * {10**n}" for n in digits)} AS n
+        FROM {", ".join(f"digits d{n}" for n in digits)} WHERE d{digits[-1]}.n <= {str(total)[0]}) numbers"""
+    db.run("CREATE TABLE digits (n int)", f"INSERT INTO digits VALUES {', '.join(f'({n})' for n in range(10))}")
+    tables, key = ["events"], ""
+    if case == "family":
+        tables, key = ["events", "users"], ", FOREIGN KEY (user_id) REFERENCES users (id)"
+        db.run(
+            f"CREATE TABLE users (id {{serial}}{marker})",
+            f"INSERT INTO users (id) SELECT n + 1 FROM {numbers} WHERE n < {total // ROWS_PER_PARENT} ORDER BY n",
+        )
+    stamp = f"CASE WHEN n < {rows} THEN {SECONDS_LATER[db.kind].format(divided(db, ROWS_PER_TINY_DELETION))} END"
+    stamped = case in ("strays", "tiny")
+    db.run(
+        f"CREATE TABLE events (id {{serial}}, user_id int NOT NULL, body varchar(80){marker}{key})",
+        f"""INSERT INTO events (id, user_id, body{", deleted_at" * stamped})
+            SELECT n + 1, {divided(db, ROWS_PER_PARENT)} + 1, '{"x" * 60}'{f", {stamp}" * stamped}
+            FROM {numbers} WHERE n < {total} ORDER BY n""",
+        "CREATE INDEX events_user ON events (user_id)",
+        "DROP TABLE digits",
+    )
+    trash = db.trash()
+    if case == "tiny":  # The entries that so many calls of `delete` would have written.
+        db.run(
+            f"""INSERT INTO {own(db, "deletions")}
+            (stamp, state, root_table, roots, root_condition, cascaded, counts, unlinked)
+            SELECT deleted_at, 'restorable', 'events', {ROWS_PER_TINY_DELETION}, 'user_id = 1', 0, :counts, '{{}}'
+            FROM events WHERE deleted_at IS NOT NULL GROUP BY deleted_at ORDER BY deleted_at""",
+            counts=f'{{"events": {ROWS_PER_TINY_DELETION}}}',
+        )
+    elif case == "family":
+        trash.delete("users", where=f"id <= {rows // ROWS_PER_PARENT}", cascade=True)
+    elif case != "strays":
+        trash.delete("events", where=f"id <= {rows}")
+    return trash, [own(db, "trash_events")] if case == "moved" else tables
+
+
+def divided(db, by):
+    return f"n {'DIV' if db.kind == 'mysql' else '/'} {by}"
+
+
+def due(table):
+    return f"{'reprieve_stamp' if 'trash' in table else 'deleted_at'} < '2037-01-01'"
+
+
+def bare_loop(db, _, tables):
+    spelling = {
+        "postgresql": "DELETE FROM {0} WHERE ctid = ANY (ARRAY(SELECT ctid FROM {0} WHERE {1} LIMIT {2}))",
+        "mysql": "DELETE FROM {0} WHERE {1} LIMIT {2}",
+        "sqlite": "DELETE FROM {0} WHERE rowid IN (SELECT rowid FROM {0} WHERE {1} LIMIT {2})",
+    }
+    with db.engine.connect() as connection:
+        for table in tables:
+            deleted = BATCH
+            while deleted == BATCH:
+                deleted = connection.exec_driver_sql(spelling[db.kind].format(table, due(table), BATCH)).rowcount
+                connection.commit()
+
+
+def purge(_, trash, __):
+    trash.purge(older_than="0")
+
+
+def pt_archiver(db, _, tables):
+    url = sa.make_url(db.url)
+    login = f"h={url.host},P={url.port},u={url.username},D={url.database}" + f",p={url.password}" * bool(url.password)
+    options = ["--purge", "--bulk-delete", "--no-version-check", "--no-check-charset", "--commit-each"]
+    for table in tables:
+        source = [
+            "--source",
+            f"{login},t={table}",
+            "--where",
+            due(table),
+            f"--limit={BATCH}",
+            "--nosafe-auto-increment",
+        ]
+        subprocess.run(["pt-archiver", *source, *options], check=True)
+
+
+def measure(new_database, case, rows, side):
+    with new_database() as db:
+        trash, tables = prepare(db, case, rows)
+        started = time.perf_counter()
+        side(db, trash, tables)
+        seconds = time.perf_counter() - started
+        left = [db.column(f"SELECT count(*) FROM {table} WHERE {due(table)}")[0] for table in tables]
+        assert not any(left) and db.column("SELECT count(*) FROM events") == [rows // 4], f"{side.__name__}: {left}"
+    return seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rows", type=int, nargs="+", default=[200_000])
+    parser.add_argument("--engine", nargs="+", choices=SECONDS_LATER, default=list(SECONDS_LATER))
+    parser.add_argument("--case", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--repeat", type=int, default=3)
+    options = parser.parse_args()
+    print("| engine | case | rows | bare loop | purge | ratio | pt-archiver |\n" + "| --- " * 7 + "|")
+    for kind in options.engine:
+        with ExitStack() as stack:
+            url = os.environ.get(f"REPRIEVE_TEST_{kind.upper()}")
+            if kind in SERVERS and not url:
+                url = stack.enter_context(SERVERS[kind](durable=True)).url
+            new_database = partial(empty_database, kind, url, stack.enter_context(tempfile.TemporaryDirectory()))
+            for case in options.case:
+                peer = kind == "mysql" and case == "marked" and shutil.which("pt-archiver")
+                sides = [bare_loop, purge, *([pt_archiver] if peer else [])]
+                for rows in options.rows:
+                    runs = [[measure(new_database, case, rows, side) for side in sides] for _ in range(options.repeat)]
+                    bare, ours, *others = map(min, zip(*runs, strict=True))
+                    times = f"{bare:.2f} s | {ours:.2f} s | {ours / bare:.2f} | {''.join(f'{t:.2f} s' for t in others)}"
+                    print(f"| {kind} | {CASES[case]} | {rows:,} | {times} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""Choose among the rows that have had the same key, which may be different people's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from reprieve.errors import AmbiguousKey, NotFound, UsageError
+from reprieve.results import RowRef
+
+Pick: TypeAlias = int | str | None
+CURRENT, ALL = "current", "all"
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Namesake:
+    """A row that has the key, in its table (`current`) or in the trash. `found` is for the back end's own use."""
+
+    row: RowRef
+    current: bool
+    deletion: int | None
+    found: Any = None
+
+    def __str__(self) -> str:
+        if self.current:
+            return f"{self.row} in the table (--pick {CURRENT})"
+        if self.deletion is None:
+            return f"{self.row} in the trash"
+        return f"{self.row} in deletion {self.deletion} (--pick {self.deletion})"
+
+
+def choose(namesakes: Sequence[Namesake], pick: Pick) -> list[Namesake]:
+    """Return those that are meant, of one or more rows with one key. Refuse to guess."""
+    pick = _read(pick)
+    listed = "; ".join(map(str, namesakes[:_MOST_NAMED])) + ("; ..." if len(namesakes) > _MOST_NAMED else "")
+    if pick is None and len(namesakes) > 1:
+        raise AmbiguousKey(
+            f"{len(namesakes):,} rows have had this key: {listed}. "
+            f"Say which to erase with --pick (pick=), or erase them all with --pick {ALL}."
+        )
+    chosen = [each for each in namesakes if pick in (None, ALL, each.deletion) or (pick == CURRENT and each.current)]
+    if not chosen:
+        raise NotFound(f"--pick {pick} fits no row with this key. Choose from: {listed}.")
+    return chosen
+
+
+def _read(pick: Pick) -> Pick:
+    text = str(pick).strip().lower()
+    if pick is None or text in (CURRENT, ALL):
+        return pick and text
+    if text.isdecimal() and len(text) < 20:
+        return int(text)
+    raise UsageError(f"Cannot pick {pick!r}. Give a deletion's id, {CURRENT} or {ALL}.")

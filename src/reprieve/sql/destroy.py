@@ -1,0 +1,156 @@
+"""Remove rows for good, and whatever of reprieve's own refers to them. Purge and erase both end here."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from reprieve.errors import PermissionDenied, Refused
+from reprieve.results import Blocker, RowRef
+from reprieve.sql.batches import chunks
+from reprieve.sql.dialects.retention import retention_for
+from reprieve.sql.preview import SAMPLES
+from reprieve.sql.references import Reference
+from reprieve.sql.rowsets import Part, Rows, RowSet, count, every_child, exists, groups_of, identity, is_cyclic, targets
+from reprieve.sql.storage import LINK, MOVE, PIN, Place, Store
+from reprieve.sql.unlink import has_records, of_link, records_of
+from reprieve.sql.values import GONE, STAMP, Condition, among, inline, raw
+from reprieve.sql.work import Work
+
+SCRUBBED = dict.fromkeys(("root_key", "label", "root_condition", "reason"))
+"""Blanks the columns of a ledger entry that describe its rows."""
+
+
+class Spared(Refused):
+    """The database kept rows that it was told to delete."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(
+            f"Some rows of {store.name} were not destroyed, so none were. A trigger or a rule kept them, or their key "
+            "is NULL. Let this user delete them."
+        )
+
+
+def with_children(work: Work, stores: Iterable[Store]) -> list[Store]:
+    """Return tables together with those that destroying their rows could affect."""
+    found = {each: None for store in stores for each in (store, *(link.child for link in every_child(work, store)))}
+    return list(found)
+
+
+def require_visible(work: Work, stores: Sequence[Store]) -> None:
+    """Refuse to judge by some of the rows. A foreign key's action would reach the others."""
+    if hiding := retention_for(work.dialect).hiding(work, stores):
+        raise PermissionDenied(
+            f"A row policy on {hiding[0].name} can hide rows from this user, so it cannot tell what destroying rows "
+            "would take along or leave behind. Connect as the table's owner, or as a role with BYPASSRLS."
+        )
+
+
+def destroy(doomed: RowSet, *, partly: bool = False) -> Counter[str]:
+    """Delete rows that nothing outside the set needs, children first. Unless `partly`, all have to go."""
+    work, counts = doomed.work, Counter[str]()
+    for rows in doomed:
+        _show(rows)
+        for part in rows.parts:
+            for records, chosen in records_about(work, rows.place, part):
+                work.execute(records.delete().where(chosen))
+    with work.dialect.unchecked(work):
+        for group in reversed(groups_of(work, doomed.stores)):
+            trash = [doomed[store.trash] for store in group]
+            homes = [doomed[store.home] for store in group if doomed[store.home].size]
+            done = {rows: _delete(rows) for rows in trash}
+            done |= _delete_at_once(homes) if is_cyclic(work, group) else {rows: _delete(rows) for rows in homes}
+            for rows, deleted in done.items():
+                # SQLite does not count a row that a cascade from another of the set reached first.
+                short = deleted < rows.size and not partly
+                if short and any(exists(work, rows.place, part.find(rows.place)) for part in rows.parts):
+                    raise Spared(rows.place.store)
+                counts[rows.place.store.name] += deleted if partly else rows.size
+    for store in doomed.stores:
+        for reference in work.schema.pinned(store):
+            for place, part in doomed[store.home].referrers(reference):
+                if place.moved:
+                    work.execute(place.update({reference.pin: sa.literal(GONE, STAMP)}).where(part.find(place)))
+    return +counts
+
+
+def records_about(work: Work, place: Place, part: Part) -> Iterator[tuple[Place, Condition]]:
+    """Select the unlink records that some rows are the child or the parent of, in the tables that have any."""
+    store, row = place.store, place.alias()
+
+    def chosen(values: Sequence[Any]) -> Any:
+        return work.current(sa.select(*values).where(part.find(row)))
+
+    if store.unlinkable and exists(work, records := records_of(store), sa.true()):
+        own = records.columns([*store.key, *([MOVE] if place.moved else [])])
+        yield records, sa.and_(among(own, chosen(identity(row))), sa.true() if place.moved else records[MOVE].is_(None))
+    for reference in work.schema.pinned(store):
+        if reference.recorded and has_records(work, reference):
+            records = records_of(reference.child)
+            values = [*reference.values(records), *([records[PIN]] if place.moved else [])]
+            owned = sa.and_(of_link(records, reference), among(values, chosen(targets(reference, row))))
+            yield records, owned if place.moved else sa.and_(owned, records[PIN].is_(None))
+
+
+def clear(doomed: RowSet, reference: Reference) -> None:
+    """Unlink, for good, the rows that stay and refer to the set."""
+    work, store, link = doomed.work, reference.child, reference.link
+    for place, part in doomed.referrers(reference):
+        rows = sa.and_(part.find(place), doomed.lacks(place))
+        if not exists(work, place, rows):
+            continue
+        if reference.recorded:  # An earlier parent's record would fill the column again when that parent returned.
+            records = records_of(store)
+            same = [inline(number) for number, columns in store.unlinkable.items() if columns == link.columns]
+            children = work.current(sa.select(*identity(place)).where(rows))
+            earlier = among(records.columns(column.name for column in identity(place)), children)
+            at_home = sa.true() if place.moved else records[MOVE].is_(None)
+            work.execute(records.delete().where(records[LINK].in_(same), earlier, at_home))
+        values: dict[str, Any] = dict.fromkeys(reference.cleared, raw(link.replacement() if link.replacement else None))
+        work.execute(place.update({**values, reference.pin: None} if place.moved else values).where(rows))
+        if not place.moved and store.shape.intercepts("UPDATE") and exists(work, place, rows):
+            raise Refused(
+                f"A trigger or a rule kept {link.name} from being cleared, so nothing was destroyed. "
+                f"Let this user update {store.name}."
+            )
+
+
+def blocker(work: Work, reference: Reference, found: Iterable[tuple[Place, Condition]]) -> Blocker | None:
+    """Count and sample the rows that are in the way through one link. The conditions must not overlap."""
+    store, link, total = reference.child, reference.link, 0
+    samples: list[RowRef] = []
+    for place, rows in found:
+        if number := count(work, place, rows):
+            total += number
+            select = sa.select(*place.columns(store.naming)).where(rows).limit(inline(SAMPLES))
+            samples += map(store.ref, work.execute(work.current(select)))
+    return Blocker(link.child, link.name, link.parent, total, tuple(samples[:SAMPLES]), link.fixed) if total else None
+
+
+def witness_of(work: Work, store: Store) -> Callable[[list[dict[str, Any]]], None] | None:
+    return work.witness(store.name) if work.witness else None
+
+
+def _show(rows: Rows) -> None:
+    work, place = rows.work, rows.place
+    if witness := witness_of(work, place.store):
+        names = list(place.store.shape.columns)
+        for part in rows.parts:
+            found = work.execute(work.current(sa.select(*place.columns(names)).where(part.find(place)))).all()
+            for chunk in chunks(found):
+                witness([dict(zip(names, row, strict=True)) for row in chunk])
+
+
+def _delete(rows: Rows) -> int:
+    return sum(rows.work.count(rows.place.delete().where(part.find(rows.place))) for part in rows.parts)
+
+
+def _delete_at_once(cycle: Sequence[Rows]) -> dict[Rows, int]:
+    if not cycle:
+        return {}
+    work = cycle[0].work
+    statements: list[Any] = [rows.place.delete().where(rows.whole().find(rows.place)) for rows in cycle]
+    return dict(zip(cycle, work.dialect.together(statements)(work, {}), strict=True))

@@ -1,0 +1,33 @@
+"""Purge and erase on MariaDB and MySQL."""
+
+from __future__ import annotations
+
+import sqlalchemy as sa
+
+from reprieve.errors import Unsupported
+from reprieve.sql.dialects.retention import Retention
+from reprieve.sql.storage import Place, table_clause
+from reprieve.sql.values import Condition, inline
+from reprieve.sql.work import Work
+
+
+class MySQLRetention(Retention):
+    def delete_some(self, place: Place, rows: Condition, still: Condition, limit: int) -> sa.Executable:
+        return sa.delete(place.source).where(rows).with_dialect_options(mysql_limit=limit, mariadb_limit=limit)
+
+    def delete_records(self, records: Place, rows: Condition, limit: int) -> sa.Executable:
+        # A DELETE that has a LIMIT cannot be planned as a join, but a derived table can.
+        assert records.store.dialect.row_id
+        row_id = records.store.dialect.row_id.name
+        chosen = sa.select(sa.column(row_id)).select_from(records.source).where(rows).limit(inline(limit)).subquery()
+        table = table_clause(records.store.own("unlinks"), [row_id])
+        return sa.delete(table).where(table.c[row_id] == chosen.c[row_id])
+
+    def replica_lag(self, work: Work) -> float:
+        raise Unsupported(
+            "A MySQL or MariaDB primary does not know how far its replicas are behind. "
+            "Measure that on a replica with --lag-command (lag_probe=)."
+        )
+
+
+RETENTION = MySQLRetention()

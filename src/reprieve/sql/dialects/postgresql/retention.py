@@ -1,0 +1,51 @@
+"""Purge and erase on PostgreSQL."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from reprieve.errors import PermissionDenied
+from reprieve.sql.dialects.base import run_sql
+from reprieve.sql.dialects.retention import Retention
+from reprieve.sql.storage import Place, Store
+from reprieve.sql.values import RAW, Condition, among, inline
+from reprieve.sql.work import Work
+
+# Without pg_monitor, a replica's row is there but blank. An idle replica that has caught up has a NULL lag.
+_LAG = """SELECT coalesce(bool_or(state IS NULL), false), coalesce(extract(epoch FROM max(replay_lag)), 0)
+FROM pg_stat_replication"""
+
+
+class PostgreSQLRetention(Retention):
+    def delete_some(self, place: Place, rows: Condition, still: Condition, limit: int) -> sa.Executable:
+        ctid, partition = sa.literal_column("ctid", RAW), sa.literal_column("tableoid", RAW)
+        partitioned = place.store.shape.partitioned and not place.moved  # Each partition numbers its own rows.
+        address = [partition, ctid] if partitioned else [ctid]
+        chosen = sa.select(*address).select_from(place.source).where(rows).limit(inline(limit)).correlate(None)
+        if not partitioned:
+            return place.delete().where(ctid == sa.any_(sa.func.array(chosen.scalar_subquery())), still)
+        batch = chosen.cte()
+        anywhere = sa.func.array(sa.select(*list(batch.c)[1:]).scalar_subquery())
+        return place.delete().where(ctid == sa.any_(anywhere), among(address, sa.select(batch)), still)
+
+    def hiding(self, work: Work, stores: Sequence[Store]) -> list[Store]:
+        policed = {store.shape.oid: store for store in stores if store.shape.policed}
+        if not policed:
+            return []
+        oids = ",".join(map(str, policed))
+        active = f"SELECT id::bigint FROM unnest('{{{oids}}}'::oid[]) t (id) WHERE row_security_active(id)"
+        return [policed[oid] for oid in run_sql(work.connection, active).scalars()]
+
+    def replica_lag(self, work: Work) -> float:
+        hidden, seconds = run_sql(work.connection, _LAG).one()
+        if hidden:
+            raise PermissionDenied(
+                "This user cannot see how far the replicas are behind. Grant it pg_monitor, "
+                "or measure the lag with --lag-command (lag_probe=)."
+            )
+        return float(seconds)
+
+
+RETENTION = PostgreSQLRetention()

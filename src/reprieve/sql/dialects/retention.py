@@ -1,0 +1,49 @@
+"""What purge and erase ask of a database."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, ClassVar
+
+import sqlalchemy as sa
+
+from reprieve.sql.dialects.base import Dialect
+from reprieve.sql.storage import Place, Store
+from reprieve.sql.values import Condition
+from reprieve.sql.work import Work
+
+
+class Retention(ABC):
+    """One kind of database. It holds no state."""
+
+    can_compact: ClassVar[bool] = False
+    """Whether `compact` can rid the files of what was deleted from them."""
+
+    @abstractmethod
+    def delete_some(self, place: Place, rows: Condition, still: Condition, limit: int) -> sa.Executable:
+        """Build a DELETE of at most `limit` of `rows`. `still` has to hold of one that is changed while it waits."""
+
+    def delete_records(self, records: Place, rows: Condition, limit: int) -> sa.Executable:
+        """Do the same for unlink records, which `rows` finds through another table."""
+        return self.delete_some(records, rows, sa.true(), limit)
+
+    def prepare_batch(self, work: Work) -> None:  # noqa: B027
+        """Set up a purge's own transaction."""
+
+    def hiding(self, work: Work, stores: Sequence[Store]) -> list[Store]:
+        """Return the tables that may have rows which this user cannot see."""
+        return []
+
+    @abstractmethod
+    def replica_lag(self, work: Work) -> float:
+        """Return how many seconds the slowest replica is behind."""
+
+    def compact(self, connection: Any) -> None:  # noqa: B027
+        """Rewrite the files without their free space, through a DBAPI connection that has no work in progress."""
+
+
+def retention_for(dialect: Dialect) -> Retention:
+    found: Retention = import_module(f"reprieve.sql.dialects.{dialect.name}.retention").RETENTION
+    return found

@@ -1,0 +1,122 @@
+"""Destroy what is due, in batches that are each a transaction.
+
+No batch trusts what an earlier one saw, so a purge can be killed, run twice at once, or raced by a restore.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from datetime import datetime
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import sqlalchemy as sa
+
+from reprieve.holds import refuse_held
+from reprieve.pace import Pace
+from reprieve.requests import PurgeRequest
+from reprieve.results import Purge, State
+from reprieve.sql import ledger
+from reprieve.sql.batches import chunks
+from reprieve.sql.destroy import SCRUBBED
+from reprieve.sql.dialects.retention import retention_for
+from reprieve.sql.erase.compaction import compact_if_owed
+from reprieve.sql.purge import report, waves
+from reprieve.sql.purge.cohorts import Due
+from reprieve.sql.purge.sweep import Sweep
+from reprieve.sql.purge.waves import Outcome
+from reprieve.sql.values import inline
+from reprieve.sql.work import Work
+
+if TYPE_CHECKING:
+    from reprieve.sql.backend import SqlBackend
+
+Result = TypeVar("Result")
+
+
+def purge(backend: SqlBackend, request: PurgeRequest) -> Purge:
+    run = _Run(backend, request)
+    return run.read(report.forecast) if request.dry_run else run.purge()
+
+
+class _Run:
+    def __init__(self, backend: SqlBackend, request: PurgeRequest) -> None:
+        self.backend = backend
+        self.request = request
+        self.pace = Pace(request, backend.sleep, lambda: backend.run(retention_for(backend.dialect).replica_lag))
+        self.counts = Counter[str]()
+        self.closed = 0
+        self.now = backend.run(self._begin)
+
+    def read(self, look: Callable[[Due], Result]) -> Result:
+        return self.backend.run(lambda work: look(Due(work, self.request, self.now)))
+
+    def purge(self) -> Purge:
+        # A row can wait for one of a later deletion, or be carried to a place that was already swept.
+        while True:
+            before = self.counts.total()
+            self._batches(waves.purge_wave, self.read(waves.start))
+            if not self.pace.stopped and (strays := self.read(_tables_with_strays)):
+                self._batches(partial(_sweep, tables=strays, mixed=False), frozenset())
+            backlog, blockers = self.read(partial(report.remainder, stopped=self.pace.stopped))
+            if self.pace.stopped or not backlog:
+                break
+            if self.counts.total() == before:  # Rows of different deletions can refer to each other.
+                self._batches(partial(_sweep, tables=list(backlog), mixed=True), frozenset())
+                if self.counts.total() == before:
+                    break
+        if not self.pace.stopped:
+            self._batches(_scrub_restored, self.read(_restored_to_scrub) or None)
+            compact_if_owed(self.backend)
+        return Purge(dict(self.counts), self.closed, tuple(blockers), self.read(report.count_held), dict(backlog))
+
+    def _begin(self, work: Work) -> datetime:
+        if self.request.deletion is not None:
+            refuse_held([ledger.get(work, self.request.deletion)], "purge")
+        return work.verify([])
+
+    def _batches(self, batch: Callable[[Due, Any], Outcome], position: Any) -> None:
+        while position is not None and self.pace.proceed():
+            outcome = self.backend.run(partial(self._transact, batch, position), write=True)
+            position = outcome.following
+            self.counts += outcome.counts
+            self.closed += outcome.closed
+            if outcome.worked:
+                self.pace.worked()
+                if self.request.progress:
+                    self.request.progress(dict(self.counts))
+
+    def _transact(self, batch: Callable[[Due, Any], Outcome], position: Any, work: Work) -> Outcome:
+        work.dialect.serialize(work)
+        if work.joined:
+            work.verify([])
+        else:
+            retention_for(work.dialect).prepare_batch(work)
+        return batch(Due(work, self.request, self.now), position)
+
+
+def _tables_with_strays(due: Due) -> list[str]:
+    return [store.name for store in due.stores_with_strays()]
+
+
+def _sweep(due: Due, done: frozenset[Hashable], *, tables: list[str], mixed: bool) -> Outcome:
+    room = due.request.batch_size
+    sweep = Sweep(due.work, due.everything(begun=True) if mixed else due.strays(), room, done)
+    finished = sweep.run(due.stores_in(tables))
+    return Outcome(None if finished else frozenset(sweep.done), sweep.counts, worked=sweep.room < room)
+
+
+def _restored_to_scrub(due: Due, after: int = 0) -> list[int]:
+    entries = due.entries
+    telling = sa.or_(*(entries[name].is_not(None) for name in SCRUBBED))
+    rows = entries.state == State.RESTORED.value, entries.hold.is_(None), due.old(), telling, entries.id > after
+    select = sa.select(entries.id).where(*rows).order_by(entries.id).limit(inline(due.request.batch_size))
+    return list(due.work.execute(select).scalars())
+
+
+def _scrub_restored(due: Due, ids: list[int]) -> Outcome:
+    """A restored deletion has no rows to purge, but its entry would go on naming them for ever."""
+    for chunk in chunks(ids):
+        due.work.execute(due.ledger.update().where(due.entries.id.in_(chunk)).values(SCRUBBED))
+    return Outcome(_restored_to_scrub(due, ids[-1]) or None)

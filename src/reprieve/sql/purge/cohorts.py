@@ -1,0 +1,172 @@
+"""Which rows are due: those of the ledger's old entries, and the strays that other code marked long ago."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from reprieve.requests import PurgeRequest
+from reprieve.results import State
+from reprieve.sql import ledger
+from reprieve.sql.holds import OPEN
+from reprieve.sql.rowsets import Part
+from reprieve.sql.storage import Place, Store
+from reprieve.sql.values import STAMP, Condition, Expression, inline
+from reprieve.sql.work import Work
+
+EARLIEST = datetime(1980, 1, 1, tzinfo=UTC)
+"""An earlier mark is no date of deletion: it is a 0, a flag or an epoch that an application may mean as live."""
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Due rows, in any place. `still` tests one cheaply, with no index.
+
+    The rows of a deletion go on its date even if rows in the trash refer to them. A stray waits for those rows, which
+    could otherwise never be restored; `waits` selects such rows, and is None if there are none.
+    """
+
+    part: Part
+    still: Callable[[Place], Condition]
+    waits: Callable[[Place], Condition] | None = None
+
+
+def bound(stamp: Any) -> Expression:
+    return sa.literal(stamp, STAMP)
+
+
+class Due:
+    """What a request covers at the time `now`, as conditions."""
+
+    def __init__(self, work: Work, request: PurgeRequest, now: datetime) -> None:
+        self.work = work
+        self.request = request
+        self.now = now
+        self.ledger = ledger.table(work)
+        self.entries = self.ledger.c
+        config = work.schema.config
+        names = [] if request.older_than is not None or not config.tables else work.schema.catalog.tables
+        self._default = config.retention_of(()) if request.older_than is None else request.older_than
+        self._retention = {name: config.retention_of([name]) for name in names}
+        self._shortest = min(self._retention.values(), default=self._default)
+
+    # The ledger
+
+    def old(self) -> Condition:
+        """Select the entries, in any state, whose time has come."""
+        entries = self.entries
+        if self.request.deletion is not None:
+            return entries.id == self.request.deletion
+        longer = sorted(((span, name) for name, span in self._retention.items() if span > self._shortest), reverse=True)
+        cases = [(self.has_rows_in(name), self._cutoff(span)) for span, name in longer]
+        return entries.stamp <= (sa.case(*cases, else_=self._cutoff()) if cases else self._cutoff())
+
+    def has_rows_in(self, table: str) -> Condition:
+        spelled = json.dumps(table, ensure_ascii=False) + ":"
+        return sa.func.replace(self.entries.counts, spelled, "") != self.entries.counts
+
+    def but_for_holds(self) -> Condition:
+        state = self.entries.state
+        if self.request.deletion is not None:
+            return sa.and_(self.old(), state.in_([each.value for each in OPEN]))
+        return sa.or_(state == State.PURGING.value, sa.and_(state == State.RESTORABLE.value, self.old()))
+
+    def chosen(self) -> Condition:
+        """Select the entries to purge. One that an earlier run began is finished whatever its age."""
+        return sa.and_(self.but_for_holds(), self.entries.hold.is_(None))
+
+    def _cutoff(self, span: timedelta | None = None) -> Expression:
+        return self.work.dialect.typed_stamp(bound(self.now - (self._shortest if span is None else span)))
+
+    # Rows
+
+    def wave(self, first: datetime, last: datetime) -> Cohort:
+        """Return the rows of the chosen entries in a range of stamps."""
+
+        def still(place: Place) -> Condition:
+            return place.stamp.between(bound(first), bound(last))
+
+        if first == last:
+            return Cohort(Part(lambda place: place.held_by(bound(first)), still), still)
+
+        def test(place: Place) -> Condition:
+            within = self.entries.stamp.between(bound(first), bound(last))
+            return sa.and_(still(place), self._has_entry(place.stamp, sa.and_(within, self.chosen())))
+
+        def find(place: Place) -> Condition:
+            low, high = (place.stored(bound(stamp)) for stamp in (first, last))
+            return sa.and_(place.stamp_column.between(low, high), test(place))
+
+        return Cohort(Part(find, test), still)
+
+    def strays(self) -> Cohort:
+        def find(place: Place) -> Condition:
+            return sa.and_(self._near(place), self._is_stray(place.store, place.stamp))
+
+        return Cohort(Part(find, self._stray_row), lambda place: self._aged(place.store, place.stamp), _all)
+
+    def everything(self, *, begun: bool = False) -> Cohort:
+        """Return strays and the rows of the chosen entries, or only of those that are being purged."""
+        entries = sa.and_(self.chosen(), self.entries.state == State.PURGING.value) if begun else self.chosen()
+
+        def recorded(place: Place) -> Condition:
+            return self._has_entry(place.stamp, entries)
+
+        def rows(place: Place) -> Condition:
+            return sa.and_(place.deleted, sa.or_(recorded(place), self._stray_row(place)))
+
+        return Cohort(Part.where(rows), lambda place: place.deleted, lambda place: ~recorded(place))
+
+    def stores_with_strays(self) -> list[Store]:
+        if self.request.deletion is not None:
+            return []
+        return [store for store in self.work.schema.installed if any(map(self._has_strays, store.places))]
+
+    def stores_in(self, counts: Any) -> list[Store]:
+        """Return the tables that are named in an entry's counts and are still there."""
+        stores = self.work.schema.stores
+        return [stores[name] for name in counts if name in stores and stores[name].record]
+
+    def _has_strays(self, place: Place) -> bool:
+        stamps = sa.select(place.stamp_column.label("value")).where(self._near(place)).distinct().subquery()
+        stray = self._is_stray(place.store, place.as_stamp(stamps.c.value))
+        select = sa.select(inline(1)).select_from(stamps).where(stray).limit(inline(1))
+        return self.work.execute(select).first() is not None
+
+    def _near(self, place: Place) -> Condition:
+        return sa.and_(place.deleted, place.between(EARLIEST, self.now - self._span(place.store)))
+
+    def _stray_row(self, place: Place) -> Condition:
+        return sa.and_(place.deleted, self._is_stray(place.store, place.stamp))
+
+    def _is_stray(self, store: Store, stamp: Expression) -> Condition:
+        if self.request.deletion is not None:
+            return sa.false()
+        conditions = [~self._has_entry(stamp, self.entries.state.in_([each.value for each in OPEN]))]
+        conditions.append(self._aged(store, stamp))
+        for other in self.work.schema.installed:  # Rows that share a stamp are one deletion, kept for the longest.
+            for place in other.places if other.marker and self._span(other) > self._span(store) else ():
+                row = place.alias()
+                shares = sa.exists().where(row.held_by(stamp)).correlate_except(row.source)
+                conditions.append(sa.or_(self._aged(other, stamp), ~shares))
+        return sa.and_(*conditions)
+
+    def _aged(self, store: Store, stamp: Expression) -> Condition:
+        time = self.work.dialect.sortable(stamp)
+        return sa.and_(time >= bound(EARLIEST), time < bound(self.now - self._span(store)))
+
+    def _span(self, store: Store) -> timedelta:
+        return self._retention.get(store.name, self._default)
+
+    def _has_entry(self, stamp: Expression, entries: Condition) -> Condition:
+        select = sa.select(inline(1)).where(self.entries.stamp == stamp, entries).correlate_except(self.ledger)
+        return (self.work.current(select) if self.work.joined else select).exists()
+
+
+def _all(place: Place) -> Condition:
+    return sa.true()

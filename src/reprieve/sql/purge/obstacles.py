@@ -1,0 +1,101 @@
+"""What keeps a due row from going: a row that stays and refers to it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import sqlalchemy as sa
+
+from reprieve.graph import Rule
+from reprieve.results import Blocker
+from reprieve.sql.destroy import blocker
+from reprieve.sql.purge.cohorts import Cohort
+from reprieve.sql.references import Reference
+from reprieve.sql.rowsets import Part, RowSet, Test, groups_of, is_cyclic
+from reprieve.sql.storage import MOVE, Place, Store
+from reprieve.sql.values import Condition, inline, is_false
+from reprieve.sql.work import Work
+
+
+def is_signature(reference: Reference) -> bool:
+    """Tell whether a link only says who deleted a row, so that purge may clear it."""
+    return reference.link.rule is Rule.UNLINK and reference.link.columns == (reference.child.deleted_by,)
+
+
+@dataclass(frozen=True)
+class Tie:
+    """One link, from the children in one place. `unindexed` means the trash rows that its index leaves out."""
+
+    work: Work
+    cohort: Cohort
+    reference: Reference
+    child: Place
+    unindexed: bool = False
+
+    def joins(self, child: Place, parent: Place) -> Condition:
+        joined = self.reference.joins(child, parent)
+        if not child.moved:
+            return joined
+        assert self.cohort.waits
+        reach = child.stamp_column == parent[MOVE] if self.unindexed else self.reference.indexed(child)
+        return sa.and_(joined, reach, self.cohort.waits(parent))
+
+    def holds(self, parent: Place, stays: Test | None = None) -> Condition:
+        """Select the parents that have a child, or a child that `stays`."""
+        child = self.child.alias()
+        select = sa.select(inline(1)).select_from(child.source).where(self.joins(child, parent))
+        return (
+            self.work.current(select.where(stays(child)) if stays else select).correlate_except(child.source).exists()
+        )
+
+
+def ties(work: Work, cohort: Cohort, parent: Place) -> Iterator[Tie]:
+    """Yield the ways in which the cohort's rows in one place can be needed."""
+    for reference in work.schema.children(parent.store):
+        if not parent.moved and not is_signature(reference):
+            yield Tie(work, cohort, reference, reference.child.home)
+        if cohort.waits and reference.link.binds:
+            yield Tie(work, cohort, reference, reference.child.trash)
+            if parent.moved and work.dialect.supports_partial_indexes:
+                yield Tie(work, cohort, reference, reference.child.trash, unindexed=True)
+
+
+def find_stuck(work: Work, cohort: Cohort, stores: Sequence[Store]) -> RowSet:
+    """Find the due rows of `stores` that would have to stay even if all the others were destroyed."""
+    stuck = RowSet(work)
+    for group in reversed(groups_of(work, stores)):
+        while True:
+            before = stuck.size
+            for place in (place for store in group for place in store.places):
+                for tie in ties(work, cohort, place):
+                    stuck[place].add(_held_by(cohort, tie, stuck, stores))
+            if stuck.size == before or not is_cyclic(work, group):
+                break
+    return stuck
+
+
+def _held_by(cohort: Cohort, tie: Tie, stuck: RowSet, stores: Collection[Store]) -> Part:
+    known = list(stuck[tie.child].parts)
+
+    def stays(child: Place) -> Condition:
+        return sa.or_(_not_due(cohort, stores, child), *(part.test(child) for part in known))
+
+    return cohort.part.narrowed(lambda parent: tie.holds(parent, stays))
+
+
+def find_blockers(work: Work, cohort: Cohort, stores: Sequence[Store]) -> list[Blocker]:
+    """Describe the rows that are not due and refer to rows that are."""
+    found: dict[Reference, list[tuple[Place, Condition]]] = {}
+    for place in (place for store in stores for place in store.places):
+        for tie in ties(work, cohort, place):
+            child, parent = tie.child, place.alias()
+            due = sa.exists().where(tie.joins(child, parent), cohort.part.find(parent)).correlate_except(parent.source)
+            found.setdefault(tie.reference, []).append((child, sa.and_(due, _not_due(cohort, stores, child))))
+    blockers = (blocker(work, reference, rows) for reference, rows in found.items())
+    return [replace(each, fixed=True) for each in blockers if each]
+
+
+def _not_due(cohort: Cohort, stores: Collection[Store], place: Place) -> Condition:
+    possible = place.store in stores and (place.moved or place.store.marker)
+    return is_false(cohort.part.test(place)) if possible else sa.true()

@@ -1,0 +1,187 @@
+import time
+from datetime import timedelta
+from itertools import pairwise
+
+import pytest
+
+from reprieve import NotRestorable, ParentGone
+from tests.retention.support import AIKO, BRUNO, Shop, everything, ids, insert, kept, table
+
+
+def test_purge_destroys_rows_records_and_what_the_ledger_said(shop):
+    deletion = shop.trash.delete("users", 1, reason="asked by letter", by="support")
+    assert shop.trash.purge().counts == {}
+    result = shop.trash.purge(older_than="0")
+    assert (result.counts, result.deletions, result.backlog, result.blockers) == (AIKO, 1, {}, ())
+    assert [ids(shop.db, name) for name in ("users", "orders", "items")] == [[2, 3], [3], [5, 6]]
+    assert (kept(shop.db, "trash"), kept(shop.db, "unlinks")) == (0, 0)
+    assert not {"Aiko", "letter"} & set(repr(everything(shop.db)).replace("'", " ").split())
+    entry = shop.trash.deletion(deletion.id)
+    assert (entry.state, entry.counts, entry.by, entry.key) == ("purged", AIKO, "support", None)
+    with pytest.raises(NotRestorable):
+        shop.trash.restore(deletion.id)
+
+
+def test_a_dry_run_counts_the_same_and_writes_nothing(shop):
+    shop.trash.delete("orders", 1)
+    shop.trash.delete("users", [1, 2])
+    before = everything(shop.db)
+    plan = shop.trash.purge(older_than="0", dry_run=True)
+    assert everything(shop.db) == before
+    result = shop.trash.purge(older_than="0")
+    assert (
+        (plan.counts, plan.deletions) == (result.counts, result.deletions) == ({"users": 2, "orders": 3, "items": 6}, 2)
+    )
+
+
+def test_one_deletion_can_be_purged_now_and_again_does_nothing(shop):
+    first, second = shop.trash.delete("users", 1), shop.trash.delete("users", 2)
+    assert shop.trash.purge(deletion=second).counts == BRUNO
+    assert shop.trash.purge(deletion=second).counts == {}
+    assert shop.trash.restore(first.id).counts == AIKO
+    assert shop.db.column("SELECT user_id FROM invoices ORDER BY id") == [1, None]
+
+
+@pytest.mark.parametrize("batch_size", [1, 3])
+def test_no_batch_is_larger_than_asked_and_the_oldest_goes_first(shop, batch_size):
+    first, second = shop.trash.delete("users", 2), shop.trash.delete("users", 1)
+    totals, states = [0], []
+
+    def progress(counts):
+        totals.append(sum(counts.values()))
+        states.append((shop.state(first), shop.state(second)))
+
+    shop.trash.purge(older_than="0", batch_size=batch_size, progress=progress)
+    assert max(after - before for before, after in pairwise(totals)) == batch_size
+    assert totals[-1] == 11
+    assert list(dict.fromkeys(states)) == [
+        ("purging", "restorable"),
+        ("purged", "restorable"),
+        ("purged", "purging"),
+        ("purged", "purged"),
+    ]
+
+
+@pytest.mark.parametrize("marking", [(), ("users", "orders", "items")])
+def test_a_deletion_is_kept_for_the_longest_retention_of_its_tables(db, marking):
+    shop = Shop(db, marking, {"tables": {"USERS": {"retention": "0"}, "items": {"retention": "0"}}})
+    shop.trash.delete("items", 1)
+    long_lived = shop.trash.delete("users", 2)
+    shop.trash.delete("users", 3)
+    assert shop.trash.purge().counts == {"items": 1, "users": 1}
+    assert shop.trash.restore(long_lived.id).counts == BRUNO
+
+
+def test_age_is_counted_from_the_stamp(db):
+    shop = Shop(db)
+    shop.trash.delete("users", 1)
+    between = time.monotonic()
+    time.sleep(1)
+    young = shop.trash.delete("users", 2)
+    assert shop.trash.purge(older_than=timedelta(seconds=time.monotonic() - between)).counts == AIKO
+    assert shop.state(young) == "restorable"
+
+
+@pytest.mark.parametrize("marking", [(), ("users",)])
+def test_a_purged_parent_is_not_replaced_by_a_newcomer(db, marking):
+    shop = Shop(db, marking)
+    orders = shop.trash.delete("orders", [1, 3])
+    shop.trash.purge(deletion=shop.trash.delete("users", 1))
+    db.run("INSERT INTO users (id, name) VALUES (1, 'Newcomer')")
+    with pytest.raises(ParentGone) as refusal:
+        shop.trash.restore(orders.id)
+    shop.trash.erase(refusal.value.row.table, refusal.value.row.key)
+    assert shop.trash.restore(orders.id).counts == {"orders": 1, "items": 2}
+
+
+def test_a_purged_child_leaves_no_record_for_a_newcomer(shop):
+    user = shop.trash.delete("users", 1)
+    shop.trash.purge(deletion=shop.trash.delete("invoices", 1))
+    shop.db.run("INSERT INTO invoices (id) VALUES (1)")
+    assert shop.trash.restore(user.id).relinked == {}
+
+
+def test_restored_entries_are_scrubbed_when_their_time_comes(db):
+    shop = Shop(db)
+    deletion = shop.trash.delete("users", 1, reason="by mistake")
+    shop.trash.restore(deletion.id)
+    shop.trash.purge()
+    assert shop.trash.deletion(deletion.id).label == "Aiko Tanaka"
+    assert shop.trash.purge(older_than="0").counts == {}
+    entry = shop.trash.deletion(deletion.id)
+    assert (entry.state, entry.label, entry.key, entry.reason) == ("restored", None, None, None)
+
+
+def test_purge_forgets_someone_who_deleted_their_own_account(shop):
+    own = shop.trash.delete("users", 1, by="Aiko@example.org")
+    other = shop.trash.delete("users", 2, by="chidi@example.org")
+    shop.trash.purge(older_than="0")
+    assert [shop.trash.deletion(each.id).by for each in (own, other)] == [None, "chidi@example.org"]
+
+
+@pytest.mark.parametrize("marks", [False, True])
+def test_rows_of_a_table_with_no_key_go_one_at_a_time(db, marks):
+    db.run(f"CREATE TABLE log (topic int, line varchar(9){', deleted_at {stamp}' * marks})")
+    insert(db, "log", "topic line", [(1, "a"), (1, "a"), (1, None), (2, "a")])
+    trash, seen = db.trash(), []
+    trash.delete("log", where={"topic": 1})
+    trash.purge(older_than="0", batch_size=1, progress=seen.append)
+    assert seen == [{"log": 1}, {"log": 2}, {"log": 3}]
+    assert db.column("SELECT topic FROM log") == [2]
+
+
+@pytest.mark.parametrize("action", ["CASCADE", ""])
+@pytest.mark.parametrize("marks", [False, True])
+def test_a_chain_and_a_ring_in_one_table_go(db, action, marks, any_size):
+    db.run(table("nodes", f"parent_id>nodes {action}", marks=marks))
+    insert(db, "nodes", "id parent_id", [(n, n - 1 or None) for n in range(1, 29)] + [(40, None), (41, 40), (50, None)])
+    db.run("UPDATE nodes SET parent_id = 41 WHERE id = 40")
+    trash = db.trash()
+    trash.delete("nodes", [1, 40], cascade=True)
+    result = trash.purge(older_than="0", batch_size=25)
+    assert (result.counts, result.deletions, ids(db, "nodes")) == ({"nodes": 30}, 1, [50])
+
+
+@pytest.mark.engines("postgresql", "mysql")
+def test_a_cycle_of_tables_goes_a_few_rings_at_a_time(db):
+    db.run(table("stores", "manager_id int", marks=True), table("staff", "store_id>stores", marks=True))
+    insert(db, "stores", "id manager_id", [(n, n) for n in range(7)])
+    insert(db, "staff", "id store_id", [(n, n) for n in range(7)])
+    db.run("ALTER TABLE stores ADD FOREIGN KEY (manager_id) REFERENCES staff (id)")
+    trash, seen = db.trash(), []
+    trash.delete("stores", range(6), cascade=True)
+    trash.purge(older_than="0", batch_size=4, progress=seen.append)
+    assert seen == [{"stores": n, "staff": n} for n in (2, 4, 6)]
+    assert (ids(db, "stores"), ids(db, "staff")) == ([6], [6])
+
+
+@pytest.mark.engines("postgresql")
+def test_a_batch_takes_only_its_own_rows_from_each_partition(db):
+    db.run(
+        "CREATE TABLE events (part int, id int, deleted_at timestamptz) PARTITION BY LIST (part)",
+        *(f"CREATE TABLE events_{n} PARTITION OF events FOR VALUES IN ({n})" for n in range(3)),
+        "INSERT INTO events SELECT part, id FROM generate_series(0, 2) part, generate_series(1, 3) id",
+    )
+    trash, seen = db.trash(), []
+    trash.delete("events", where="part < 2")
+    trash.purge(older_than="0", batch_size=2, progress=seen.append)
+    assert seen == [{"events": n} for n in (2, 4, 6)]
+    assert db.column("SELECT part FROM events") == [2, 2, 2]
+
+
+@pytest.mark.engines("sqlite")
+def test_a_table_without_rowids_is_purged(db):
+    db.run("CREATE TABLE pairs (a int, b text, deleted_at datetime, PRIMARY KEY (a, b)) WITHOUT ROWID")
+    insert(db, "pairs", "a b", [(1, "x"), (1, "y"), (2, "x")])
+    trash = db.trash()
+    trash.delete("pairs", where={"b": "x"})
+    assert trash.purge(older_than="0", batch_size=1).counts == {"pairs": 2}
+    assert db.rows("SELECT a, b FROM pairs") == [(1, "y")]
+
+
+def test_in_the_callers_transaction_nothing_is_committed(shop):
+    deletion = shop.trash.delete("users", 1)
+    with shop.db.engine.connect() as connection:
+        assert shop.trash.using(connection).purge(older_than="0", batch_size=2).counts == AIKO
+        connection.rollback()
+    assert shop.trash.restore(deletion.id).counts == AIKO
