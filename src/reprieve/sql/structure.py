@@ -136,6 +136,8 @@ class Shape:
     unsupported: str | None = None
     """Why its rows cannot be deleted safely, with the remedy."""
     oid: int = 0
+    strict: bool = False
+    """It takes only SQLite's basic types, so a time has to be TEXT."""
     flagged: bool = False
     """It has the hidden column that narrowed indexes need where none can be partial."""
 

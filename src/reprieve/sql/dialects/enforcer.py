@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, ClassVar
+
+import sqlalchemy as sa
 
 from reprieve.errors import Unsupported
 from reprieve.results import Step
@@ -33,9 +35,24 @@ def versioned(stem: str, *definition: object) -> str:
     return f"{fit_name(PREFIX + stem, LONGEST_NAME - 9)}_{digest(*definition)}"
 
 
+def render(work: Work, statement: sa.ClauseElement) -> str:
+    """Write a statement out with its values, as a step has to be."""
+    # A driver's own parameter style would have each percent sign doubled.
+    plain: Any = type(work.connection.dialect)
+    return str(statement.compile(dialect=plain(paramstyle="named"), compile_kwargs={"literal_binds": True}))
+
+
+@dataclass(frozen=True)
+class Naming:
+    """The columns that the ledger takes a root row's label and tenant from."""
+
+    label: Sequence[str]
+    scope: str | None
+
+
 @dataclass(frozen=True)
 class Fixture:
-    """A trigger, function, view or policy. It is wanted, with `statements` that create it, or found, and they drop it."""
+    """A trigger, function, view or policy. Its `statements` create one that is wanted, and drop one that is found."""
 
     name: str
     """It changes with the definition."""
@@ -110,10 +127,10 @@ class Enforcer(ABC):
         """Tell whether a foreign key already refuses, for every client, a row whose parent has moved."""
 
     @abstractmethod
-    def nets(self, schema: Schema) -> Iterator[Fixture]:
+    def nets(self, schema: Schema, namings: Mapping[str, Naming]) -> Iterator[Fixture]:
         """Catch what a raw DELETE takes from any installed table."""
 
-    def after_nets(self, schema: Schema, changed: bool) -> list[str]:
+    def after_nets(self, schema: Schema, catching: bool, changed: bool) -> list[str]:
         """Return the statements that tell the nets which schema they were made for."""
         return []
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from textwrap import indent
 from typing import ClassVar
 
 from reprieve.sql.coercion import coerce
@@ -21,6 +22,10 @@ def all_of(*conditions: str | None) -> str:
 
 def any_of(conditions: Iterable[str | None]) -> str:
     return "(" + (" OR ".join(f"({condition})" for condition in conditions if condition) or "1 = 0") + ")"
+
+
+def when(condition: str, *statements: str) -> str:
+    return "\n".join([f"IF {condition} THEN", *(indent(statement, "    ") for statement in statements), "END IF;"])
 
 
 def foreign_key(reference: Reference) -> ForeignKey | None:
@@ -49,6 +54,9 @@ class Phrases:
 
     def trash(self, store: Store) -> str:
         return self.table(store.own("trash"))
+
+    def unlinks(self, store: Store) -> str:
+        return self.table(store.own("unlinks"))
 
     def column(self, row: str, name: str) -> str:
         return f"{row}.{self.dialect.quote(name)}"
@@ -101,7 +109,7 @@ class Phrases:
 
     def parent_at_home(self, reference: Reference, row: str, lock: str = "") -> str:
         found = self.parent_of(reference, row, "p")
-        return f"EXISTS (SELECT 1 FROM {self.home(reference.parent)} p WHERE {found}{lock})"
+        return f"((SELECT 1 FROM {self.home(reference.parent)} p WHERE {found} LIMIT 1{lock}) IS NOT NULL)"
 
     def parent_marked(self, reference: Reference, row: str, lock: str = "") -> str:
         """Give 1 if the parent is marked, 0 if it is live, and NULL if it is not in its table."""

@@ -23,8 +23,9 @@ def remember(target: Target, option: str, value: object) -> None:
 def table_setting(target: Target, store: Store, setting: str, read: Callable[[str], Meaning]) -> list[Meaning]:
     """Read each entry of a list under `[tables]`. Whoever comes without a config file gets the list last installed."""
     assert store.record
-    config, earlier = target.current.config, dict(target.catalog.options.get(setting, {}))
-    entries = getattr(config.table(store.name), setting)
+    config, earlier = target.current.config, target.catalog.options.get(setting, {})
+    entries = getattr(config.table(store.name), setting) or []
+    entries = [entries] if isinstance(entries, str) else entries
     stated = bool(entries) or config.links is not None or store.name in config.tables
     meanings, kept = [], []
     for entry in entries if stated else earlier.get(store.record.storage, []):
@@ -34,8 +35,12 @@ def table_setting(target: Target, store: Store, setting: str, read: Callable[[st
         except UsageError as error:
             if stated:
                 raise ConfigError(f"{setting} under [tables.{store.name}] is not valid: {error}") from error
-    earlier[store.record.storage] = kept
-    remember(target, setting, {storage: listed for storage, listed in earlier.items() if listed})
+    if kept != earlier.get(store.record.storage, []):
+        remember(
+            target,
+            setting,
+            {name: listed for name, listed in {**earlier, store.record.storage: kept}.items() if listed},
+        )
     return meanings
 
 

@@ -18,7 +18,7 @@ from reprieve.sql.install.ddl import has_rows
 from reprieve.sql.install.renames import apply_renames
 from reprieve.sql.schema import Schema
 from reprieve.sql.storage import Store
-from reprieve.sql.structure import Kind, Shape
+from reprieve.sql.structure import Column, Kind, Shape
 
 _LONGEST_STORAGE_NAME = 36  # Leaves room for the prefixes and suffixes of its tables and indexes.
 
@@ -96,6 +96,8 @@ class Target:
     def _give_marker(self, shape: Shape, name: str | None) -> None:
         dialect = self.current.dialect
         column = shape.columns[name] if name else dialect.new_marker(linking.MARKER)
+        if shape.strict and not name:
+            column = Column(column.name, "TEXT", Kind.TEXT, microseconds=True, cast="TEXT")
         if (
             not column.nullable
             or column.generated
@@ -133,6 +135,7 @@ class Target:
         catalog, tables = self.catalog, self.structure.tables
         catalog.from_models = [LinkRecord.of(link) for link in linked.from_models]
         catalog.from_config = [LinkRecord.of(link) for link in linked.from_config]
+        catalog.retentions = linked.retentions_to_record()
         links = {link.identity: link for link in linked.links}
         for number, record in list(catalog.numbered.items()):
             awaited = any(name in catalog.tables and name not in tables for name in (record.child, record.parent))

@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from reprieve.errors import SchemaChanged
 from reprieve.graph import Rule
 from reprieve.results import Step
-from reprieve.sql.dialects.enforcer import versioned
-from reprieve.sql.install.ddl import create_table, has_rows, render
+from reprieve.sql.dialects.enforcer import render, versioned
+from reprieve.sql.install.ddl import create_table, has_rows
 from reprieve.sql.install.target import Target
 from reprieve.sql.references import Reference
 from reprieve.sql.storage import LINK, MOVE, PIN, REPLACEMENT, STAMP_COLUMN, Store, pin_column

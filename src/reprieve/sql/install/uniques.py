@@ -15,6 +15,7 @@ from reprieve.sql.storage import Store
 from reprieve.sql.structure import PREFIX, Index, Shape
 
 CONFIGURED = "the configuration keeps it global"
+_LIVE_ONLY = rf"\W*{MARKER}\W+IS NULL\W*"
 
 
 class Uniques:
@@ -37,7 +38,9 @@ class Uniques:
         self.kept: list[tuple[Index, str]] = []
         for index in self.unique:
             reason = self._reason(index) if store.marker else f"{store.name} moves its deleted rows"
-            if index.narrowed:
+            if index.narrowed or (
+                reason == CONFIGURED and re.fullmatch(_LIVE_ONLY, index.predicate or "", re.IGNORECASE)
+            ):
                 self.to_widen += [(index, reason)] if reason else []
             elif store.marker and not self._is_exempt(index):
                 self.kept += [(index, reason)] if reason else []
@@ -84,7 +87,9 @@ class Uniques:
                     "share values. Purge or erase them first."
                 )
             yield widening(enforcer, store.shape, index, reason)
-        staying = sum(index.narrowed for index in self.unique) - len(self.to_widen) + len(self.to_narrow)
+        staying = self.to_narrow or any(
+            index.narrowed and all(index is not wide for wide, _ in self.to_widen) for index in self.unique
+        )
         if not staying and (statements := enforcer.after_widening(store.shape)):
             yield Step(f"Drop the hidden column of {store.name}", tuple(statements))
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
 import sqlalchemy as sa
 
 from reprieve.errors import Contention, Unsupported
-from reprieve.sql.dialects.enforcer import VIEW_ALIAS, Enforcer, Fixture, Inventory, Plan
+from reprieve.sql.dialects.enforcer import VIEW_ALIAS, Enforcer, Fixture, Inventory, Naming, Plan
+from reprieve.sql.dialects.mysql.nets import MySQLNets
 from reprieve.sql.dialects.mysql.reflection import LIVE_FLAG
 from reprieve.sql.dialects.mysql.triggers import MySQLPhrases
 from reprieve.sql.references import Reference
@@ -73,8 +74,8 @@ class MySQLEnforcer(Enforcer):
     def needs_parent_at_home(self, reference: Reference) -> bool:
         return reference.link.foreign_key
 
-    def nets(self, schema: Schema) -> Iterator[Fixture]:
-        raise NotImplementedError
+    def nets(self, schema: Schema, namings: Mapping[str, Naming]) -> Iterator[Fixture]:
+        return MySQLNets(self, self.phrases, schema, namings).fixtures()
 
     def create_view(self, view: Shape, select: str, store: Store) -> list[str]:
         return [f"CREATE OR REPLACE SQL SECURITY INVOKER VIEW {self.dialect.qualified(view)} AS {select}"]

@@ -135,6 +135,9 @@ def _reflect_database(dialect: MySQL, connection: sa.Connection, structure: Stru
     actions = {(table, name): action for table, name, action in rows(_ACTIONS)}
     for (table, name, *parent), group in groupby(rows(_FOREIGN_KEYS), lambda row: row[:4]):
         columns, parent_columns = zip(*(row[4:] for row in group), strict=True)
+        if (table, name) not in actions:  # MariaDB shows a user who can only read nothing but SHOW CREATE TABLE.
+            for shown in sa.inspect(connection).get_foreign_keys(table, schema):
+                actions[table, shown["name"]] = shown.get("options", {}).get("ondelete", "RESTRICT")
         key = ForeignKey(name, columns, name_of(*parent), parent_columns, actions.get((table, name), "RESTRICT"))
         shapes[table].foreign_keys.append(key)
     for table, name, event, body in rows(_TRIGGERS):

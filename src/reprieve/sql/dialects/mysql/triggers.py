@@ -7,7 +7,7 @@ from textwrap import indent
 
 from reprieve.sql.dialects.base import Dialect
 from reprieve.sql.dialects.enforcer import Fixture, versioned
-from reprieve.sql.dialects.triggers import GUARD, UUID_PATTERN, Phrases, all_of
+from reprieve.sql.dialects.triggers import GUARD, UUID_PATTERN, Phrases, all_of, when
 from reprieve.sql.references import Reference
 from reprieve.sql.storage import Store
 from reprieve.sql.structure import PREFIX, Column, Kind, Shape
@@ -15,10 +15,6 @@ from reprieve.sql.structure import PREFIX, Column, Kind, Shape
 NOT_WRITING = f"NOT (@{PREFIX}writing <=> 1)"
 NO_PARENT = 1452
 _LONGEST_MESSAGE = 128
-
-
-def when(condition: str, *statements: str) -> str:
-    return "\n".join([f"IF {condition} THEN", *(indent(statement, "    ") for statement in statements), "END IF;"])
 
 
 class MySQLPhrases(Phrases):

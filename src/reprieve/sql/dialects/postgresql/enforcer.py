@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import groupby
@@ -13,8 +13,9 @@ import sqlalchemy as sa
 import tenacity
 
 from reprieve.errors import Contention
-from reprieve.sql.dialects.enforcer import VIEW_ALIAS, Enforcer, Fixture, Inventory, Plan, versioned
+from reprieve.sql.dialects.enforcer import VIEW_ALIAS, Enforcer, Fixture, Inventory, Naming, Plan, versioned
 from reprieve.sql.dialects.postgresql import reflection
+from reprieve.sql.dialects.postgresql.nets import PostgreSQLNets
 from reprieve.sql.dialects.postgresql.triggers import PostgreSQLPhrases, dollar_quoted
 from reprieve.sql.dialects.triggers import foreign_key
 from reprieve.sql.references import Reference
@@ -80,7 +81,6 @@ class PostgreSQLEnforcer(Enforcer):
     def inventory(self) -> Inventory:
         inventory, quote = Inventory(), self.dialect.quote
         names = {shape.oid: name for name, shape in self.work.schema.structure.tables.items()}
-        self._depended_on: set[tuple[str | None, str]] = set()
         for root, schema, table, name, enabled, source in self.rows(_TRIGGERS):
             drop = f"DROP TRIGGER {quote(name)} ON {self._named(schema, table)}"
             inventory.found.append(
@@ -105,8 +105,10 @@ class PostgreSQLEnforcer(Enforcer):
         key = foreign_key(reference)
         return bool(key and (key.trusted or not reference.child.shape.partitioned))
 
-    def nets(self, schema: Schema) -> Iterator[Fixture]:
-        raise NotImplementedError
+    def nets(self, schema: Schema, namings: Mapping[str, Naming]) -> Iterator[Fixture]:
+        nets = PostgreSQLNets(self, self.phrases, schema, namings)
+        nets.partitions = self.partitions
+        return nets.fixtures()
 
     def create_view(self, view: Shape, select: str, store: Store) -> list[str]:
         name = self.dialect.qualified(view)

@@ -47,9 +47,9 @@ ORDER BY a.attrelid, a.attnum"""
 _INDEXES = f"""
 SELECT i.indrelid::bigint, x.relname::text,
        (SELECT json_agg(json_build_array(
-                   (SELECT attname FROM pg_attribute WHERE attrelid = i.indrelid AND attnum = i.indkey[k - 1]),
-                   pg_get_indexdef(i.indexrelid, k, false)) ORDER BY k)
-        FROM generate_series(1, i.indnkeyatts) k)::text,
+                   (SELECT attname FROM pg_attribute WHERE attrelid = i.indrelid AND attnum = u.number),
+                   pg_get_indexdef(i.indexrelid, k::int, false)) ORDER BY k)
+        FROM unnest(i.indkey::int2[]) WITH ORDINALITY u (number, k) WHERE k <= i.indnkeyatts)::text,
        i.indisunique, i.indisprimary, pg_get_expr(i.indpred, i.indrelid), NOT i.indimmediate, i.indisvalid,
        EXISTS (SELECT FROM pg_constraint WHERE conrelid = i.indrelid AND conindid = i.indexrelid AND contype <> 'f'),
        pg_get_indexdef(i.indexrelid), i.indisreplident,
@@ -95,7 +95,15 @@ _INHERITED = "other tables inherit from it, and their rows would come back in th
 
 
 def reflect(connection: sa.Connection) -> Structure:
-    current = run_sql(connection, "SELECT current_schema()::text").scalar()
+    # On a wide schema the planner would have these queries compiled, which takes ten times as long as running them.
+    settings = "SELECT current_schema()::text, current_setting('jit'), set_config('jit', 'off', true)"
+    current, jit, _ = run_sql(connection, settings).one()
+    structure = _read(connection, current)
+    run_sql(connection, f"SELECT set_config('jit', '{jit}', true)")
+    return structure
+
+
+def _read(connection: sa.Connection, current: str | None) -> Structure:
     structure = Structure(default_schema=DEFAULT_SCHEMA, current_schema=current)
     shapes: dict[int, Shape] = {}
     for oid, name, schema, table, partitioned, policed, inherited in run_sql(connection, _TABLES):

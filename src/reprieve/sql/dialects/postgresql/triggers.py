@@ -77,11 +77,19 @@ class PostgreSQLPhrases(Phrases):
         return f"{OWN_SCHEMA}.{self.dialect.quote(function)}"
 
     def trigger(
-        self, stem: str, store: Store, event: str, how: str, function: Fixture, on: Shape | None = None
+        self,
+        stem: str,
+        store: Store,
+        event: str,
+        how: str,
+        function: Fixture,
+        on: Shape | None = None,
+        arguments: str = "",
     ) -> Fixture:
         """Attach a function to a table, or to the partition of it that it is `on`."""
         kind = "CONSTRAINT TRIGGER" if how.startswith("DEFERRABLE") else "TRIGGER"
-        rest = f"{event} ON {self.dialect.qualified(on or store.shape)} {how} EXECUTE FUNCTION {self.called(function.name)}()"
+        call = f"{self.called(function.name)}({arguments})"
+        rest = f"{event} ON {self.table(on or store.shape)} {how} EXECUTE FUNCTION {call}"
         name = versioned(stem, rest)
         return Fixture(name, store.name, (f"CREATE {kind} {self.dialect.quote(name)} {rest}",), function.purpose)
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 from reprieve.errors import Unsupported
-from reprieve.sql.dialects.enforcer import VIEW_ALIAS, Enforcer, Fixture, Inventory, Plan, digest
+from reprieve.sql.dialects.enforcer import VIEW_ALIAS, Enforcer, Fixture, Inventory, Naming, Plan, digest
 from reprieve.sql.dialects.sqlite import rebuild
+from reprieve.sql.dialects.sqlite.nets import DEFINITIONS, KNOWN, STATE, SQLiteNets
 from reprieve.sql.dialects.sqlite.reflection import split_list
 from reprieve.sql.dialects.sqlite.triggers import SQLitePhrases
 from reprieve.sql.references import Reference
@@ -54,8 +55,17 @@ class SQLiteEnforcer(Enforcer):
         """Foreign keys are off for any client that has not turned them on."""
         return False
 
-    def nets(self, schema: Schema) -> Iterator[Fixture]:
-        raise NotImplementedError
+    def nets(self, schema: Schema, namings: Mapping[str, Naming]) -> Iterator[Fixture]:
+        return SQLiteNets(self, self.phrases, schema, namings).fixtures()
+
+    def after_nets(self, schema: Schema, catching: bool, changed: bool) -> list[str]:
+        present = [name for _, name, _, _ in self.definitions if name in (STATE, KNOWN)]
+        if catching and not changed and KNOWN in present:
+            changed = bool(self.rows(f"{DEFINITIONS} EXCEPT SELECT name, sql FROM {KNOWN}"))
+            if not changed:
+                return []
+        tables = SQLiteNets(self, self.phrases, schema, {}).tables() if catching else []
+        return [*(f"DROP TABLE {name}" for name in present), *tables]
 
     def create_view(self, view: Shape, select: str, store: Store) -> list[str]:
         return [f"CREATE VIEW {self.dialect.qualified(view)} AS {select}"]
@@ -91,7 +101,7 @@ class SQLiteEnforcer(Enforcer):
         return self._replace(shape, index, self.former_predicate(index))
 
     def former_predicate(self, index: Index) -> str | None:
-        return (index.predicate or "").partition(_COMMENT)[0].rstrip().removesuffix("AND") or None
+        return (index.predicate or "").rpartition(_COMMENT)[0].rstrip().removesuffix("AND") or None
 
     @cached_property
     def _given(self) -> set[str]:

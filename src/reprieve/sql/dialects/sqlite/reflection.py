@@ -87,6 +87,7 @@ def reflect(dialect: Dialect, connection: sa.Connection) -> Structure:
 
 
 def _add_columns(dialect: Dialect, shape: Shape, rows: list[Any]) -> None:
+    shape.strict = bool(rows[0][1])
     for _, strict, name, declared, required, default, _, hidden in rows:
         kind = next((kind for pattern, kind in _KINDS.items() if re.search(pattern, declared.upper())), Kind.OTHER)
         # Outside a STRICT table, ANY would turn the text '007' into the number 7.
