@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -39,19 +40,11 @@ def in_scope(work: Work, place: Place, scope: object) -> Condition:
 
 
 def stays_within(work: Work, scope: str, selection: Selection, erase: bool) -> bool:
-    """Tell whether every live row that a delete would take, unlink or be blocked by is the tenant's."""
-    walk = Walk(work, find_roots(work, selection), selection.cascade)
-    touched = [(store, term) for store in walk.stores for term in walk.terms(store)]
-    for rule in (Rule.UNLINK, Rule.RESTRICT):
-        touched += [(reference.child, term) for reference, terms in walk.edges(rule) for term in terms]
-    return not erase and not any(
-        work.execute(
-            sa.select(inline(1)).where(term.find(home), home.live, is_false(in_scope(work, home, scope))).limit(1),
-            term.parameters,
-        ).first()
-        for store, term in touched
-        for home in [store.home]
-        if scope_column(work, store)
+    """Tell whether every row that a delete or an erase would take, unlink or be blocked by is the tenant's."""
+    return not any(
+        work.execute(sa.select(inline(1)).where(rows, is_false(in_scope(work, place, scope))).limit(1), values).first()
+        for place, rows, values in (_erased if erase else _deleted)(work, selection)
+        if scope_column(work, place.store)
     )
 
 
@@ -71,3 +64,21 @@ def deletions_within(work: Work, scope: str, ids: Sequence[int]) -> set[int]:
                 strays = sa.exists().where(place.held_by(stamp), is_false(in_scope(work, place, scope)))
                 within -= set(work.execute(sa.select(entries.c.id).where(entries.c.id.in_(filed), strays)).scalars())
     return within
+
+
+def _deleted(work: Work, selection: Selection) -> Iterator[tuple[Place, Condition, Mapping[str, Any]]]:
+    walk = Walk(work, find_roots(work, selection), selection.cascade)
+    touched = [(store.home, term) for store in walk.stores for term in walk.terms(store)]
+    for rule in (Rule.UNLINK, Rule.RESTRICT):
+        touched += [(reference.child.home, term) for reference, terms in walk.edges(rule) for term in terms]
+    return ((home, sa.and_(term.find(home), home.live), term.parameters) for home, term in touched)
+
+
+def _erased(work: Work, selection: Selection) -> Iterator[tuple[Place, Condition, Mapping[str, Any]]]:
+    from reprieve.sql.erase.reach import Reach
+
+    reach = Reach(work, selection)
+    touched = [(rows.place, part) for rows in reach.doomed for part in rows.parts]
+    for reference in (*reach.links(Rule.UNLINK), *reach.links(Rule.RESTRICT)):
+        touched += reach.doomed.referrers(reference)
+    return ((place, part.find(place), {}) for place, part in touched)

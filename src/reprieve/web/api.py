@@ -11,16 +11,17 @@ from starlette.responses import JSONResponse
 
 from reprieve.graph import Rule, Table
 from reprieve.requests import LARGEST_PAGE, LONGEST_NAME
-from reprieve.results import Census, Deletion, Erasure, Finding, Plan, Purge, Restoration, Row, State
+from reprieve.results import Census, Counts, Deletion, Erasure, Finding, Plan, Purge, Restoration, Row, State
 from reprieve.serialize import plain
 from reprieve.web.access import Action
 from reprieve.web.dependencies import AtDesk, equalities, open_desk
-from reprieve.web.desk import PAGE, Expected, name_to_type
+from reprieve.web.desk import PAGE, Erasing, Expected, name_to_type
 from reprieve.web.security import check_json, root_of
 
 Item = TypeVar("Item")
 Limit = Annotated[int, Query(ge=1, le=LARGEST_PAGE)]
 After = Annotated[str | None, Query(description="The `next` of the page before.")]
+Time = Annotated[datetime | None, Query(ge=datetime(1970, 1, 1), le=datetime(9999, 1, 1))]
 Text = Annotated[str | None, Query(max_length=LONGEST_NAME)]
 
 
@@ -33,6 +34,13 @@ class Json(JSONResponse):
 
 class _Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
+
+
+class Confirmed(BaseModel):
+    """The counts that a person was shown. A whole preview will do."""
+
+    counts: Counts
+    unlinked: Counts = {}
 
 
 class RowName(_Body):
@@ -52,14 +60,23 @@ class DeleteBody(Target):
     """`expect` is the preview that was confirmed. If the counts differ now, the answer is 409 PlanChanged."""
 
     reason: str | None = None
-    expect: Expected | None = None
+    expect: Confirmed | None = None
 
 
-class EraseBody(Target):
+class EraseTarget(Target):
+    """`pick` is the id of the deletion that holds the row, or `current`, which a scoped grant gets by default."""
+
+    pick: StrictInt | Literal["current"] | None = None
+
+    def erasing(self) -> Erasing:
+        return Erasing(self.table, self.key, self.cascade, self.pick)
+
+
+class EraseBody(EraseTarget):
     """`confirm` is the `name` from the preview, as a person typed it."""
 
     confirm: str
-    expect: Expected | None = None
+    expect: Confirmed | None = None
 
 
 class RestoreBody(_Body):
@@ -173,7 +190,7 @@ def preview(desk: AtDesk, body: Target) -> Json:
 @router.post("/delete", response_model=Deletion)
 def delete(desk: AtDesk, body: DeleteBody) -> Json:
     """Delete a row and what its links take with it. Keep the `id` to undo it."""
-    return Json(desk.delete(body.table, body.key, body.cascade, body.reason, body.expect))
+    return Json(desk.delete(body.table, body.key, body.cascade, body.reason, _expected(body.expect)))
 
 
 @router.get("/deletions", response_model=Listing[Deletion])
@@ -183,8 +200,8 @@ def deletions(
     by: Text = None,
     scope: Text = None,
     search: Text = None,
-    since: datetime | None = None,
-    until: datetime | None = None,
+    since: Time = None,
+    until: Time = None,
     state: State | Literal["any"] = State.RESTORABLE,
     limit: Limit = PAGE,
     after: After = None,
@@ -232,16 +249,16 @@ def release(desk: AtDesk, id: int) -> Json:
 
 
 @router.post("/erase/preview", response_model=ErasePreview)
-def preview_erase(desk: AtDesk, body: Target) -> Json:
+def preview_erase(desk: AtDesk, body: EraseTarget) -> Json:
     """Count what an erase would destroy, live or deleted."""
-    plan = desk.preview_erase(body.table, body.key, body.cascade)
+    plan = desk.preview_erase(body.erasing())
     return Json({"plan": plan, "name": name_to_type(plan, body.key)})
 
 
 @router.post("/erase", response_model=Erasure)
 def erase(desk: AtDesk, body: EraseBody) -> Json:
     """Destroy a row and all that depends on it. This cannot be undone."""
-    return Json(desk.erase(body.table, body.key, body.cascade, body.confirm, body.expect))
+    return Json(desk.erase(body.erasing(), body.confirm, _expected(body.expect)))
 
 
 @router.get("/census", response_model=list[Census])
@@ -260,3 +277,7 @@ def backlog(desk: AtDesk) -> Json:
 def findings(desk: AtDesk) -> Json:
     """Run `doctor`, fixing nothing. For unscoped grants."""
     return Json(desk.findings())
+
+
+def _expected(confirmed: Confirmed | None) -> Expected | None:
+    return Expected(confirmed.counts, confirmed.unlinked) if confirmed else None

@@ -7,12 +7,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from reprieve import errors, names
 from reprieve.errors import NotFound, ReprieveError, UsageError
 from reprieve.graph import Graph, Table
 from reprieve.keys import parse_keys
+from reprieve.namesakes import CURRENT
 from reprieve.requests import LARGEST_PAGE
 from reprieve.results import (
     Census,
@@ -40,10 +41,20 @@ _READS_PER_PAGE = 20
 
 @dataclass(frozen=True)
 class Expected:
-    """The counts that a person was shown. A preview can be passed as it is."""
+    """The counts that a person was shown."""
 
     counts: Counts
     unlinked: Counts = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Erasing:
+    """The row to erase. Where several have had its key, `pick` is the deletion that holds it, or `current`."""
+
+    table: str
+    key: Any
+    cascade: bool = False
+    pick: int | Literal["current"] | None = None
 
 
 class Desk:
@@ -126,32 +137,41 @@ class Desk:
             raise errors.PlanChanged from None  # The blockers are new, so nothing has checked whose they are.
         return self.masks.deletion(deletion)
 
-    def preview_erase(self, table: str, key: Any, cascade: bool) -> Plan:
+    def preview_erase(self, target: Erasing) -> Plan:
         self.require(Action.ERASE)
-        named, values = self._named(table, key)
+        table, key = self._named(target.table, target.key)
+        options = self._erase_options(target)
+        if self.scope is not None and isinstance(target.pick, int):
+            self.deletion(target.pick)
         try:
             if self.scope is not None and not self._trash.stays_within(
-                self.scope, named.name, values, cascade=cascade, erase=True
+                self.scope, table.name, key, erase=True, **options
             ):
-                self._own_row(named, values)
+                if options["pick"] == CURRENT:
+                    self._own_row(table, key)
                 raise OutOfScope
-            plan = self._trash.preview_erase(named.name, values, cascade=cascade)
-        except NotFound:
-            raise _no_row(named, values) from None
+            plan = self._trash.preview_erase(table.name, key, **options)
+        except NotFound:  # Its message lists the other rows that have had the key.
+            raise _no_row(table, key) from None
         self._confine(self._owns_all(plan.deletions))
         return self._shown_plan(plan)
 
-    def erase(self, table: str, key: Any, cascade: bool, typed: str, expect: Expected | None) -> Erasure:
-        plan = _confirmed(self.preview_erase(table, key, cascade), expect)
-        if _as_typed(typed) != _as_typed(name := name_to_type(plan, key)):
+    def erase(self, target: Erasing, typed: str, expect: Expected | None) -> Erasure:
+        plan = _confirmed(self.preview_erase(target), expect)
+        if _as_typed(typed) != _as_typed(name := name_to_type(plan, target.key)):
             raise NotConfirmed(f"To confirm, type the name {name!r}.")
-        _, values = self._named(table, key)
+        table, key = self._named(target.table, target.key)
+        options = self._erase_options(target)
+        if self.masks.hides_label(table.name):  # The engine compares the root too, label and all.
+            plan = replace(plan, root=self._trash.preview_erase(table.name, key, **options).root)
         try:
-            return self._trash.erase(
-                plan.table, values, cascade=cascade, by=self.grant.actor, scope=self.scope, expect=plan
-            )
-        except errors.Blocked:
+            return self._trash.erase(table.name, key, by=self.grant.actor, scope=self.scope, expect=plan, **options)
+        except (errors.Blocked, NotFound):
             raise errors.PlanChanged from None
+
+    def _erase_options(self, target: Erasing) -> dict[str, Any]:
+        """A tenant always names one row, since a refusal to guess would tell that another has had the key."""
+        return {"cascade": target.cascade, "pick": target.pick or (None if self.scope is None else CURRENT)}
 
     # The trash
 

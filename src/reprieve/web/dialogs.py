@@ -1,7 +1,7 @@
 """The pages that ask before they write. Each works as a page of its own, and the script shows it in a dialog."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from fastapi import APIRouter, Depends, Form
@@ -12,7 +12,7 @@ from reprieve.errors import ReprieveError, UsageError
 from reprieve.results import Restoration
 from reprieve.web.access import Action, NotConfirmed
 from reprieve.web.dependencies import AtDesk, open_desk
-from reprieve.web.desk import Desk, Expected, name_to_type
+from reprieve.web.desk import Desk, Erasing, Expected, name_to_type
 from reprieve.web.failures import presentable, status_of
 from reprieve.web.rendering import Notice, View, Viewing
 from reprieve.web.security import check_form
@@ -41,19 +41,23 @@ def delete(
     return view.done(Notice("deleted", deletion.id or 0))
 
 
+def _erasing(table: str, key: str, cascade: bool = False, pick: int | Literal["current"] | None = None) -> Erasing:
+    return Erasing(table, key, cascade, pick)
+
+
 @router.get("/erase")
-def ask_erase(view: Viewing, desk: AtDesk, table: str, key: str, cascade: bool = False) -> Response:
-    return _erase_dialog(view, desk, table, key, cascade, None)
+def ask_erase(view: Viewing, desk: AtDesk, target: Annotated[Erasing, Depends(_erasing)]) -> Response:
+    return _erase_dialog(view, desk, target, None)
 
 
 @router.post("/erase")
 def erase(
-    view: Viewing, desk: AtDesk, table: str, key: str, expect: Field, name: Field = "", cascade: bool = False
+    view: Viewing, desk: AtDesk, target: Annotated[Erasing, Depends(_erasing)], expect: Field, name: Field = ""
 ) -> Response:
     try:
-        erasure = desk.erase(table, key, cascade, name, _expected(expect))
+        erasure = desk.erase(target, name, _expected(expect))
     except (errors.PlanChanged, errors.Blocked, NotConfirmed) as error:
-        return _erase_dialog(view, desk, table, key, cascade, error)
+        return _erase_dialog(view, desk, target, error)
     return view.done(Notice("erased", rows=sum(erasure.counts.values())))
 
 
@@ -93,10 +97,17 @@ def release(view: Viewing, desk: AtDesk, number: int) -> Response:
     return view.done(Notice("released"))
 
 
-def _erase_dialog(view: View, desk: Desk, table: str, key: str, cascade: bool, error: ReprieveError | None) -> Response:
-    plan = desk.preview_erase(table, key, cascade)
-    values = {"plan": plan, "key": key, "cascade": cascade, "name": name_to_type(plan, key), "error": error}
-    return view.render("erase", status_of(error) if error else 200, **values)
+def _erase_dialog(view: View, desk: Desk, target: Erasing, error: ReprieveError | None) -> Response:
+    plan = desk.preview_erase(target)
+    return view.render(
+        "erase",
+        status_of(error) if error else 200,
+        plan=plan,
+        key=target.key,
+        name=name_to_type(plan, target.key),
+        held=[each for each in map(desk.deletion, plan.deletions[:MOST_LISTED]) if each.hold],
+        error=error,
+    )
 
 
 def _restore(
@@ -115,6 +126,7 @@ def _restore(
         "restore",
         409 if writing else 200,
         name=name,
+        number=number,
         result=result,
         refusal=refusal,
         with_parents=with_parents,

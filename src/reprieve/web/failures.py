@@ -41,6 +41,10 @@ def presentable(error: ReprieveError, desk: Desk | None) -> ReprieveError:
         return error if status in (401, 403) else ReprieveError("That failed. The server's log has the details.")
     if isinstance(error, errors.Blocked):
         return errors.Blocked(desk.masks.plan(error.plan))
+    if isinstance(error, errors.AmbiguousKey):
+        return errors.AmbiguousKey('Several rows have had this key. Pass pick: a deletion\'s id, or "current".')
+    if isinstance(error, errors.OnHold):
+        return errors.OnHold("Some of these rows are on legal hold. Release it first.", error.deletions)
     if isinstance(error, errors.Conflict):
         return errors.Conflict(desk.masks.ref(error.row), desk.masks.ref(error.rival), error.columns)
     if isinstance(error, errors.ParentGone):

@@ -73,9 +73,9 @@ class View:
             set_cookie(self.request, response, NOTICE_COOKIE, "", 0)
         return response
 
-    def done(self, notice: Notice, path: str | None = None) -> Response:
+    def done(self, notice: Notice) -> Response:
         """Leave a dialog for the page that it was opened from."""
-        response: Response = RedirectResponse(self.root + (path or self.back), 303)
+        response: Response = RedirectResponse(self.root + self.back, 303)
         if self.in_dialog:  # A script cannot see where a redirect leads without following it.
             response = Response(status_code=204, headers={"Location": response.headers["location"]})
         set_cookie(self.request, response, NOTICE_COOKIE, msgspec.json.encode(notice).hex(), 60)

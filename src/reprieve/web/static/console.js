@@ -66,7 +66,11 @@ document.addEventListener("keydown", (event) => {
 
 localise(document);
 document.querySelector(".tables [aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
-document.querySelector(".undo")?.focus({ preventScroll: true });
+// One Tab then reaches Undo. Focusing that itself would let a space, meant to scroll, press it.
+document.querySelector(".toast")?.focus({ preventScroll: true });
 for (const part of document.querySelectorAll("[data-later]")) {
-  fetch(part.dataset.later, { headers, redirect: "error" }).then((response) => response.ok && fill(part, response));
+  part.ariaBusy = "true";
+  fetch(part.dataset.later, { headers, redirect: "error" })
+    .then((response) => response.ok && fill(part, response))
+    .finally(() => (part.ariaBusy = null));
 }

@@ -1,0 +1,66 @@
+"""The console mounted in an application, and a client that uses it as a person or a program would."""
+
+import html
+import re
+
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
+
+from reprieve.web import UNSCOPED, Action, Grant, create_app
+
+MOUNT = "/admin/trash"
+
+
+def mounted(trash, *, actions=Action, scope=UNSCOPED, **options):
+    application = FastAPI()
+    options.setdefault("authorize", lambda request: Grant("marta", actions, scope=scope))
+    application.mount(MOUNT, create_app(trash, **options))
+    return application
+
+
+def words(markup):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
+
+
+def text_of(response):
+    return words(response.text)
+
+
+class Console:
+    def __init__(self, trash, **options):
+        self.client = TestClient(mounted(trash, **options))
+
+    def get(self, path, *, headers=None, **query):
+        return self.client.get(MOUNT + path, params=query or None, headers=headers)
+
+    def post(self, path, **body):
+        return self.client.post(MOUNT + path, json=body)
+
+    def read(self, path, **query):
+        response = self.get(path, **query)
+        assert response.status_code == 200, response.text
+        return response.json() if path.startswith("/api") else text_of(response)
+
+    def call(self, path, **body):
+        response = self.post(path, **body)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def submit(self, page, **fields):
+        """Send the first form on a page that posts, with its hidden fields."""
+        action, inside = re.search(
+            r'<form[^>]*method="post" action="(.*?)">(.*?)</form>', page.text, re.DOTALL
+        ).groups()
+        hidden = {
+            name: html.unescape(value) for name, value in re.findall(r'"hidden" name="(\w+)" value="(.*?)"', inside)
+        }
+        return self.client.post(html.unescape(action), data=hidden | fields)
+
+    def follow(self, page, text):
+        """Open the first link on a page that has this text."""
+        links = re.findall(r'<a[^>]* href="([^"]*)"[^>]*>(.*?)</a>', page.text, re.DOTALL)
+        return self.client.get(html.unescape(next(address for address, inside in links if words(inside) == text)))
+
+
+def refusal(response):
+    return response.status_code, response.json()["error"]["type"]

@@ -1,0 +1,150 @@
+"""End to end, in Chromium."""
+
+import pytest
+from playwright.sync_api import expect
+
+from reprieve.web.server import LocalConsole
+from tests.support.browser import serving
+from tests.web.support import MOUNT, mounted
+
+pytestmark = pytest.mark.engines("sqlite")
+MARKUP = "<img src=x onerror=\"document.title='run'\">山田 & </script>'花子'"
+PAGES = ("/", "/tables/resources", "/tables/assignments", "/trash", "/trash/1", "/trash/1/restore", "/health")
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+def visit(browser, planner):
+    """Return a function that opens the printed address. A script error or a request to another host fails the test."""
+    console, contexts, faults = LocalConsole(planner), [], []
+    with serving(console) as address:
+
+        def open_page(path, **options):
+            contexts.append(browser.new_context(base_url=address, **options))
+            page = contexts[-1].new_page()
+            page.on("pageerror", faults.append)
+            page.on("console", lambda note: "Content Security" in note.text and faults.append(note.text))
+            page.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
+            page.request.get(f"/?token={console.token}", max_redirects=0)
+            page.goto(path)
+            return page
+
+        yield open_page
+        for context in contexts:
+            context.close()
+    assert faults == []
+
+
+def press(scope, name, role="button"):
+    scope.get_by_role(role, name=name, exact=True).click()
+
+
+def test_delete_and_undo_with_markup_and_japanese_in_the_data(visit, db, planner):
+    db.run("UPDATE resources SET name = :name, role = :name WHERE id = 1", name=MARKUP)
+    before, page = db.snapshot(), visit("/tables/resources")
+    press(page, f"Delete {MARKUP}", "link")
+    dialog = page.get_by_role("dialog", name=f"Delete “{MARKUP}” and 14 related assignments?")
+    expect(dialog).to_contain_text("You can undo this until")
+    dialog.get_by_label("Reason").fill(MARKUP)
+    press(dialog, "Delete 15 rows")
+    expect(page.get_by_role("status")).to_contain_text(f"Deleted “{MARKUP}”")
+    expect(page.get_by_role("rowheader")).to_have_count(8)
+    assert planner.deletion(1).reason == MARKUP
+    other = page.context.new_page()
+    for path in ("/", "/trash", "/trash/1", "/trash/1/restore", "/erase?table=resources&key=1"):
+        other.goto(path)
+        expect(other.get_by_role("main")).to_contain_text(MARKUP)
+        assert other.locator("main img").count() == 0
+    press(page, "Undo")
+    expect(page.get_by_role("status")).to_contain_text("Restored 15 rows.")
+    assert db.snapshot() == before
+
+
+def test_it_asks_again_when_the_counts_have_changed(visit, planner, db):
+    page = visit("/tables/resources")
+    press(page, "Delete Aiko Tanaka", "link")
+    page.get_by_label("Reason").fill("left")
+    planner.delete("projects", 1)
+    press(page, "Delete 15 rows")
+    expect(page.get_by_role("alert")).to_contain_text("The counts have changed")
+    expect(page.get_by_label("Reason")).to_have_value("left")
+    assert 1 in db.live("resources")
+    press(page, "Delete 11 rows")
+    expect(page.get_by_role("status")).to_contain_text("10 related assignments")
+
+
+def test_the_keyboard_is_enough(visit, db):
+    page = visit("/tables/resources")
+    page.keyboard.press("/")
+    page.keyboard.insert_text("佐藤")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    delete = page.get_by_role("link", name="Delete 佐藤 健")
+    for _ in range(20):
+        if not delete.evaluate("link => link === document.activeElement"):
+            page.keyboard.press("Tab")
+    for leave in ("Escape", "Enter"):
+        expect(delete).to_be_focused()
+        page.keyboard.press("Enter")
+        expect(page.get_by_label("Reason")).to_be_focused()
+        page.keyboard.press(leave)
+    expect(page.get_by_role("status")).to_be_focused()
+    assert 2 not in db.live("resources")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("status")).to_contain_text("Restored 12 rows.")
+
+
+def test_hold_release_and_erase_in_japanese(visit, planner, db):
+    stamp = planner.delete("projects", 3).stamp
+    page = visit("/trash", locale="ja-JP", timezone_id="Asia/Tokyo")
+    press(page, "在庫管理システム", "link")
+    expect(page.locator(".facts time").first).to_contain_text(f" {(stamp.hour + 9) % 24}:{stamp:%M}")
+    press(page, "法的保全", "link")
+    page.get_by_label("理由").fill("係争中")
+    press(page, "保全する")
+    expect(page.locator(".facts")).to_contain_text("係争中")
+    expect(page.get_by_role("link", name="完全に消去")).to_have_count(0)
+    press(page, "保全を解除")
+    press(page, "完全に消去…", "link")
+    page.get_by_label("確認のため").fill("在庫管理")
+    press(page, "14件を消去")
+    expect(page.get_by_role("alert")).to_contain_text("名前が一致しません")
+    page.get_by_label("確認のため").fill("在庫管理システム")
+    press(page, "14件を消去")
+    expect(page.get_by_role("status")).to_contain_text("14件を完全に消去しました。")
+    assert db.column("SELECT id FROM projects WHERE id = 3") == []
+
+
+def test_an_undo_that_is_refused_shows_the_way_out(visit, planner, db):
+    page = visit("/tables/assignments?where=project_id=1")
+    page.locator("tbody [data-dialog]").first.click()
+    press(page, "Delete 1 row")
+    expect(page.get_by_role("status")).to_be_visible()
+    planner.delete("projects", 1)
+    press(page, "Undo")
+    press(page, "Restore together…", "link")
+    press(page, "Restore 14 rows")
+    expect(page.get_by_role("rowheader")).to_have_count(13)
+
+
+def test_no_page_is_wider_than_a_phone_and_dark_is_dark(visit, planner, db):
+    db.run("UPDATE resources SET name = :name, role = :name WHERE id < 3", name="Wide" * 25)
+    planner.delete("resources", 1, by="someone" * 20, reason="because" * 50, scope="tenant" * 20)
+    page = visit("/", viewport={"width": 340, "height": 640}, color_scheme="dark")
+    expect(page.get_by_role("heading", name="Purge backlog")).to_be_visible()
+    for path in (*PAGES, "/delete?table=resources&key=2"):
+        page.goto(path)
+        assert page.evaluate("document.documentElement.scrollWidth") == 340, path
+    assert page.evaluate("Math.max(...getComputedStyle(document.body).backgroundColor.match(/\\d+/g))") < 40
+
+
+def test_it_works_mounted_and_without_scripts(browser, planner):
+    with serving(mounted(planner)) as address, browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto(f"{address}{MOUNT}/tables/projects")
+        assert page.locator(".sidebar").bounding_box()["width"] == 224
+        press(page, "Delete 採用サイト", "link")
+        press(page, "Delete 11 rows")
+        page.get_by_role("button", name="Undo").press("Enter")
+        expect(page.get_by_role("status")).to_contain_text("Restored 11 rows.")

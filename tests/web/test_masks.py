@@ -1,0 +1,105 @@
+import pytest
+
+from reprieve.masking import looks_secret
+from reprieve.web.masks import MASK
+from tests.web.support import Console, refusal
+
+SECRET = [
+    "password",
+    "PasswordHash",
+    "encrypted_password",
+    "pwd",
+    "apiKey",
+    "API-KEY",
+    "resetToken",
+    "otp_secret",
+    "パスワード",
+]
+ORDINARY = [
+    "name",
+    "key",
+    "passport",
+    "boarding_pass_no",
+    "tokens_used",
+    "token_id",
+    "password_changed_at",
+    "secretary",
+    "shipping",
+]
+
+
+@pytest.mark.parametrize("name", SECRET + ORDINARY)
+def test_secrets_are_told_by_name(name):
+    assert looks_secret(name) == (name in SECRET)
+
+
+@pytest.fixture
+def trash(db):
+    db.run(
+        'CREATE TABLE users (id int PRIMARY KEY, name varchar(40), "userPin" varchar(40), ssn varchar(40))',
+        """CREATE TABLE auth_tokens ("key" varchar(40) PRIMARY KEY, owner int,
+            FOREIGN KEY (owner) REFERENCES users (id))""",
+        """CREATE TABLE calls (id int PRIMARY KEY, used varchar(40),
+            FOREIGN KEY (used) REFERENCES auth_tokens ("key") ON DELETE CASCADE)""",
+        "CREATE TABLE invites (id int PRIMARY KEY, secret varchar(40))",
+        "INSERT INTO users VALUES (1, 'Ann', 'HUSH-pin', 'HUSH-ssn')",
+        "INSERT INTO auth_tokens VALUES ('HUSH-1', 1), ('HUSH-2', 1), ('HUSH-3', 1)",
+        "INSERT INTO calls VALUES (1, 'HUSH-1')",
+        "INSERT INTO invites VALUES (1, 'HUSH-invite'), (2, 'HUSH-other')",
+    )
+    return db.trash({"tables": {"users": {"masked": ["ssn"]}, "invites": {"label": "secret"}}})
+
+
+def test_no_page_or_answer_has_a_secret_in_it(trash):
+    console, seen = Console(trash), []
+    for table in trash.graph().tables:
+        seen += [console.get(f"/tables/{table}"), console.get(f"/api/tables/{table}/rows", limit=1)]
+    seen += [console.get("/delete", table=table, key=1) for table in ("users", "invites")]
+    seen += [console.post(f"/api/{verb}", table="users", key=1) for verb in ("preview", "delete", "erase/preview")]
+    call = trash.delete("calls", 1).id
+    numbers = [
+        call,
+        trash.delete("auth_tokens", "HUSH-1").id,
+        trash.delete("invites", 1).id,
+        trash.delete("users", where="ssn = 'HUSH-ssn'", cascade=True).id,
+    ]
+    seen += [console.get(path) for path in ("/", "/trash", "/api/deletions")]
+    seen += [console.get(f"/trash/{number}{part}") for number in numbers for part in ("", "/restore")]
+    seen += [
+        console.post(f"/api/deletions/{call}/restore"),
+        console.post("/api/erase", table="invites", key=2, confirm="2"),
+    ]
+    assert {response.status_code for response in seen} == {200, 409} and seen[-1].status_code == 200
+    assert [str(response.url) for response in seen if "HUSH" in response.text] == []
+    assert MASK in console.read(f"/trash/{numbers[-1]}")
+
+
+@pytest.mark.engines("sqlite")
+def test_a_secret_cannot_be_guessed_by_asking(trash):
+    console = Console(trash)
+    for table, pair in (("users", "userpin=HUSH-pin"), ("users", "SSN=HUSH-ssn"), ("calls", "used=HUSH-1")):
+        assert console.get(f"/api/tables/{table}/rows", where=pair).status_code == 400
+    assert [console.read(f"/api/tables/{table}/rows", search="HUSH")["items"] for table in ("users", "calls")] == [
+        [],
+        [],
+    ]
+    assert console.get("/api/tables/invites/rows", search="HUSH").status_code == 400
+    assert refusal(console.post("/api/preview", table="auth_tokens", key="HUSH-1")) == (400, "UsageError")
+    trash.delete("invites", 1)
+    assert console.read("/api/deletions", search="HUSH")["items"] == []
+
+
+@pytest.mark.engines("sqlite")
+def test_a_table_with_a_secret_key_is_paged_by_position(trash):
+    console = Console(trash)
+    first = console.read("/api/tables/auth_tokens/rows", limit=2)
+    rest = console.read("/api/tables/auth_tokens/rows", after=first["next"])
+    assert (first["next"], len(rest["items"]), rest["next"]) == ("2", 1, None)
+
+
+@pytest.mark.engines("postgresql")
+def test_secrets_inside_json_are_masked(db):
+    db.run("CREATE TABLE apps (id int PRIMARY KEY, settings jsonb)")
+    db.run("INSERT INTO apps VALUES (1, :settings)", settings='{"hooks": [{"url": "/x", "token": "HUSH"}]}')
+    (row,) = Console(db.trash()).read("/api/tables/apps/rows")["items"]
+    assert row["values"]["settings"] == {"hooks": [{"url": "/x", "token": MASK}]}
