@@ -1,0 +1,142 @@
+"""Take the deletes out of a flush and give them to the engine, after the flush has saved everything else."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+from sqlalchemy import orm
+from sqlalchemy.orm.attributes import set_committed_value
+from sqlalchemy.orm.base import LoaderCallableStatus, PassiveFlag
+
+from reprieve.errors import Refused
+from reprieve.requests import Attribution
+from reprieve.sqlalchemy.bridge import Bridge, attribution
+from reprieve.sqlalchemy.catching_up import Change, State, catch_up
+from reprieve.sqlalchemy.models import Relationship
+from reprieve.sqlalchemy.objects import delete_objects, describe
+
+_ASKED_BY = "reprieve.asked_by"
+
+
+def schedule_delete(session: orm.Session, state: State) -> None:
+    """Do what `Session.delete` does, except load the children."""
+    session._delete_impl(state, state.obj(), head=False)
+    state.info[_ASKED_BY] = attribution(session)  # The flush may come after the `acting` block has ended.
+
+
+class Flush:
+    """Stands in for some methods of one unit of work, which has no events for the deletes that it decides on."""
+
+    def __init__(self, bridge: Bridge, session: orm.Session, unit: Any) -> None:
+        self.bridge = bridge
+        self.session = session
+        self.unit = unit
+        self.original: Any = type(unit)
+        self.doomed: dict[State, Attribution] = {}
+        self.unjoined: dict[tuple[Any, ...], set[tuple[Any, ...]]] = defaultdict(set)
+        """Per list of a secondary table's columns, their values in the rows to delete."""
+        self.changes: list[Change] = []
+        for name in ("register_object", "get_attribute_history", "is_deleted", "was_already_deleted", "execute"):
+            setattr(unit, name, getattr(self, name))
+        unit.finalize_flush_changes = self.finalize
+
+    def register_object(self, state: State, isdelete: bool = False, *args: Any, **kwargs: Any) -> Any:
+        if isdelete and state.has_identity and self.bridge.models.covers(state.mapper):
+            return self._doom(state)
+        if state in self.doomed:
+            if not kwargs.get("cancel_delete") or state in self.session._deleted:
+                return True
+            del self.doomed[state]  # An orphan that has been adopted.
+        return self.original.register_object(self.unit, state, isdelete, *args, **kwargs)
+
+    def _doom(self, state: State) -> bool:
+        if state in self.doomed or not self.session._contains_state(state):
+            return state in self.doomed
+        asked_by = state.info.pop(_ASKED_BY, None) if state in self.session._deleted else None
+        self.doomed[state] = asked_by or attribution(self.session)
+        # Changes to its collections are changes to other rows, and are saved. Nothing else about it is.
+        others = self._revert(state)
+        self.original.register_object(self.unit, state, listonly=not others)
+        self.unit.states[state] = (False, not others)
+        return True
+
+    def _revert(self, state: State) -> bool:
+        """Take back the changes to an object's own row, and tell whether it has any others."""
+        relationships = state.mapper.relationships
+        for key, was in list(state.committed_state.items()):
+            if key in relationships and relationships[key].direction is not orm.MANYTOONE:
+                continue
+            if isinstance(was, LoaderCallableStatus):
+                state._expire_attributes(state.dict, [key])
+            else:
+                set_committed_value(state.obj(), key, was)
+        return bool(state.committed_state or vars(state).get("_pending_mutations"))
+
+    def is_deleted(self, state: State) -> bool:
+        return state in self.doomed or bool(self.original.is_deleted(self.unit, state))
+
+    def get_attribute_history(self, state: State, key: str, *args: Any, **kwargs: Any) -> Any:
+        """Hide the removals that are the engine's to carry out. The flush would load all that an orphan cascades to."""
+        history = self.original.get_attribute_history(self.unit, state, key, *args, **kwargs)
+        relationship = state.mapper.relationships.get(key) if history and history.deleted else None
+        if relationship is None:
+            return history
+        left = [child for child in history.deleted if child is None or not self._take(relationship, state, child)]
+        if not left and not history.added and relationship.direction is orm.MANYTOONE:
+            return history._replace(added=[None], deleted=[])
+        return history._replace(deleted=left)
+
+    def _take(self, relationship: Relationship, owner: State, child: State) -> bool:
+        if not child.has_identity or not self.bridge.models.covers(child.mapper):
+            return False
+        if relationship.cascade.delete_orphan and owner.manager[relationship.key].impl.hasparent(child) is False:
+            self._doom(child)
+            return True
+        if self.bridge.models.marker(relationship.secondary) is None:
+            return False
+        sides = ((owner, relationship.synchronize_pairs), (child, relationship.secondary_synchronize_pairs or ()))
+        values = {
+            column: state.mapper._get_committed_state_attr_by_column(state, state.dict, source, PassiveFlag.PASSIVE_OFF)
+            for state, pairs in sides
+            for source, column in pairs
+        }
+        columns = tuple(column for column in relationship.secondary.c if column in values)  # type: ignore[union-attr]
+        self.unjoined[columns].add(tuple(values[column] for column in columns))
+        return True
+
+    def was_already_deleted(self, state: State) -> Any:
+        """Make room for a new object with the key of a doomed one. The flush would overwrite the old row."""
+        if state not in self.doomed:
+            return self.original.was_already_deleted(self.unit, state)
+        if self.bridge.models.marker_attribute(state.mapper):
+            raise Refused(
+                f"A new object has the key of {describe(state)}, which keeps that key while it is deleted. "
+                "Change the old object in place, or give the new one another key."
+            )
+        self.changes += delete_objects(self.bridge, self.session, {state: self.doomed.pop(state)})
+        del self.unit.states[state]
+        self.unit.mappers[state.mapper].discard(state)
+        self.session._remove_newly_deleted([state])
+        return True
+
+    def execute(self) -> None:
+        self.original.execute(self.unit)
+        for columns, keys in self.unjoined.items():
+            joined = self.bridge.join(self.session, clause=columns[0].table)
+            deletion = joined.delete(columns[0].table, attribution(self.session), **joined.choose(columns, list(keys)))
+            self.changes.append(Change(joined, deletion))
+        if self.doomed:
+            self.changes += delete_objects(self.bridge, self.session, self.doomed)
+
+    def finalize(self) -> None:
+        self.original.finalize_flush_changes(self.unit)
+        for state in self.doomed:
+            self.session._deleted.pop(state, None)
+        catch_up(self.session, self.changes)
+        self.release()
+
+    def release(self) -> None:
+        """Undo the reference cycle, which would keep the flushed objects alive until the next collection."""
+        for name in [name for name, value in vars(self.unit).items() if getattr(value, "__self__", None) is self]:
+            delattr(self.unit, name)

@@ -1,0 +1,134 @@
+"""Run `session.execute(delete(...))` as a deletion."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import orm
+from sqlalchemy.engine.result import IteratorResult, SimpleResultMetaData
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql import visitors
+
+from reprieve.errors import Unsupported, UsageError
+from reprieve.results import Deletion
+from reprieve.sql.values import among
+from reprieve.sqlalchemy.bridge import Bridge, attribution
+from reprieve.sqlalchemy.catching_up import Change, catch_up
+from reprieve.sqlalchemy.compiler import FilteringCompiler
+from reprieve.sqlalchemy.models import root_table
+from reprieve.sqlalchemy.visibility import with_filter
+
+
+class DeleteResult(IteratorResult):  # type: ignore[type-arg]
+    """What a DELETE returns: the usual `rowcount` and rows, and the `deletion` that it made."""
+
+    deletion: Deletion
+    rowcount: int
+
+
+class _Criteria(sa.ColumnElement[bool]):
+    """The rows that any of some DELETEs would take, as a condition on their table.
+
+    The engine sees nothing inside it, so subqueries stay correlated as they were written.
+    """
+
+    inherit_cache = False
+
+    def __init__(self, statements: Sequence[Any]) -> None:
+        self.statements = statements
+
+
+@compiles(_Criteria)
+def _compile_criteria(element: _Criteria, compiler: Any, **options: Any) -> str:
+    first = element.statements[0]
+    for option in first._with_options:  # The ORM looks for `with_loader_criteria` on the outermost statement only.
+        if getattr(option, "_is_criteria_option", False):
+            option.get_global_criteria(compiler._global_attributes)
+    compiler.stack.append({"correlate_froms": {first.table}, "asfrom_froms": {first.table}, "selectable": first})
+    conditions = []
+    for statement in element.statements:
+        state = statement._compile_state_factory(statement, compiler)
+        condition = sa.and_(sa.true(), *state.statement._where_criteria)
+        if state._extra_froms:
+            condition = sa.exists().select_from(*state._extra_froms).where(condition).correlate(first.table)
+        if isinstance(compiler, FilteringCompiler):
+            with compiler.filtering(first._with_options):
+                conditions.append(compiler.process(condition, **{**options, "from_linter": None}))
+        else:  # The ledger is asking for its text.
+            conditions.append(compiler.process(condition, **options))
+    compiler.stack.pop()
+    return f"({' OR '.join(f'({condition})' for condition in conditions)})"
+
+
+def is_ours(bridge: Bridge, statement: Any) -> bool:
+    """Tell whether a statement deletes from a table of the models."""
+    statement = statement._resolved if statement._is_lambda_element else statement
+    if not isinstance(statement, sa.Delete):
+        return False
+    entity = statement.table._annotations.get("parententity")
+    return bridge.models.covers(entity.mapper) if entity else bridge.models.table(statement.table) is not None
+
+
+def run_delete(bridge: Bridge, state: orm.ORMExecuteState) -> DeleteResult:
+    session, asked = state.session, state.execution_options
+    statement = with_filter(state, bridge.filter)
+    _check(statement, asked)
+    if asked.get("autoflush", True):
+        session._autoflush()
+    entity = statement.table._annotations.get("parententity")
+    table: Any = root_table(entity.mapper) if entity else bridge.models.table(statement.table)
+    key = list(entity.mapper.primary_key if entity else table.primary_key)
+    parameters: Any = state.parameters
+    statements = [_bound(statement, values) for values in (parameters if state.is_executemany else [parameters])]
+    if entity and entity.mapper.local_table is not table:
+        statements = [_from_root(each, entity, table) for each in statements]
+    joined = bridge.join(session, **state.bind_arguments)
+    rows: dict[str, Any] = {"where": _Criteria(statements)}
+    result = DeleteResult(SimpleResultMetaData([]), iter(()))
+    if statement._returning:
+        select = sa.select(*statement._returning, *key).select_from(entity or table).where(rows["where"])
+        found = session.execute(select.with_for_update(), bind_arguments=state.bind_arguments).unique(id).freeze()
+        names, width = list(found().keys()), len(found().keys()) - len(key)
+        result = DeleteResult(SimpleResultMetaData(names[:width]), iter([tuple(row[:width]) for row in found()]))
+        rows = joined.choose(key, [row[width:] for row in found()]) if key else rows
+    result.deletion = joined.delete(table, attribution(session), **rows)
+    result.rowcount = result.deletion.roots
+    if asked.get("synchronize_session", True) not in (False, None):
+        catch_up(session, [Change(joined, result.deletion)])
+    return result
+
+
+def _check(statement: Any, asked: Mapping[str, Any]) -> None:
+    if asked.get("only_deleted"):
+        raise UsageError("Those rows are deleted already. To destroy them, use purge or erase.")
+    limited = any(statement.kwargs.values()) or getattr(statement, "_post_criteria_clause", None) is not None
+    if limited or statement._independent_ctes or not isinstance(statement.table, sa.TableClause):
+        raise Unsupported(
+            "A DELETE with a LIMIT, an alias or add_cte() cannot be made undoable. "
+            "Choose its rows with where(Model.id.in_(select(...)))."
+        )
+
+
+def _bound(statement: Any, values: Mapping[str, Any] | None) -> Any:
+    if not values:
+        return statement
+
+    def fill(bind: sa.BindParameter[Any]) -> None:
+        if bind.key in values:
+            bind.value, bind.required = values[bind.key], False
+        bind._convert_to_unique()
+
+    options = {"maintain_key": True, "detect_subquery_cols": True}
+    statement = statement._generate()
+    criteria = (visitors.cloned_traverse(each, options, {"bindparam": fill}) for each in statement._where_criteria)
+    statement._where_criteria = tuple(criteria)
+    return statement
+
+
+def _from_root(statement: Any, entity: Any, table: Any) -> Any:
+    """Turn the delete of a subclass's rows into that of the base rows which they extend."""
+    key = entity.mapper.primary_key
+    chosen = sa.select(*key).select_from(entity).where(*statement._where_criteria).correlate(None)
+    return sa.delete(table).where(among(key, chosen)).options(*statement._with_options)
