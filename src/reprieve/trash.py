@@ -270,9 +270,18 @@ class Trash:
         """Count the live and the deleted rows of every table."""
         return self.backend.census()
 
-    def stays_within(self, scope: object, table: str, keys: Any, *, cascade: bool = False, erase: bool = False) -> bool:
+    def stays_within(
+        self,
+        scope: object,
+        table: str,
+        keys: Any,
+        *,
+        cascade: bool = False,
+        erase: bool = False,
+        pick: int | str | None = None,
+    ) -> bool:
         """Tell whether a delete, or an erase, would touch only one tenant's rows in the tables with a scope column."""
-        return self.backend.stays_within(str(scope), Selection(table, keys, None, cascade), erase)
+        return self.backend.stays_within(str(scope), Selection(table, keys, None, cascade, pick), erase)
 
     def deletions_within(self, scope: object, ids: Iterable[int]) -> set[int]:
         """Return those of `ids` that are filed under a tenant and hold no row of another."""

@@ -111,7 +111,9 @@ class _Taking:
 
             def build(term: Term = term) -> sa.Update:
                 signature = {} if signer is None else {str(reach.store.deleted_by): _BY}
-                return home.update({**home.stamped(_STAMP), **signature}).where(term.find(home), home.live)
+                return home.update({**home.stamped(_STAMP), **signature}).where(
+                    term.find(home), sa.true() if term.live_only else home.live
+                )
 
             statement = self.work.cached(shape_of([term], "mark", home, signer is None), build)
             self.counts[reach.store.name] += self.work.count(statement, {**self._parameters([term]), _BY.key: signer})

@@ -121,7 +121,10 @@ def record(work: Work, deletion: Deletion) -> Deletion:
 
 def get(work: Work, deletion_id: int) -> Deletion:
     ledger = table(work)
-    row = work.execute(work.current(sa.select(ledger).where(ledger.c.id == deletion_id))).first()
+    select = work.cached(
+        ("entry", work.write), lambda: work.current(sa.select(ledger).where(ledger.c.id == sa.bindparam("id")))
+    )
+    row = work.execute(select, {"id": deletion_id}).first()
     if row is None:
         raise NotFound(f"There is no deletion {deletion_id}. `reprieve list` shows them.")
     return to_deletion(work, row)
@@ -132,7 +135,11 @@ def by_stamp(work: Work, stamps: Iterable[Stamp]) -> dict[Stamp, Deletion]:
     ledger = table(work)
     found: dict[Stamp, Deletion] = {}
     for chunk in chunks([stamp for stamp in stamps if isinstance(stamp, datetime)]):
-        rows = work.execute(work.current(sa.select(ledger).where(ledger.c.stamp.in_(chunk))))
+        select = work.cached(
+            ("entries", work.write),
+            lambda: work.current(sa.select(ledger).where(ledger.c.stamp.in_(sa.bindparam("stamps", expanding=True)))),
+        )
+        rows = work.execute(select, {"stamps": chunk})
         found |= {row.stamp: to_deletion(work, row) for row in rows}
     return found
 
@@ -155,7 +162,8 @@ def adjust(work: Work, changes: Mapping[Stamp, Counter[str]], now: datetime, emp
             }
         )
     if updates:
-        work.connection.execute(ledger.update().where(ledger.c.id == sa.bindparam("entry")), updates)
+        statement = work.cached(("adjust",), lambda: ledger.update().where(ledger.c.id == sa.bindparam("entry")))
+        work.connection.execute(statement, updates)
 
 
 def update(work: Work, deletion_id: int, **values: Any) -> None:

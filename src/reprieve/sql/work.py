@@ -30,14 +30,21 @@ class Work:
         self.write = write
         self.joined = joined
         self.temporary: list[str] = []
+        self.parameters: dict[str, Any] = {}
+        """Given to every statement."""
         self.witness: Witness | None = None
 
     def execute(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> sa.CursorResult[*tuple[Any, ...]]:
-        return self.connection.execute(statement, parameters)
+        return self.connection.execute(statement, {**self.parameters, **(parameters or {})})
+
+    def fetch(self, key: Hashable, build: Callable[[], Any]) -> sa.CursorResult[*tuple[Any, ...]]:
+        """Run a statement that is built once, and needs only the standing `parameters`."""
+        return self.execute(self.cached(key, build))
 
     def count(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> int:
         """Run a write and return how many rows it matched."""
-        return self.connection.execute(statement, parameters, execution_options={"preserve_rowcount": True}).rowcount
+        values = {**self.parameters, **(parameters or {})}
+        return self.connection.execute(statement, values, execution_options={"preserve_rowcount": True}).rowcount
 
     def cached(self, key: Hashable | None, build: Callable[[], Built]) -> Built:
         """Build a statement once per schema: for a small delete, building costs more than running. None is no key."""

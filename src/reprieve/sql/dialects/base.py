@@ -54,7 +54,8 @@ def _compile_prefixed(element: Prefixed, compiler: SQLCompiler, **options: Any) 
     compiler.stack.append({"correlate_froms": set(), "asfrom_froms": set(), "selectable": element})  # type: ignore[typeddict-item]
     select = compiler.process(element.select, **options)
     compiler.stack.pop()
-    return f"{element.prefix} {compiler._render_cte_clause() if compiler.ctes else ''}{select}"
+    common = compiler._render_cte_clause() if compiler.ctes else ""  # type: ignore[no-untyped-call]
+    return f"{element.prefix} {common}{select}"
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
+
 from reprieve.errors import NotRestorable, ParentDeleted
 from reprieve.requests import Selection
 from reprieve.results import Restoration
@@ -15,12 +17,14 @@ from reprieve.sql.work import Work, savepoint
 
 def restore(work: Work, target: int | Selection, with_parents: bool, dry_run: bool) -> Restoration:
     """A dry run does all the work and rolls it back, so it meets every refusal that the real one would."""
-    work.verify([])
     work.dialect.serialize(work)
     wanted = Wanted.of(work, target)
     while True:
         try:
-            with savepoint(work.connection, "restore", keep=not dry_run), work.dialect.writing(work):
+            undoable = (
+                savepoint(work.connection, "restore", keep=not dry_run) if dry_run or with_parents else nullcontext()
+            )
+            with undoable, work.dialect.writing(work):
                 return _attempt(work, wanted, dry_run)
         except Waiting as waiting:
             # Deletions can each wait for the other, so parents are added to this restore and not restored before it.
@@ -34,9 +38,11 @@ def _attempt(work: Work, wanted: Wanted, dry_run: bool) -> Restoration:
     hand_over.run()
     passengers = board_passengers(claim)
     hand_over.require_parents_aboard()
-    if not claim.returns_what_was_asked():
-        raise hand_over.refusal() or NotRestorable(f"{wanted} has no deleted rows left. Other code has restored them.")
+    if (refusal := hand_over.refusal()) and not claim.returns_what_was_asked():
+        raise refusal
     with naming_conflicts(claim):
         counts, relinked = revive(claim, passengers)
+    if not counts:
+        raise NotRestorable(f"{wanted} has no deleted rows left. Other code has restored or destroyed them.")
     deletions = claim.settle(hand_over.handed)
     return Restoration(counts, deletions, hand_over.waiting(), hand_over.holders(), relinked, dry_run)

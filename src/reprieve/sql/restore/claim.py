@@ -14,11 +14,14 @@ from reprieve.requests import Selection
 from reprieve.results import Deletion, RowRef, State
 from reprieve.sql import ledger
 from reprieve.sql.batches import Batch, Keys, chunks, columns_of
+from reprieve.sql.dialects.base import Select
 from reprieve.sql.references import Reference
 from reprieve.sql.roots import Key, key_term, missing, typed_keys
 from reprieve.sql.storage import MOVE, Place, Store
 from reprieve.sql.values import STAMP, Condition, Expression, Stamp, as_time, inline
 from reprieve.sql.work import Work
+
+_CLAIM = sa.bindparam("reprieve_claim", type_=STAMP)
 
 
 @dataclass
@@ -96,7 +99,10 @@ class Claim:
         self.now = self.enlist(map(self._store, sorted(tables)))
         in_place = len(whole) == 1 and not rows  # The usual case needs no new stamp, and so no extra write.
         self.value: Stamp = next(iter(whole)) if in_place else self.now
-        self.stamp = sa.literal(self.value, STAMP)
+        work.parameters[_CLAIM.key] = self.value
+        self.stamp = _CLAIM
+        self.moved: set[Store] = set()
+        """The tables that had claimed rows in the trash when `look_in_trash` last asked."""
         self.recorded_since = (
             min(map(as_time, self.sources))
             if all(named.stamp in self.sources for named in rows) and self.sources
@@ -119,10 +125,20 @@ class Claim:
     def enlist(self, stores: Iterable[Store]) -> Any:
         """Check tables that are about to be written, and their children, whose pins and references may be."""
         stores = list(stores)
-        for store in stores:  # A migration cannot start once a transaction has read the table.
-            self.work.execute(sa.select(inline(1)).select_from(store.home.source).where(sa.false()))
+        touches = (sa.exists().select_from(store.home.source).where(sa.false()) for store in stores)
+        # A migration cannot start once a transaction has read the table.
+        self.work.fetch(("touch", *stores), lambda: sa.select(inline(1), *touches))
         children = [reference.child for store in stores for reference in self.work.schema.children(store)]
         return self.work.verify(dict.fromkeys([*stores, *children]))
+
+    def look_in_trash(self, store: Store) -> bool:
+        """Tell whether a table has claimed rows in its trash. One that marks seldom has."""
+        select = self.work.cached(
+            ("in trash", store), lambda: self.work.current(sa.select(inline(1)).where(self.holds(store.trash)).limit(1))
+        )
+        if not store.marker or self.work.execute(select).first():
+            self.moved.add(store)
+        return store in self.moved
 
     def holds(self, place: Place) -> Condition:
         return place.held_by(self.stamp)
@@ -134,25 +150,30 @@ class Claim:
             return self.holds(place)
         return sa.and_(self.holds(place), place[marker.name] == self.work.dialect.to_marker(self.stamp, marker))
 
-    def parents(
-        self, reference: Reference, place: Place, rows: Condition, *, moves: bool = True, name: str = "parents"
-    ) -> Batch:
-        """Collect the values that children use to refer to some rows, and in the trash their moves too."""
-        values = [*reference.targets(place), *([place[MOVE]] if place.moved and moves else [])]
-        return Batch(self.work, name).fill(self.work.current(columns_of(values).where(rows)))
+    def parents(self, reference: Reference) -> Batch:
+        """Collect, of the claimed rows in the parent's trash, the values that children refer to and the moves."""
+        trash, key = reference.parent.trash, ("claimed parents", reference)
 
-    def pinned_to(self, reference: Reference, parents: Batch) -> list[Condition]:
-        """Select the trash rows of other stamps that refer to `parents`, in parts that an index serves each."""
-        trash, keys = reference.child.trash, parents.keys()
-        values, others = [*reference.values(trash), trash[reference.pin]], trash.stamp != self.stamp
-        conditions = [sa.and_(keys.find(values), reference.indexed(trash), others)]
-        if self.work.dialect.supports_partial_indexes:
-            moves = [move for move in parents.distinct(len(values) - 1) if move != self.value]
-            conditions += [
-                sa.and_(trash.stamp_column.in_(chunk), keys.find(values), trash[reference.pin] == trash.stamp, others)
-                for chunk in chunks(moves)
-            ]
-        return conditions
+        def build() -> Select:
+            return self.work.current(columns_of([*reference.targets(trash), trash[MOVE]]).where(self.holds(trash)))
+
+        return Batch(self.work, "parents").fill(self.work.cached(key, build), key=key)
+
+    def update_children(self, reference: Reference, parents: Batch, column: str, value: Expression | None) -> int:
+        """Set a column of the trash rows of other stamps that refer to `parents`, finding them by index."""
+        work, trash, keys = self.work, reference.child.trash, parents.keys()
+
+        def build(moves: Sequence[Stamp] = ()) -> sa.Update:
+            pin = trash[reference.pin]
+            found = sa.and_(trash.stamp_column.in_(moves), pin == trash.stamp) if moves else reference.indexed(trash)
+            referring = keys.find([*reference.values(trash), pin])
+            return trash.update({column: value}).where(found, referring, trash.stamp != self.stamp)
+
+        statements = [work.cached(keys.shape and ("children", reference, keys.shape, column), build)]
+        if work.dialect.supports_partial_indexes:
+            moves = [move for move in parents.distinct(len(keys.positions) - 1) if move != self.value]
+            statements += map(build, chunks(moves))
+        return sum(work.count(statement, keys.parameters) for statement in statements)
 
     def returns_what_was_asked(self) -> bool:
         asked = self._asked or [(place, sa.true(), {}) for store in +self.counts for place in store.places]

@@ -14,6 +14,7 @@ from reprieve.graph import Rule
 from reprieve.results import Counts, Deletion, RowRef, State
 from reprieve.sql import ledger
 from reprieve.sql.batches import chunks
+from reprieve.sql.dialects.base import Select
 from reprieve.sql.references import Reference
 from reprieve.sql.restore.claim import Claim
 from reprieve.sql.storage import Place, Store
@@ -48,12 +49,15 @@ def parent_stamps(claim: Claim, edge: Edge) -> set[Stamp | None]:
     """Lock the claimed rows' parents against deletion, and return their stamps. None means that one is missing."""
     reference, place, work = edge.reference, edge.place, claim.work
 
-    def look() -> set[Stamp | None]:
+    def build() -> Select:
         names = [*reference.link.columns, *([reference.pin] if place.moved else [])]
         distinct = sa.select(*place.columns(names)).where(claim.holds(place), edge.matters).distinct()
         referring = work.current(distinct).subquery()
         stamp = reference.parent_stamp(referring.c, place.moved, work.dialect.share)
-        return set(work.execute(sa.select(stamp).select_from(referring).distinct()).scalars())
+        return sa.select(stamp).select_from(referring).distinct()
+
+    def look() -> set[Stamp | None]:
+        return set(work.fetch(("parent stamps", edge), build).scalars())
 
     stamps = look()
     # A parent can vanish while its lock is waited for. By now the delete that moved it has pinned its children.
@@ -93,15 +97,10 @@ class HandOver:
                 raise self._waiting(*rows, ())
 
     def _settle(self, stores: list[Store], cyclic: bool) -> None:
-        edges = [
-            Edge(reference, place)
-            for store in stores
-            for place in store.places
-            for reference in self.work.schema.parents(store)
-            if place.moved or reference.link.binds
-        ]
         while True:
-            stamps = {edge: parent_stamps(self.claim, edge) for edge in edges}
+            stamps = self._look(store.home for store in stores if store.marker)
+            # Only now: until those parents were locked, a delete could have carried marked rows off to the trash.
+            stamps |= self._look(store.trash for store in stores if self.claim.look_in_trash(store))
             unknown = {
                 stamp for found in stamps.values() for stamp in found if stamp is not None
             } - self._entries.keys()
@@ -133,6 +132,12 @@ class HandOver:
             if held:
                 rows = self._sample(edge, held) or _NO_SAMPLE
                 raise self._waiting(*rows, {stamp for found in holding.values() for stamp in found})
+
+    def _look(self, places: Iterable[Place]) -> dict[Edge, set[Stamp | None]]:
+        edges = (Edge(reference, place) for place in places for reference in self.work.schema.parents(place.store))
+        return {
+            edge: parent_stamps(self.claim, edge) for edge in edges if edge.place.moved or edge.reference.link.binds
+        }
 
     def _holding(self, edge: Edge, stamps: set[Stamp | None]) -> list[Stamp]:
         """Leave out the marks of other code that these rows were live under before they were deleted."""

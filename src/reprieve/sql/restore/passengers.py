@@ -21,17 +21,15 @@ from reprieve.sql.values import Condition, Expression, is_false
 def board_passengers(claim: Claim) -> Counter[Store]:
     """Return how many go back per table. One that cannot stays in the trash, from where it can still be restored."""
     work, aboard = claim.work, Counter[Store]()
-    queue = deque(+claim.counts)
+    queue = deque(store for store in +claim.counts if store in claim.moved)
     while queue:
-        store = queue.popleft()
-        for reference in work.schema.children(store):
+        for reference in work.schema.children(queue.popleft()):
             child = reference.child
-            if child.marker and (parents := claim.parents(reference, store.trash, claim.holds(store.trash))).size:
-                for rows in claim.pinned_to(reference, parents):
-                    board = child.trash.update({STAMP_COLUMN: claim.stamp}).where(rows)
-                    if count := work.count(board, parents.keys().parameters):
-                        aboard[child] += count
-                        queue += [] if child in queue else [child]
+            if child.marker and (parents := claim.parents(reference)).size:
+                if count := claim.update_children(reference, parents, STAMP_COLUMN, claim.stamp):
+                    aboard[child] += count
+                    claim.moved.add(child)
+                    queue += [] if child in queue else [child]
                 parents.discard()
     if aboard:
         claim.enlist(aboard)

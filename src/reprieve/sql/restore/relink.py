@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from reprieve.errors import Conflict
 from reprieve.results import Counts
 from reprieve.sql import unlink
-from reprieve.sql.batches import Keys
+from reprieve.sql.batches import Batch, Keys, columns_of
 from reprieve.sql.references import Reference
 from reprieve.sql.restore.claim import Claim
 from reprieve.sql.storage import Store
@@ -31,8 +31,8 @@ def relink(claim: Claim, stores: Sequence[Store], moved: Sequence[Store]) -> Cou
                     unlink.forget(work, reference, place, claim.revives(place))
         for reference in work.schema.pinned(store):
             for place in places if reference.recorded and unlink.has_records(work, reference) else ():
-                name = f"parents{len(due[reference.child])}"
-                parents = claim.parents(reference, place, claim.revives(place), moves=False, name=name)
+                rows = work.current(columns_of(reference.targets(place)).where(claim.revives(place)))
+                parents = Batch(work, f"parents{len(due[reference.child])}").fill(rows)
                 if parents.size and unlink.has_due(work, reference, parents.keys()):
                     due[reference.child].append((reference, parents.keys()))
     counts = {child.name: _count(claim, child, links) for child, links in due.items() if links}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from contextlib import nullcontext
 from typing import Any
 
 import sqlalchemy as sa
@@ -25,28 +26,35 @@ def revive(claim: Claim, passengers: Counter[Store]) -> tuple[Counts, Counts]:
         for group in schema.graph.groups(store.name for store in +claim.counts + passengers)
     ]
     stores = [store for group in groups for store in group]
-    moved = [store for store in stores if _has_trash_rows(claim, store)]
+    moved = [store for store in stores if store in claim.moved]
     inserted: dict[Store, int] = {}
-    with work.dialect.unchecked(work):
+    with work.dialect.unchecked(work) if moved else nullcontext():
         for group in filter(None, ([store for store in group if store in moved] for group in groups)):
-            with undoing_triggers(claim, group):
-                counts = work.dialect.together([_insert(claim, store) for store in group])(work, {})
-            inserted |= zip(group, counts, strict=True)
+            inserted |= zip(group, _put_back(claim, group), strict=True)
     for store in moved:
         _unpin(claim, store)
     relinked = relink(claim, stores, moved)
     counts_by_table = {}
     for store in stores:
-        if store in moved and work.count(store.trash.delete().where(claim.holds(store.trash))) != inserted[store]:
+        if store in moved and _empty_trash(claim, store) != inserted[store]:
             raise _spared(store)
         if count := inserted.get(store, 0) - passengers[store] + _unmark(claim, store):
             counts_by_table[store.name] = count
     return counts_by_table, relinked
 
 
-def _has_trash_rows(claim: Claim, store: Store) -> bool:
-    select = claim.work.current(sa.select(inline(1)).where(claim.holds(store.trash)).limit(1))
-    return not store.marker or claim.work.execute(select).first() is not None
+def _put_back(claim: Claim, group: list[Store]) -> list[int]:
+    work = claim.work
+    with undoing_triggers(claim, group):
+        return work.cached(("put back", *group), lambda: work.dialect.together([_insert(claim, s) for s in group]))(
+            work, {}
+        )
+
+
+def _empty_trash(claim: Claim, store: Store) -> int:
+    return claim.work.count(
+        claim.work.cached(("empty", store), lambda: store.trash.delete().where(claim.holds(store.trash)))
+    )
 
 
 def _insert(claim: Claim, store: Store) -> sa.Insert:
@@ -63,16 +71,14 @@ def _markers(store: Store) -> list[str]:
 
 def _unpin(claim: Claim, store: Store) -> None:
     """Point what stays in the trash, and the unlink records, at the rows that are back in their table."""
-    work, returning = claim.work, claim.holds(store.trash)
+    work = claim.work
     if store.unlinkable:
-        unlink.unpin_children(work, store, returning)
+        unlink.unpin_children(work, store, claim.holds(store.trash))
     for reference in work.schema.pinned(store):
-        if (parents := claim.parents(reference, store.trash, returning)).size:
-            keys = parents.keys()
-            for rows in claim.pinned_to(reference, parents):
-                work.execute(reference.child.trash.update({reference.pin: None}).where(rows), keys.parameters)
+        if (parents := claim.parents(reference)).size:
+            claim.update_children(reference, parents, reference.pin, None)
             if reference.recorded:
-                unlink.unpin_parents(work, reference, keys)
+                unlink.unpin_parents(work, reference, parents.keys())
 
 
 def _unmark(claim: Claim, store: Store) -> int:
@@ -80,7 +86,7 @@ def _unmark(claim: Claim, store: Store) -> int:
         return 0
     work, home = claim.work, store.home
     values: dict[str, Any] = dict.fromkeys(_markers(store))
-    count = work.count(home.update(values).where(claim.holds(home)))
+    count = work.count(work.cached(("unmark", store), lambda: home.update(values).where(claim.holds(home))))
     if (
         store.shape.intercepts("UPDATE")
         and work.execute(sa.select(inline(1)).where(claim.holds(home)).limit(1)).first()

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from reprieve.sql.work import Work
 
 _LOCK = int.from_bytes(b"reprieve")
+_WRITING_ALONE = "SELECT set_config('reprieve.writing', 'on', true), set_config('jit', 'off', true)"
 _UTC = sa.literal_column("'UTC'", sa.Text)
 _ERRORS: dict[str, type[ReprieveError]] = {
     **dict.fromkeys(("40001", "40P01", "55P03"), Contention),
@@ -99,7 +100,8 @@ class PostgreSQL(Dialect):
 
     @contextmanager
     def writing(self, work: Work) -> Iterator[None]:
-        run_sql(work.connection, "SET LOCAL reprieve.writing = 'on'")
+        # Compiling a statement just in time can take half a second, and these spend their time writing, not computing.
+        run_sql(work.connection, "SET LOCAL reprieve.writing = 'on'" if work.joined else _WRITING_ALONE)
         yield  # A rollback undoes the setting, and so does the end of the transaction.
         if work.joined:
             run_sql(work.connection, "SET LOCAL reprieve.writing = ''")
