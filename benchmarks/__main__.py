@@ -1,0 +1,46 @@
+"""Time reprieve beside hand-written SQL and the peers, as ratios from one run.
+
+scripts/bench [--engine postgresql] [--suite tree] [--rows 11] [--only library] [--chart FILE.svg]
+"""
+
+import argparse
+import os
+import tempfile
+from contextlib import ExitStack
+from functools import partial
+
+from benchmarks.speed import chart, shapes, tree
+from tests.support.database import empty_database
+from tests.support.servers import SERVERS
+
+ENGINES = ("postgresql", "mysql", "sqlite")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--engine", action="append", choices=ENGINES)
+    parser.add_argument("--suite", action="append", choices=("tree", "million", "shapes"))
+    parser.add_argument("--rows", action="append", type=int, choices=tree.SIZES, help="sizes of the tree")
+    parser.add_argument("--only", action="append", help="contenders or shapes whose name contains this")
+    parser.add_argument("--chart", help="draw the largest tree on the first engine")
+    options = parser.parse_args()
+    suites, only, drawn = options.suite or ("tree", "million", "shapes"), options.only or [""], None
+    for kind in options.engine or ENGINES:
+        with ExitStack() as stack:
+            url = os.environ.get(f"REPRIEVE_TEST_{kind.upper()}")
+            if kind in SERVERS and not url:
+                url = stack.enter_context(SERVERS[kind](durable=True)).url
+            new_database = partial(empty_database, kind, url, stack.enter_context(tempfile.TemporaryDirectory()))
+            if "tree" in suites:
+                timings = tree.compare(kind, new_database, options.rows or tree.SIZES, only)
+                drawn = drawn or timings
+            if "million" in suites:
+                tree.million(kind, new_database, only)
+            if "shapes" in suites:
+                shapes.compare(kind, new_database, only)
+    if options.chart and drawn:
+        chart.draw(drawn, options.chart)
+
+
+if __name__ == "__main__":
+    main()

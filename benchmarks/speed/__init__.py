@@ -1,0 +1,1 @@
+"""Every verb through every interface, beside hand-written SQL and the peers."""
