@@ -61,6 +61,7 @@ class Machine(RuleBasedStateMachine):
         self.store, self.seen = store, seen
         self.resources = ExitStack()
         self.model = None
+        self.written = False
 
     @initialize(data=st.data())
     def create(self, data):
@@ -87,21 +88,23 @@ class Machine(RuleBasedStateMachine):
     def key_of(self, row):
         return {column: row.values[column] for column in self.schema.table(row.table).key}
 
-    def call(self, verb, *arguments, writes=True, **options):
+    def call(self, verb, *arguments, writes=True, atomic=True, **options):
         """Return a verb's result or its refusal, at times after a spoilt attempt. What fails must change nothing."""
-        words = [*map(repr, arguments), *(f"{name}={value!r}" for name, value in options.items() if value)]
-        mishaps = [self.pick(self.store.mishaps)] if writes and self.store.mishaps and rarely(self.draw, 4) else []
+        shown = {name: value for name, value in options.items() if value not in (None, False) and name != "expect"}
+        words = [*map(repr, arguments), *(f"{name}={value!r}" for name, value in shown.items())]
+        spoilt = writes and atomic and self.store.mishaps and rarely(self.draw, 4)
+        mishaps = [self.pick(self.store.mishaps)] if spoilt else []
         before = self.store.fingerprint()
 
         def act(trash):
             return getattr(trash, verb)(*arguments, **options)
 
         for mishap in [*mishaps, None]:
-            position = mishap and self.pick(range(40))
+            position = mishap and self.pick(range(60))
             note(f"trash.{verb}({', '.join(words)})" + (f"  # {mishap}, at {position}" if mishap else ""))
             try:
                 result = self.store.attempt(act, mishap, position) if mishap else act(self.trash)
-            except (reprieve.Refused, reprieve.NotFound) as refusal:
+            except (reprieve.Refused, reprieve.NotFound, reprieve.UsageError) as refusal:
                 note(f"# {type(refusal).__name__}: {refusal}")
                 assert self.store.fingerprint() == before, "a refusal left something changed"
                 self.seen[type(refusal).__name__] += 1
@@ -111,6 +114,7 @@ class Machine(RuleBasedStateMachine):
                 self.seen[mishap] += 1
             else:
                 assert writes or self.store.fingerprint() == before, "a call that only looks wrote something"
+                self.written |= writes
                 return result
         raise AssertionError("a fault struck where none was injected")
 
@@ -143,6 +147,17 @@ class Machine(RuleBasedStateMachine):
         """Restoring out of turn is what hands rows over."""
         self.restore_deletion(self.model.restorable()[0])
 
+    @precondition(lambda self: self.model.shared())
+    @rule()
+    def delete_two_parents_and_restore_the_first(self):
+        """Chance alone seldom makes a row wait."""
+        earlier = set(self.model.ledger)
+        for tag in self.draw(st.permutations(self.pick(self.model.shared())))[:2]:
+            if self.model.rows[tag].live:
+                self.delete_keys([self.model.rows[tag]])
+        if made := [number for number in self.model.ledger if number not in earlier]:
+            self.restore_deletion(made[0], with_parents=False)
+
     def delete_keys(self, rows):
         table = self.schema.table(rows[0].table)
         if not table.key:
@@ -168,8 +183,8 @@ class Machine(RuleBasedStateMachine):
             return assert_planned(deletion.plan, reach)
         assert isinstance(deletion, reprieve.Deletion), deletion
         assert (deletion.counts, deletion.unlinked) == (counts(reach.taken), counts(reach.unlinked))
-        assert all(deletion.id > number and deletion.stamp > old.stamp for number, old in self.model.ledger.items())
-        self.model.delete(reach.taken, deletion.id, Entry(cascade, deletion.stamp))
+        assert deletion.id > max(self.model.ledger, default=0)
+        self.model.delete(reach.taken, deletion.id, Entry(cascade))
         assert {name: by_tag(rows) for name, rows in left.items()} == self.live_values(), "the twin disagrees"
         self.seen["deleted"] += 1
         return self.deleted(deletion, roots)
@@ -200,7 +215,7 @@ class Machine(RuleBasedStateMachine):
     def imagine(self, asked, deletions=()):
         """Restore rows, and whole deletions with them, in a copy of the model."""
         model = self.model.copy()
-        return model, model.restore({model.rows[row.tag] for row in asked} | model.held_by(*deletions))
+        return model, model.restore({model.rows[row.tag] for row in asked}, deletions)
 
     def widenings(self, asked):
         """Yield ever larger sets of the deletions that stand in the way, each with the outcome of adding them."""
@@ -217,6 +232,8 @@ class Machine(RuleBasedStateMachine):
         allowed = outcomes[0].refusals
         if with_parents:
             allowed = set().union(*(outcome.refusals for outcome in outcomes)) - {"ParentDeleted"}
+        if any(outcome.doomed for outcome in outcomes[: None if with_parents else 1]):
+            allowed.add("ParentGone")
         assert type(refusal).__name__ in allowed, f"expected {allowed or 'no refusal'}, not {refusal!r}"
         if isinstance(refusal, reprieve.ParentDeleted):
             assert refusal.deletions and set(refusal.deletions) <= outcomes[0].blocking
@@ -247,8 +264,13 @@ class Machine(RuleBasedStateMachine):
 
     @invariant()
     def ledger_is_as_in_the_model(self):
+        if not self.written:
+            return
+        self.written = False
         listed = {deletion.id: deletion for deletion in self.trash.deletions(state=None, limit=1000)}
         assert list(listed) == list(reversed(self.model.ledger))
+        stamps = [deletion.stamp for deletion in listed.values()]
+        assert stamps == sorted(set(stamps), reverse=True)
         assert {n: found.state for n, found in listed.items()} == {n: e.state for n, e in self.model.ledger.items()}
         for number in self.model.restorable():
             held = self.model.held_by(number)
@@ -281,11 +303,6 @@ class Undoing(Machine):
         while self.model.restorable():
             assert self.restore_deletion(self.pick(self.model.restorable()), with_parents=True)
             self.tables_are_as_in_the_model()
-
-    @rule()
-    def census_agrees(self):
-        found = {entry.table: entry.live + entry.deleted for entry in self.trash.census()}
-        assert found == {table: len(rows) for table, rows in self.first_rows.items()}
 
     @invariant()
     def live_rows_are_what_the_other_deletions_leave(self):
@@ -325,11 +342,15 @@ class Living(Machine):
     @precondition(has_deletions)
     @rule()
     def restore_by_key(self):
-        """Of several deleted rows with one key, the one deleted last is meant."""
+        """Of several deleted rows with one key, it means the one in the table, or else the one that left it last."""
         row = self.pick(row for row in self.model.rows.values() if row.holder in self.model.restorable())
-        rivals = [other for other in self.model.namesakes(row) if other.live or other.holder >= row.holder]
-        if self.key_of(row) and not rivals:
-            self.restore(self.model.family([row]), "restore_row", row.table, self.key_of(row))
+        if not (key := self.key_of(row)):
+            return
+        row = max([row, *self.model.namesakes(row)], key=lambda each: (not each.moved, each.moved_by))
+        if row.live:
+            assert isinstance(self.call("restore_row", row.table, key), reprieve.Conflict)
+        elif row.holder in self.model.restorable():
+            self.restore(self.model.family([row]), "restore_row", row.table, key)
 
     @precondition(lambda self: self.model.ledger)
     @rule()

@@ -17,6 +17,7 @@ class Row:
     holder: int | None = None
     """The deletion that holds it."""
     moved: bool = False
+    moved_by: int = 0
     displaced: bool = False
     """Its place was taken when it could have gone back marked, so it may be in its table or in the trash."""
 
@@ -40,7 +41,6 @@ class Entry:
     """One deletion. Ids rise with time."""
 
     cascade: bool
-    stamp: object = None
     state: str = "restorable"
     held: bool = False
 
@@ -62,6 +62,8 @@ class Outcome:
     handed: dict
     refusals: set
     blocking: set
+    doomed: bool
+    """A row's parent is gone for good. If that row can be handed over, to refuse and not to are both right."""
     relinked: set = field(default_factory=set)
 
 
@@ -91,6 +93,9 @@ class Model:
     def live(self, table=None):
         return [row for row in self.rows.values() if row.live and table in (None, row.table)]
 
+    def unpurged(self):
+        return [number for number, entry in self.ledger.items() if entry.state in ("restorable", "purging")]
+
     def held_by(self, *deletions):
         return {row for row in self.rows.values() if row.holder in deletions}
 
@@ -101,13 +106,19 @@ class Model:
         """Return each link that the row cannot be live without, and its parent: None if that was destroyed."""
         return [(link, self.rows.get(tag)) for link, tag in row.parents.items() if link.binds]
 
-    def spread(self, start, among, follows=lambda link: link.binds):
-        """Return `start` and the rows of `among` that descend from it."""
+    def shared(self):
+        """Return the tags of the parents of each live row that has several."""
+        families = ({parent.tag for _, parent in self.parents(row)} - {row.tag} for row in self.live())
+        return [sorted(tags) for tags in families if len(tags) > 1]
+
+    def spread(self, start, among, cascade=None):
+        """Return `start` and its descendants in `among`: all, or those a deletion with this `cascade` would take."""
         found = set(start)
         while more := {
             row
             for row in among
-            if row not in found and any(follows(link) and parent in found for link, parent in self.parents(row))
+            for link, parent in self.parents(row)
+            if row not in found and parent in found and (cascade is None or link.followed(cascade))
         }:
             found |= more
         return found
@@ -144,7 +155,7 @@ class Model:
         }
 
     def reach(self, roots, cascade, among):
-        taken = self.spread(roots, among, lambda link: link.followed(cascade))
+        taken = self.spread(roots, among, cascade)
         outside = [(row, link) for row, link, _ in self._references_to(taken) if row in among and row not in taken]
         return Reach(
             taken,
@@ -165,15 +176,18 @@ class Model:
         leaving |= {row for row in taken if not self.schema.table(row.table).marks}
         for row in self.spread(leaving, self.rows.values()):
             self.seen["carried"] += not row.moved and row not in taken
-            row.moved = True
+            if not row.moved:
+                row.moved, row.moved_by = True, number
 
     def family(self, roots):
         """Return deleted rows with the descendants that the same deletion holds."""
         return set().union(*(self.spread([root], self.held_by(root.holder)) for root in roots))
 
-    def restore(self, asked):
-        """Restore rows, and say how it went. After a refusal the model is of no more use: call this on a copy."""
-        outcome = self._plan(asked)
+    def restore(self, asked, deletions=()):
+        """Restore rows, and whole deletions with them. A refusal leaves the model unusable, so call this on a copy."""
+        outcome = self._plan(asked | self.held_by(*deletions))
+        if not asked & outcome.returning:
+            outcome.refusals.add("ParentDeleted")
         for row in outcome.returning:
             self.seen["returned beside a namesake"] += any(other.moved for other in self.namesakes(row))
             row.holder, row.moved, row.displaced = None, False, False
@@ -184,14 +198,25 @@ class Model:
         if any(self.rivals(row) for row in self.rows.values() if not row.moved):
             outcome.refusals.add("Conflict")
         self._put_back()
-        self.close_empty("restored")
+        self._close_empty(self.restorable(), "restored")
         return outcome
 
     def namesakes(self, row):
         key = self.schema.table(row.table).key
         return [other for other in self.of(row.table) if key and other is not row and other.at(key) == row.at(key)]
 
-    def destroy(self, rows):
+    def purgeable(self, deletions):
+        """Split the rows of these deletions into those that can go, and those that a row in its table still needs."""
+        going = self.held_by(*deletions)
+        present = {row for row in self.rows.values() if not row.moved}
+        while needed := going & {parent for row in present - going for _, parent in self.parents(row)}:
+            going -= needed
+        return going, self.held_by(*deletions) - going
+
+    def purge(self, deletions, rows):
+        """Make deletions unrestorable, and destroy rows."""
+        for number in deletions:
+            self.ledger[number].state = "purging"
         for row, link, _ in self._references_to(rows):
             if link.rule == "unlink":
                 self._unlink(row, link)
@@ -203,9 +228,10 @@ class Model:
             for (child, columns), (link, parent) in self.unlinks.items()
             if child in self.rows and parent in self.rows
         }
+        self._close_empty(self.unpurged(), "purged")
 
-    def close_empty(self, state):
-        for number in self.restorable():
+    def _close_empty(self, deletions, state):
+        for number in deletions:
             if not self.held_by(number):
                 self.ledger[number].state = state
 
@@ -222,17 +248,23 @@ class Model:
         waiting = self.spread(outside, asked) - outside
         handed = {}
         for number in self.restorable():
-            cascade, own = self.ledger[number].cascade, self.held_by(number) - asked
-            reached = self.spread(own, waiting - set(handed), lambda link, cascade=cascade: link.followed(cascade))
+            own = self.held_by(number) - asked
+            # Rows that stay in the deletion they were in need no link to have been followed.
+            staying = {row.holder for row in asked} == {number}
+            reached = self.spread(own, waiting - set(handed), None if staying else self.ledger[number].cascade)
             handed |= dict.fromkeys(reached - own, number)
         above = {parent for row in waiting for _, parent in self.parents(row)} & outside
         refusals = set()
-        if waiting == asked or waiting != set(handed):
+        if waiting != set(handed):
             refusals.add("ParentDeleted")
-        for parent in (parent for row in asked for _, parent in self.parents(row)):
-            if parent is None or (parent in outside and self.ledger[parent.holder].state != "restorable"):
-                refusals.add("ParentGone")
-        return Outcome(asked - waiting, handed, refusals, blocking={row.holder for row in above})
+        doomed = {row for row in asked for _, parent in self.parents(row) if self._is_gone(parent)}
+        if doomed - set(handed):
+            refusals.add("ParentGone")
+        blocking = {row.holder for row in above if not self._is_gone(row)}
+        return Outcome(asked - waiting, handed, refusals, blocking, doomed=bool(doomed))
+
+    def _is_gone(self, row):
+        return row is None or (not row.live and self.ledger[row.holder].state != "restorable")
 
     def _relink(self):
         relinked = set()

@@ -138,7 +138,8 @@ def schemas(draw, shapes):
 def _reference(draw, shapes, child, number, parents, in_key):
     parent = draw(st.sampled_from(parents))
     source = draw(st.sampled_from(shapes.sources))
-    rule = draw(st.sampled_from(shapes.rules))
+    # An unlink could not be undone in a table with no key, so there it blocks instead.
+    rule = draw(st.sampled_from([rule for rule in shapes.rules if child.key or rule != "unlink"]))
     if shapes.ignored_links and source in ("config", "polymorphic") and rarely(draw, 8):
         rule = "ignore"
     if source == "polymorphic" and len(parent.key) == 1:

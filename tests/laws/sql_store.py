@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from hypothesis import note
 from hypothesis import strategies as st
 
+from reprieve.sql import batches
 from tests.laws.store import InjectedFault, Store
 
 ACTIONS = {"cascade": " ON DELETE CASCADE", "unlink": " ON DELETE SET NULL", "restrict": ""}
@@ -16,15 +17,12 @@ ACTIONS = {"cascade": " ON DELETE CASCADE", "unlink": " ON DELETE SET NULL", "re
 
 class SqlStore(Store):
     mishaps = ("fault", "fault in the caller's transaction", "the caller rolls back")
-    unique_among_live = False
 
     def __init__(self, new_database):
         self.new_database = new_database
 
     @contextmanager
     def open(self, schema, rows, draw):
-        from reprieve.sql import batches
-
         self.schema = schema
         inline_rows = draw(st.sampled_from((batches.INLINE_ROWS, 0, 1, 2)))
         note(f"batches.INLINE_ROWS = {inline_rows}")
