@@ -27,7 +27,7 @@ def until_stopped() -> Iterator[None]:
         yield
 
 
-class StopRequest(ExitStack[None]):
+class StopRequest(ExitStack):
     """Inside its `with`, the first signal only makes calling this return True. A second has its usual effect."""
 
     def __init__(self) -> None:
