@@ -100,6 +100,19 @@ def test_mysql_enums_collations_and_character_sets(db):
     assert trash.browse("tags")[0].related == {"notes.tag": 2}
 
 
+@pytest.mark.engines("postgresql")
+def test_postgresql_enums_collations_and_keys_of_other_types(db):
+    db.run(
+        "CREATE TYPE mood AS ENUM ('Calm', 'Cross')",
+        'CREATE TABLE hosts (id inet PRIMARY KEY, name text COLLATE "POSIX", mood mood, ports int[], seen interval)',
+        "INSERT INTO hosts SELECT ('10.0.0.' || n)::inet, 'a_b/' || n, 'Calm', '{1}', '1 day' "
+        "FROM generate_series(1, 3) n",
+    )
+    trash = db.trash()
+    assert labels(every_page(trash, "hosts")) == ["a_b/1", "a_b/2", "a_b/3"]
+    assert [len(trash.browse("hosts", search=words)) for words in ("A_B/2", "a__", "nonsense")] == [1, 0, 0]
+
+
 def test_polymorphic_children_count_only_for_their_own_table(db):
     db.run(
         "CREATE TABLE posts (id int PRIMARY KEY)",

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import base64
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -21,6 +23,7 @@ from reprieve.sql.batches import Keys
 from reprieve.sql.coercion import coerce
 from reprieve.sql.conditions import condition
 from reprieve.sql.dialects.base import run_sql
+from reprieve.sql.dialects.browsing import ESCAPE, browsing_for
 from reprieve.sql.linking import find_column
 from reprieve.sql.references import Reference
 from reprieve.sql.roots import typed_keys
@@ -32,14 +35,8 @@ from reprieve.sql.work import Work
 
 COUNTED_EXACTLY = 100_000
 """A table that the statistics put above this many rows is not counted."""
+MOST_WORDS = 20
 _TABLES_PER_STATEMENT = 100
-_STATISTICS = {
-    "postgresql": """SELECT n.nspname, c.relname, CASE c.relkind WHEN 'r' THEN c.reltuples ELSE (
-            SELECT sum(p.reltuples) FROM pg_partition_tree(c.oid) t JOIN pg_class p ON p.oid = t.relid WHERE t.isleaf
-        ) END FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.relkind IN ('r', 'p')""",
-    "mysql": """SELECT table_schema, table_name, table_rows
-        FROM information_schema.tables WHERE table_schema = DATABASE()""",
-}
 
 
 def browse(work: Work, table: str, where: Mapping[str, Any], search: str | None, paging: Paging) -> Page[Row]:
@@ -136,22 +133,20 @@ def _mentions(work: Work, store: Store, search: str) -> Condition:
     schema = work.schema
     secret = {name for name in store.shape.columns if is_masked(schema.config, schema.graph, store.name, name)}
     texts = [
-        work.dialect.as_text(store.home[name])
+        column
         for name, column in store.shape.columns.items()
         if name not in secret and (column.kind is Kind.TEXT or name in store.table.label)
     ]
+    like = partial(browsing_for(work.dialect).like, work.dialect)
     # Word by word, so that a full name is found where it is kept in two columns.
     words = [
         sa.or_(
-            sa.false(),
-            *(
-                sa.type_coerce(text, sa.Text).icontains(spelling, autoescape=True)
-                for text in texts
-                for spelling in _cases(word)
-            ),
+            sa.false(), *(like(store.home[text.name], text, pattern) for text in texts for pattern in _patterns(word))
         )
-        for word in search.split()
+        for word in dict.fromkeys(search.split())
     ]
+    if len(words) > MOST_WORDS:
+        raise UsageError(f"A search takes up to {MOST_WORDS} words, not {len(words)}. Leave some out.")
     matches = [sa.and_(*words)]
     with suppress(InvalidKey):
         (key,) = typed_keys(store, search)
@@ -160,9 +155,10 @@ def _mentions(work: Work, store: Store, search: str) -> Condition:
     return sa.or_(*matches)
 
 
-def _cases(word: str) -> list[str]:
+def _patterns(word: str) -> list[str]:
     """SQLite, and PostgreSQL in the C locale, fold only ASCII, so other letters are tried in their usual cases."""
-    return list({each.encode().lower(): each for each in (word.lower(), word.upper(), word.title(), word)}.values())
+    cases = {each.encode().lower(): each for each in (word.lower(), word.upper(), word.title(), word)}
+    return [f"%{re.sub(f'[%_{ESCAPE}]', lambda special: ESCAPE + special[0], each)}%" for each in cases.values()]
 
 
 def _referring(work: Work, reference: Reference, rows: Sequence[Mapping[str, Any]], scope: object) -> list[int]:
@@ -182,7 +178,7 @@ def _referring(work: Work, reference: Reference, rows: Sequence[Mapping[str, Any
 
 
 def _estimates(work: Work) -> dict[str, int]:
-    query = _STATISTICS.get(work.dialect.name)
+    query = browsing_for(work.dialect).sizes
     sizes = {
         (schema, table): int(size or 0) for schema, table, size in (run_sql(work.connection, query) if query else ())
     }
