@@ -111,7 +111,7 @@ def usual_delete(table, resource):
     table.meta.client.transact_write_items(TransactItems=deletes)
 
 
-def new_team(server, indexed, shares):
+def new_team(server, indexed, shares, noise=0):
     """Create a team in which a resource has each of `shares` assignments. Return a meter, a trash and the resources."""
     chance = random.Random(0)
 
@@ -132,19 +132,20 @@ def new_team(server, indexed, shares):
                 id, start = new_id(), moment()
                 links = {"resourceId": resource, "projectId": chance.choice(projects)}
                 values = {"id": id, "startDate": start, "endDate": moment(), "hours": chance.randint(1, 40)}
-                note = " ".join(chance.sample(WORDS, 4))
+                note = chance.randbytes(noise) or " ".join(chance.sample(WORDS, 4))
                 batch.put_item({"pk": "TEAM#t1", "sk": f"ASN#{start}#{id}", "note": note, **links, **values})
     meter = Meter(server, table.name)
     config = {"entities": ENTITIES, "links": LINKS, "dynamodb": {"index_lag": "0s"}}
     return meter, reprieve.Trash(meter.table, config=config), resources
 
 
-def compare(server, indexed):
+def compare(server, indexed, team=TEAM, noise=0):
     table = Table(
         "children", "write units", "usual", "ratio", "read units", "usual", "times fewer", "requests", "usual"
     )
-    table.title = f"One resource in a team of {TEAM:,} assignments, {'with' if indexed else 'without'} link indexes"
-    meter, trash, resources = new_team(server, indexed, [*SIZES, TEAM - sum(SIZES)])
+    table.title = f"One resource in a team of {team:,} assignments, {'with' if indexed else 'without'} link indexes"
+    table.title += f", {noise} random bytes in each" * bool(noise)
+    meter, trash, resources = new_team(server, indexed, [*SIZES, team - sum(SIZES)], noise)
     for children, resource in zip(SIZES, resources, strict=False):
         ours = meter.measure(lambda resource=resource: trash.delete("resource", ("t1", resource)))
         assert trash.restore(trash.deletions()[0].id).counts.get("assignment", 0) == children
@@ -180,4 +181,5 @@ if __name__ == "__main__":
     with Ministack() as ministack:
         console.print(compare(ministack, indexed=True))
         console.print(compare(ministack, indexed=False))
+        console.print(compare(ministack, indexed=True, team=200, noise=700))
         console.print(large(ministack))

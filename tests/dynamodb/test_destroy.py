@@ -122,7 +122,7 @@ def test_an_erase_unlinks_live_and_deleted_items_for_good(new_planner):
     planner.add(project("private"))
     planner.fill(3, project="private")
     planner.trash.delete("assignment", A0)
-    assert planner.trash.erase("project", "team=t1,id=private").unlinked == {"assignment": 3}
+    assert planner.trash.erase("project", "team=t1,id=private").unlinked == {"assignment": 2}
     assert "private" not in stored_text(planner)
     planner.trash.restore(1)
     assert planner.get(assignment("a0")) == assignment("a0", project=None)
@@ -160,3 +160,15 @@ def test_an_erase_takes_only_the_namesake_that_is_picked(planner, pick):
     else:
         assert planner.trash.deletion(1).label == "Aiko"
         assert planner.trash.restore(1).counts == {"resource": 1, "assignment": 2}
+
+
+@pytest.mark.parametrize("rule", ["cascade", "unlink"])
+@pytest.mark.parametrize("linked", ["all along", "after the delete"])
+def test_an_erase_reaches_deleted_children_in_other_partitions(new_planner, rule, linked):
+    entities = {"badge": {"pk": "BADGE#{id}", "sk": "BADGE"}}
+    planner = new_planner(entities=entities, links={"badge.team,holder": {"parent": "resource", "rule": rule}})
+    planner.add(resource("private"), {"pk": "BADGE#1", "sk": "BADGE", "team": "t1", "holder": "private"})
+    deleter = planner.trash if linked == "all along" else reprieve.Trash(planner.table, config={"entities": entities})
+    deleter.delete("badge", "1")
+    planner.trash.erase("resource", "team=t1,id=private")
+    assert "private" not in stored_text(planner)

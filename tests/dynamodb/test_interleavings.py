@@ -23,6 +23,7 @@ CALLS = {
     "delete assignment": lambda trash: trash.delete("assignment", A1),
     "restore 1": lambda trash: trash.restore(1),
     "restore 2": lambda trash: trash.restore(2),
+    "erase": lambda trash: trash.erase("resource", AIKO),
     "doctor": lambda trash: trash.doctor(fix=True),
     "comment": lambda trash: Items(trash).put(COMMENT),
 }
@@ -35,6 +36,7 @@ CASES = [
     (BOTH[:1], "restore 1", "delete resource", None),
     (BOTH, "restore 1", "restore 2", None),
     (BOTH, "restore 2", "restore 1", 2),
+    (BOTH[1:], "erase", "restore 1", None),
 ]
 if more := int(os.environ.get("REPRIEVE_INTERLEAVINGS", 0)):
     HISTORIES = ((), BOTH[:1], BOTH[1:], BOTH, BOTH[::-1])
@@ -56,6 +58,9 @@ def test_everything_comes_back(new_planner, small_transactions, no_waiting, hist
     first = planner.fill(4)
     tapped = planner.server.table(planner.table.name)
     their_wire, theirs = Wire(tapped), reprieve.Trash(tapped, config=planner.config)
+    planner.other.erase("resource", AIKO)
+    erased = planner.snapshot()
+    planner.reset(first)
     for name in history:
         CALLS[name](planner.other)
     start, interfered, succeeded = planner.everything(), [True], set()
@@ -80,9 +85,14 @@ def test_everything_comes_back(new_planner, small_transactions, no_waiting, hist
         planner.wire.after.append(functools.partial(interfere, len(planner.wire.log) + position))
         run(call, planner.trash)
         assert {finding.check for finding in planner.faults()} <= ({"unfinished", "orphans"} if writes else set())
+        if writes and "erase" in (call, rival):
+            planner.other.purge()
         assert not writes or planner.faults(fix=True) == []
         while left := planner.other.deletions():
             planner.other.restore(left[-1].id, with_parents=True)
         now = planner.snapshot()
-        assert (now.pop(("TEAM#t1", "CMT#new"), None) is not None) == ("comment" in succeeded)
-        assert now == first, position
+        if planner.other.deletions(state="erased"):
+            assert now == erased, position
+        else:
+            assert (now.pop(("TEAM#t1", "CMT#new"), None) is not None) == ("comment" in succeeded)
+            assert now == first, position

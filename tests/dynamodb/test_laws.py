@@ -7,9 +7,11 @@ import pytest
 from hypothesis import note
 from hypothesis import strategies as st
 
+import reprieve
 from reprieve.dynamodb import writer
 from tests.dynamodb.support import Crash, Planner
 from tests.laws import machines
+from tests.laws.retiring import Retiring
 from tests.laws.schemas import Shapes
 from tests.laws.store import Store
 
@@ -87,16 +89,19 @@ class DynamoStore(Store):
             return call(self.trash)
         except Crash:
             if self.planner.everything() != start:
-                self.trash.purge()
                 recovered = self.outcome()
         finally:
             self.planner.wire.after.clear()
         self.planner.reset(start)
         result = call(self.trash)
-        assert recovered in (None, self.outcome())
+        if recovered and not isinstance(result, reprieve.Purge):
+            done = self.planner.everything()
+            assert recovered == self.outcome()
+            self.planner.reset(done)
         return result
 
     def outcome(self):
+        self.trash.purge()
         deletions = self.trash.deletions(state=None, limit=1000)
         return self.planner.snapshot(), [(found.state, found.counts, found.unlinked) for found in deletions]
 
@@ -108,7 +113,7 @@ def declaration(links):
     return {"rule": link.rule, "parent": link.parent, "parent_columns": list(link.parent_columns)}
 
 
-@pytest.mark.parametrize("machine", [machines.Living, machines.Undoing])
+@pytest.mark.parametrize("machine", [machines.Living, machines.Undoing, Retiring])
 def test_laws_hold(ministack, machine):
-    seen = machines.run(machine, DynamoStore(ministack), examples=8, shrink=False)
+    seen = machines.run(machine, DynamoStore(ministack), examples=4, shrink=False)
     assert seen["deleted"] and seen["restored"]

@@ -21,9 +21,10 @@ from reprieve.dynamodb.selection import keys_of, not_found
 from reprieve.dynamodb.shelf import Shelf
 from reprieve.dynamodb.steps import removal, unlinking, without
 from reprieve.dynamodb.store import Unfinished, afresh
-from reprieve.dynamodb.walk import Edge, Walk, is_visible
+from reprieve.dynamodb.walk import Edge, Walk
 from reprieve.dynamodb.writer import Step, Tally, Writer, counted, plus
-from reprieve.errors import DatabaseError, OnHold, PlanChanged, UsageError
+from reprieve.errors import DatabaseError, PlanChanged, UsageError
+from reprieve.holds import refuse_held
 from reprieve.namesakes import Namesake, choose
 from reprieve.requests import DeleteRequest, Selection
 from reprieve.results import Erasure, Plan
@@ -139,8 +140,7 @@ class _Round:
         return dataclasses.replace(self.walk.plan(self.layout.entity(table).name), deletions=tuple(self.losers))
 
     def refuse_holds(self) -> None:
-        if held := [number for number in self.losers if self.shelf.entry(number).hold is not None]:
-            raise OnHold(f"Deletion {', '.join(map(str, held))} is on legal hold. Release it, then erase.", held)
+        refuse_held((self.shelf.context.ledger.deletion(self.shelf.entry(number)) for number in self.losers), "erase")
 
     def steps(self, number: int) -> list[Step]:
         walk = self.walk
@@ -207,8 +207,7 @@ class _Round:
         if not child.taken:
             return unlinking(self.walk.finder, edges)
         changed = without(child, (edge.link for edge in edges))
-        tally = [("unlinked", child.entity)] * any(map(is_visible, edges))
-        return Step(remove=[child], add=[(self.shelf.holder(child).id, changed)], tally=tally)
+        return Step(remove=[child], add=[(self.shelf.holder(child).id, changed)])
 
     def _notes_about(self, record: Record) -> list[Note]:
         entity = self.layout.entity_of(record)

@@ -60,7 +60,7 @@ class Entity:
     link_attributes: list[str] = field(default_factory=list)
     """The attributes that any of its links reads."""
     local: bool = True
-    """All its ancestors share its partition."""
+    """All its parents and ancestors share its partition."""
 
     def __post_init__(self) -> None:
         self.fields = tuple(dict.fromkeys(self.pk.fields + self.sk.fields))
@@ -258,7 +258,7 @@ class Layout:
             renamed = {name: f"{{{link.sources[name]}}}" for name in link.sources}
             return link.parent.pk.fill(renamed) != link.child.pk.text
 
-        strays = [link.child for link in self.links if link.link.binds and apart(link)]
+        strays = [link.child for link in self.links if apart(link)]
         while strays:
             if (entity := strays.pop()).local:
                 entity.local = False

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import time
 from collections import Counter
 from collections.abc import Iterable
 from datetime import timedelta
@@ -20,6 +19,8 @@ from reprieve.dynamodb.store import Stale, afresh
 from reprieve.dynamodb.walk import Walk, count
 from reprieve.dynamodb.writer import Step, Tally, Writer, counted, plus
 from reprieve.errors import NotRestorable, OnHold, RestoreRefused
+from reprieve.holds import refuse_held
+from reprieve.pace import Pace
 from reprieve.requests import PurgeRequest
 from reprieve.results import Blocker, Counts, Purge
 
@@ -55,17 +56,15 @@ class _Purger:
         self.blockers: list[Blocker] = []
         self.backlog: Counts = {}
         self.held = self.closed = self.looks = 0
-        self.stopped = self.begun = False
-        self.started = time.monotonic()
+        self.pace = Pace(request)
         self.finder = Finder(context)
         self.open: dict[int, int] = {}
         """The `oldest` of each deletion that still holds items, least first."""
 
     def run(self) -> Purge:
         ledger, request = self.context.ledger, self.request
-        named = None if request.deletion is None else ledger.entry(request.deletion)
-        if named and named.hold is not None:
-            raise OnHold(f"Deletion {named.id} is on legal hold ({named.hold}). Release it, then purge.", [named.id])
+        if request.deletion is not None:
+            refuse_held([ledger.deletion(ledger.entry(request.deletion))], "purge")
         entries = [entry for entry in ledger.entries() if not _is_inert(entry)]
         self.now = self.context.store.now()
         self.open = {e.id: e.oldest for e in sorted(entries, key=lambda e: e.oldest) if not e.phase.closed}
@@ -75,9 +74,9 @@ class _Purger:
         for entry in chosen:
             if self._is_due(entry):
                 self._destroy(entry)
-            elif not request.dry_run and not self.stopped:
+            elif not request.dry_run and not self.pace.stopped:
                 self._settle(entry)
-        if not request.dry_run and not self.stopped:
+        if not request.dry_run and not self.pace.stopped:
             for entry in chosen:
                 self._tidy(entry)
         destroyed = counted(self.tally, "destroyed")
@@ -122,13 +121,14 @@ class _Purger:
     def _settle(self, entry: Entry) -> None:
         """Look once more at a recent deletion, for children that a crash or a slow index kept from its author."""
         ripe = entry.stamp + timedelta(seconds=self.context.layout.index_lag) <= self.now
-        if entry.phase is Phase.RESTORABLE and not entry.settled and not self._should_stop():
+        if entry.phase is Phase.RESTORABLE and not entry.settled and self.pace.proceed():
             with contextlib.suppress(Stale):
                 walk = self._look(self._shelf(entry), entry)
                 if walk.descendants or walk.unlinks:
                     Drain(self.context, entry).run()
                 elif ripe:
                     Writer(self._shelf(entry), [entry.id], lambda found, *_: found.but(settled=True)).write([])
+                    self.pace.worked()
 
     def _destroy(self, entry: Entry) -> None:
         listed = [entry]
@@ -162,7 +162,7 @@ class _Purger:
         self.closed += 1
 
     def _try(self, shelf: Shelf, entry: Entry) -> None:
-        if self._should_stop() or entry.phase is Phase.RESTORING:
+        if not (self.request.dry_run or self.pace.proceed()) or entry.phase is Phase.RESTORING:
             self.backlog = plus(self.backlog, entry.counts)
             return
         undrained: Counts = {}
@@ -184,12 +184,13 @@ class _Purger:
             return
         writer = Writer(shelf, [entry.id], self._purging, self.tally)
         for left in writer.batches(list(self._steps(shelf, entry)), self.request.batch_size):
+            self.pace.worked()
             if not left:
                 self.closed += 1
                 self.open.pop(entry.id, None)
             if self.request.progress:
                 self.request.progress(counted(self.tally, "destroyed"))
-            if left and self._should_stop():
+            if left and not self.pace.proceed():
                 self.backlog = plus(self.backlog, shelf.entry(entry.id).counts)
                 return
 
@@ -225,29 +226,6 @@ class _Purger:
             steps = [Step(remove=[content]) for content in contents if content.taken < self._floor(entry)]
             if steps or (old and entry != entry.scrubbed()):
                 Writer(shelf, [entry.id], lambda found, *_: found.scrubbed() if old else found).write(steps)
-
-    def _should_stop(self) -> bool:
-        """Rest between transactions as asked, and tell whether to end early."""
-        request = self.request
-
-        def over(first: bool) -> bool:
-            spent = timedelta(seconds=time.monotonic() - self.started)
-            late = not first and request.time_budget is not None and spent >= request.time_budget
-            return late or bool(request.stop and request.stop())
-
-        if request.dry_run or self.stopped:
-            return self.stopped
-        if request.pause and self.begun:
-            time.sleep(request.pause.total_seconds())
-        self.stopped, self.begun = over(first=not self.begun), True
-        while request.lag_probe and not self.stopped and request.lag_probe() > _limit(request):
-            time.sleep(0.2)
-            self.stopped = over(first=False)
-        return self.stopped
-
-
-def _limit(request: PurgeRequest) -> float:
-    return 1.0 if request.max_lag is None else request.max_lag.total_seconds()
 
 
 def _is_inert(entry: Entry) -> bool:

@@ -61,6 +61,7 @@ class Shelf:
         """By the uid of each thing in them."""
         self.owned: dict[str, list[Note]] = defaultdict(list)
         """The notes read so far, by the uid of their parent."""
+        self._sought: set[Entity] = set()
         self._unsorted: list[Record] = []
         self._children: dict[tuple[Reference, Name | None], list[Record]] = defaultdict(list)
         self._loaded: dict[tuple[str, str], list[Pack]] = {}
@@ -133,7 +134,15 @@ class Shelf:
 
     def children(self, link: Reference, name: Name) -> list[tuple[Record, Record | Trace | None]]:
         """Return the deleted items that refer to a name, each with the item of that name that it means."""
-        self._open(link.child.pk.fill(link.child_values(name)), (TRACKED, LEAVES))
+        partition = link.child.pk.fill(link.child_values(name))
+        self._open(partition, (TRACKED, LEAVES))
+        if partition is None and link.child not in self._sought:
+            # Items deleted before this link was configured lie in the realms of their own partitions.
+            self._sought.add(link.child)
+            for entry in self.context.ledger.entries():
+                for realm, kind in itertools.product(entry.realms, (TRACKED, LEAVES)):
+                    if link.child.name in entry.counts:
+                        self._load(realm, kind)
         while self._unsorted:
             record = self._unsorted.pop()
             for own in self.layout.entities[record.entity].parents:

@@ -103,7 +103,7 @@ class Walk:
             table,
             len(self.roots),
             count(self.taken),
-            count(edges[0].child for edges in self.unlinks if any(map(is_visible, edges))),
+            count(edges[0].child for edges in self.unlinks if not edges[0].child.taken),
             self.blockers(self.blocking),
             self.layout.ref(self.roots[0]) if len(self.roots) == 1 else None,
             tuple(
@@ -136,11 +136,6 @@ class Walk:
         for link, name, child in found:
             if name not in newcomers:
                 yield Edge(link, max(parents[link][name], key=lambda parent: (not parent.taken, parent.taken)), child)
-
-
-def is_visible(edge: Edge) -> bool:
-    """Tell whether a caller could see this reference. Between two deleted items it already counts as unlinked."""
-    return not (edge.child.taken and edge.parent.taken)
 
 
 def _depth_first(starts: list[Record], below: dict[str, list[Edge]]) -> Iterator[Edge]:
