@@ -168,3 +168,35 @@ def test_a_deadlock_is_retried(shop):
         other.execute(sa.text("UPDATE users SET name = 'x' WHERE id = 1"))
         other.commit()
         assert deleting.result().label == "x"
+
+
+@SERVERS
+def test_a_dead_pooled_connection_is_replaced(shop):
+    shop.trash()
+    with reprieve.Trash(shop.url) as trash:
+        postgresql = shop.kind == "postgresql"
+        with trash.backend.engine.connect() as connection:
+            process = connection.scalar(sa.text("SELECT pg_backend_pid()" if postgresql else "SELECT connection_id()"))
+        shop.run(f"SELECT pg_terminate_backend({process}, 60000)" if postgresql else f"KILL {process}")
+        assert trash.delete("users", 1).id == 1
+
+
+@pytest.mark.engines("postgresql")
+@pytest.mark.parametrize(
+    "migration",
+    [
+        "ALTER TABLE items ADD colour text DEFAULT 'red'",
+        "ALTER TABLE cards ADD FOREIGN KEY (item) REFERENCES items ON DELETE CASCADE",
+    ],
+)
+def test_a_migration_that_is_under_way_is_waited_for(shop, migration):
+    shop.run("CREATE TABLE cards (item int)", "INSERT INTO cards VALUES (1)")
+    trash = shop.trash()
+    trash.preview("users", 1)
+    with ThreadPoolExecutor() as pool, shop.engine.connect() as migrating:
+        migrating.execute(sa.text(migration))
+        deleting = pool.submit(trash.delete, "users", 1)
+        time.sleep(0.5)
+        migrating.commit()
+        assert isinstance(deleting.exception(), reprieve.SchemaChanged)
+    assert (shop.live("items"), shop.live("cards", "item")) == ([1, 2, 3, 4], [1])

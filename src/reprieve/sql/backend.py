@@ -17,14 +17,14 @@ from sqlalchemy.util import await_only
 
 from reprieve.backend import OnCommit
 from reprieve.config import Config
-from reprieve.errors import ConfigError, Contention, NotInstalled, UnknownTable, UsageError
+from reprieve.errors import ConfigError, Contention, NotInstalled, UnknownTable, Unreachable, UsageError
 from reprieve.graph import Graph, Link
 from reprieve.requests import DeleteRequest, DeletionFilter, InstallRequest, Paging, PurgeRequest, Selection
 from reprieve.results import Census, Deletion, Erasure, Finding, Installation, Page, Plan, Purge, Restoration, Row
 from reprieve.sql import ledger, listing
 from reprieve.sql.delete import delete
 from reprieve.sql.dialects import dialect_for
-from reprieve.sql.failures import translate
+from reprieve.sql.failures import explain, translate
 from reprieve.sql.preview import preview
 from reprieve.sql.restore import restore
 from reprieve.sql.schema import Schema
@@ -38,6 +38,10 @@ PATIENCE = 20
 """Seconds after which a failed attempt is not followed by another."""
 MODEL_LINKS: WeakKeyDictionary[sa.Dialect, Callable[[], Sequence[Link]]] = WeakKeyDictionary()
 """The links of the models enabled on an engine, for a `Trash` given none. An engine's copies share its dialect."""
+
+
+class _Dropped(Unreachable):
+    """The connection broke before anything was committed."""
 
 
 @dataclass
@@ -96,6 +100,8 @@ class SqlBackend:
         """Run `verb` atomically. It may be run more than once, so it must have no effect outside the database."""
         try:
             return self._run_on_current_schema(verb, write, installed)
+        except _Dropped:  # A pooled connection does not outlive a restart of the server.
+            pass
         except Contention:
             if self.caller is not None:  # The locks that caused it belong to the caller's transaction.
                 raise
@@ -150,9 +156,8 @@ class SqlBackend:
         return self._attempt(verb, write, installed, None)
 
     def _attempt(self, verb: Callable[[Work], Result], write: bool, installed: bool, schema: Schema | None) -> Result:
-        joined = self.caller is not None
+        joined, work, committing = self.caller is not None, None, False
         with self.connect() as connection:
-            work = None
             try:
                 with (joined_transaction if joined else own_transaction)(self.dialect, connection, write):
                     if schema is None:
@@ -161,11 +166,21 @@ class SqlBackend:
                         schema.require_install()
                     work = Work(connection, schema, write=write, joined=joined)
                     work.witness = self.witness
-                    result = verb(work)
+                    with self.dialect.revealing(work):
+                        result = verb(work)
                     work.tidy()
-                    return result
-            except Exception:
-                if work and not self.dialect.supports_transactional_ddl and not connection.invalidated:
+                    committing = write and not joined
+                return result
+            except Exception as error:
+                if getattr(error, "connection_invalidated", False):
+                    if committing:
+                        raise Unreachable(
+                            "The connection was lost while committing, so the change was made either whole or not at "
+                            "all. See which with `reprieve list` before you repeat it."
+                        ) from error
+                    if not joined:
+                        raise _Dropped(f"The connection was lost: {explain(error)} Try again.") from error
+                elif work and not self.dialect.supports_transactional_ddl and not connection.invalidated:
                     work.tidy()  # The rollback has not dropped them.
                 raise
 
@@ -197,10 +212,10 @@ class SqlBackend:
 
         return install(self, request)
 
-    def uninstall(self, dry_run: bool) -> Installation:
+    def uninstall(self, dry_run: bool, may_commit: bool = False) -> Installation:
         from reprieve.sql.install import uninstall
 
-        return uninstall(self, dry_run)
+        return uninstall(self, dry_run, may_commit)
 
     def doctor(self, fix: bool) -> list[Finding]:
         from reprieve.sql.doctor import doctor

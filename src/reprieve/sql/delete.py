@@ -37,7 +37,7 @@ def delete(work: Work, request: DeleteRequest) -> Deletion:
     roots = find_roots(work, selection)
     walk = Walk(work, roots, selection.cascade)
     blockers = find_blockers(walk)
-    stamp = work.verify(walk.stores)
+    stamp = work.verify(walk.stores, (reach.store for reach in walk.reaches.values() if reach.moving))
     if blockers:
         raise Blocked(make_plan(walk, blockers, stamp))
     if request.approve and roots.term:

@@ -14,11 +14,15 @@ import sqlalchemy as sa
 from reprieve.errors import NotFound
 from reprieve.results import Counts, Deletion, State
 from reprieve.sql.batches import chunks
-from reprieve.sql.dialects.base import Dialect
+from reprieve.sql.dialects.base import Dialect, run_sql
+from reprieve.sql.structure import SEEN_BY
 from reprieve.sql.values import STAMP, Stamp
 from reprieve.sql.work import Work
 
 LONGEST_TEXT = 10_000
+CAUGHT = "caught: raw"
+"""Begins the reason of a deletion that was made by a raw DELETE."""
+_TABLES: dict[Dialect, sa.Table] = {}
 
 # Each column, and the field of `Deletion` that it holds as it is.
 _FIELDS = {
@@ -64,19 +68,17 @@ INDEXES = {"by_state": ("state", "stamp"), "by_scope": ("scope", "stamp")}
 
 
 def table(work: Work) -> sa.Table:
-    def build() -> sa.Table:
-        place = work.dialect.own("deletions")
-        types: dict[str, Any] = {
-            "stamp": STAMP,
-            "closed_at": STAMP,
-            "roots": sa.BigInteger,
-            "cascaded": sa.SmallInteger,
-        }
-        columns = (sa.Column(name, types.get(name, sa.Text)) for name in definition(work.dialect) if name != "id")
-        key = sa.Column("id", sa.BigInteger, primary_key=True)
-        return sa.Table(place.table, sa.MetaData(), key, *columns, schema=place.schema)
+    return (
+        _TABLES[work.dialect] if work.dialect in _TABLES else _TABLES.setdefault(work.dialect, _describe(work.dialect))
+    )
 
-    return work.cached(("ledger",), build)
+
+def _describe(dialect: Dialect) -> sa.Table:
+    place = dialect.own("deletions")
+    types: dict[str, Any] = {"stamp": STAMP, "closed_at": STAMP, "roots": sa.BigInteger, "cascaded": sa.SmallInteger}
+    columns = (sa.Column(name, types.get(name, sa.Text)) for name in definition(dialect) if name != "id")
+    key = sa.Column("id", sa.BigInteger, primary_key=True)
+    return sa.Table(place.table, sa.MetaData(), key, *columns, schema=place.schema)
 
 
 def encode(counts: Mapping[str, int]) -> str:
@@ -142,6 +144,13 @@ def by_stamp(work: Work, stamps: Iterable[Stamp]) -> dict[Stamp, Deletion]:
         rows = work.execute(select, {"stamps": chunk})
         found |= {row.stamp: to_deletion(work, row) for row in rows}
     return found
+
+
+def keep_in_sight(work: Work, deletions: Iterable[Deletion]) -> None:
+    """Under row security an entry is seen through its rows, which a restore is about to take from it."""
+    place = work.schema.structure.own["deletions"]
+    if place.secured and (ids := ", ".join(str(deletion.id) for deletion in deletions)):
+        run_sql(work.connection, f"UPDATE {work.dialect.qualified(place)} SET {SEEN_BY} = DEFAULT WHERE id IN ({ids})")
 
 
 def adjust(work: Work, changes: Mapping[Stamp, Counter[str]], now: datetime, emptied: State) -> None:

@@ -12,7 +12,7 @@ from reprieve.errors import UsageError
 from reprieve.requests import DeletionFilter, Paging
 from reprieve.results import Deletion, Page, Row, State, format_key
 from reprieve.sql import ledger
-from reprieve.sql.storage import Place
+from reprieve.sql.storage import Place, Store
 from reprieve.sql.values import STAMP, Condition, Expression, Stamp, as_time, inline
 from reprieve.sql.work import Work
 
@@ -69,7 +69,7 @@ def unrecorded(work: Work, stamp: Expression) -> Condition:
 def _marked_by_others(
     work: Work, table: str | None, since: datetime | None, before: datetime | None, limit: int
 ) -> list[Deletion]:
-    stores = [store for store in work.schema.installed if store.marker and table in (None, store.name)]
+    stores = [store for store in work.schema.installed if _may_have_marks(store) and table in (None, store.name)]
     order = [name for group in work.schema.graph.groups(store.name for store in stores) for name in group]
     places = [place for name in order for place in work.schema.stores[name].places]
     counts: dict[datetime, Counter[str]] = defaultdict(Counter)
@@ -83,6 +83,11 @@ def _marked_by_others(
             counts[as_time(time)][places[number].store.name] += count
             roots.setdefault(as_time(time), (places[number], stamp))
     return [_entry(work, time, counts[time], *roots[time]) for time in sorted(counts, reverse=True)[:limit]]
+
+
+def _may_have_marks(store: Store) -> bool:
+    # A table that was changed to moving has its old marks in the trash.
+    return bool(store.marker or (store.record and store.record.chosen))
 
 
 def _stamps(work: Work, number: int, place: Place, since: datetime | None, before: datetime | None, limit: int) -> Any:

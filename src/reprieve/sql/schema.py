@@ -18,7 +18,7 @@ from reprieve.sql.catalog import Catalog, read_catalog
 from reprieve.sql.dialects.base import Dialect
 from reprieve.sql.references import Reference
 from reprieve.sql.storage import Store, pin_column
-from reprieve.sql.structure import PREFIX, Kind, Shape, Structure
+from reprieve.sql.structure import PREFIX, UNSEEN, Kind, Shape, Structure
 
 RUN_INSTALL = "Run `reprieve install` (or Trash.install()), then try again."
 
@@ -129,6 +129,11 @@ class Schema:
         for name in trash.columns.keys() - store.shape.columns.keys() - set(store.record.retired):
             if not name.startswith(PREFIX):
                 return f"{store.name}.{name} was renamed or dropped, and the trash table has not followed"
+        acts = store.shape.secured and any(
+            key.on_delete.startswith(("CASCADE", "SET")) for key in store.shape.foreign_keys
+        )
+        if acts and not any(trigger.name.startswith(UNSEEN) for trigger in store.shape.triggers):
+            return f"{store.name} has gained row security"
         unlinks = self.structure.own.get(store.own("unlinks").name)
         if set(store.unlink_columns) - set(unlinks.columns if unlinks else ()):
             return f"The key or a reference of {store.name} has changed"

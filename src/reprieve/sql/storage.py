@@ -7,11 +7,11 @@ used again never makes a newcomer the parent of an old row. docs/storage.md has 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
 
@@ -23,6 +23,8 @@ from reprieve.sql.dialects.base import Dialect
 from reprieve.sql.linking import DELETED_BY, MARKER, named
 from reprieve.sql.structure import PREFIX, Column, Shape
 from reprieve.sql.values import RAW, STAMP, Condition, Expression
+
+Made = TypeVar("Made")
 
 STAMP_COLUMN = f"{PREFIX}stamp"
 MOVE = f"{PREFIX}move"
@@ -45,6 +47,17 @@ def table_clause(shape: Shape, columns: Iterable[str], stamps: Iterable[str] = (
     )
 
 
+class once(Generic[Made]):
+    """A cached property that gives every thread the same object: SQLAlchemy would take two for different tables."""
+
+    def __init__(self, make: Callable[[Any], Made]) -> None:
+        self.make = make
+
+    def __get__(self, instance: Any, owner: Any = None) -> Made:
+        made: Made = vars(instance).setdefault(self.make.__name__, self.make(instance))
+        return made
+
+
 class Store:
     """One application table and what reprieve keeps for it. Before `install`, it has no `record` and no trash."""
 
@@ -63,19 +76,19 @@ class Store:
         deleted_by = named(shape, *DELETED_BY) if marker else None
         self.deleted_by = deleted_by if deleted_by and shape.columns[deleted_by].nullable and self.key else None
 
-    @cached_property
+    @once
     def home(self) -> Place:
         """The table itself."""
         return Place(
             self, table_clause(self.shape, self.shape.columns, [self.marker.name] if self.marker else []), False
         )
 
-    @cached_property
+    @once
     def trash(self) -> Place:
         stamps = [STAMP_COLUMN, MOVE, *self.pins, *([self.marker.name] if self.marker else [])]
         return Place(self, table_clause(self.own("trash"), self.shape.columns, stamps), True)
 
-    @cached_property
+    @once
     def unlinks(self) -> sa.TableClause:
         """The unlink records: a child's key and `MOVE`, and the `LINK`, values and `PIN` of the reference it lost."""
         return table_clause(self.own("unlinks"), [*self.shape.columns, LINK, REPLACEMENT], [MOVE, PIN])

@@ -16,15 +16,15 @@ from reprieve.sql.work import savepoint
 def own_transaction(dialect: Dialect, connection: sa.Connection, write: bool) -> Iterator[None]:
     """Commit the block on a connection fresh from the pool, whatever isolation level its engine was given."""
     level = connection.get_execution_options().get("isolation_level", connection.default_isolation_level)
-    if dialect.isolation and (level != dialect.isolation or dialect.autocommits(connection)):
-        connection.execution_options(isolation_level=dialect.isolation)  # The pool sets it back.
     with connection.begin():
-        dialect.begin(connection, write)
-        if dialect.autocommits(connection):
-            with _ended_by_statement(connection):
+        if not dialect.in_transaction(connection):
+            with _by_statements(dialect, connection, write):
                 yield
-        else:
-            yield
+            return
+        if dialect.isolation not in (None, level):
+            run_sql(connection, f"SET TRANSACTION ISOLATION LEVEL {dialect.isolation}")
+        dialect.begin(connection, write)
+        yield
 
 
 @contextmanager
@@ -33,8 +33,7 @@ def joined_transaction(dialect: Dialect, connection: sa.Connection, write: bool)
     if not connection.in_transaction():
         connection.begin()
     if not dialect.in_transaction(connection):
-        run_sql(connection, dialect.begin_statement(write))
-        with _ended_by_statement(connection):
+        with _by_statements(dialect, connection, write):
             yield
         return
     dialect.begin(connection, write)
@@ -43,7 +42,9 @@ def joined_transaction(dialect: Dialect, connection: sa.Connection, write: bool)
 
 
 @contextmanager
-def _ended_by_statement(connection: sa.Connection) -> Iterator[None]:
+def _by_statements(dialect: Dialect, connection: sa.Connection, write: bool) -> Iterator[None]:
+    for statement in dialect.begin_statements(write):
+        run_sql(connection, statement)
     try:
         yield
         run_sql(connection, "COMMIT")

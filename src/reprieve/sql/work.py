@@ -55,7 +55,7 @@ class Work:
         if found is None:
             if len(cache) >= CACHED_STATEMENTS:
                 cache.clear()
-            found = cache[key] = build()
+            found = cache.setdefault(key, build())
         return found
 
     def lock(self, select: Select) -> Select:
@@ -66,12 +66,14 @@ class Work:
         """Have a write decide on what is committed now."""
         return self.dialect.current(select) if self.write else select
 
-    def verify(self, stores: Iterable[Store]) -> datetime:
+    def verify(self, stores: Iterable[Store], moving: Iterable[Store] = ()) -> datetime:
         """Confirm that no migration has touched these tables, and return the time, fit to be a new stamp.
 
-        Call it after reading them: from then on their locks keep migrations out until the transaction ends.
+        For the tables that rows are `moving` into or out of, that stays true until the transaction ends.
         """
         stores = list(stores)
+        if held := list(moving):
+            self.dialect.keep_migrations_out(self, [store.shape for store in held])
         probe = self.dialect.probe(self, [store.shape for store in stores])
         known = self.schema.fingerprints
         changed = any(

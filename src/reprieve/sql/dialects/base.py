@@ -157,12 +157,15 @@ class Dialect(ABC):
             return False
         return True
 
-    def begin_statement(self, write: bool) -> str:
-        return "BEGIN"
+    def begin_statements(self, write: bool) -> list[str]:
+        return [f"SET TRANSACTION ISOLATION LEVEL {self.isolation}", "BEGIN"]
 
     @abstractmethod
     def serialize(self, work: Work) -> None:
         """Wait until no other transaction is restoring, purging or erasing, and keep them out until this one ends."""
+
+    def keep_migrations_out(self, work: Work, shapes: Sequence[Shape]) -> None:  # noqa: B027
+        """Wait for any migration of these tables, and let none start until the transaction ends."""
 
     def lock(self, select: Select) -> Select:
         """Lock rows so that nothing can change them or come to refer to them."""
@@ -179,6 +182,10 @@ class Dialect(ABC):
     @abstractmethod
     def writing(self, work: Work) -> AbstractContextManager[None]:
         """Tell reprieve's own triggers that the writes inside are reprieve's, and have values copied exactly."""
+
+    def revealing(self, work: Work) -> AbstractContextManager[None]:
+        """Let a verb see the marked rows that our row policies hide from its role."""
+        return nullcontext()
 
     def unchecked(self, work: Work) -> AbstractContextManager[None]:
         """Let rows leave or enter in an order that foreign keys, checked row by row, would refuse."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -94,6 +95,7 @@ class Claim:
         self.sources: dict[Stamp, Deletion] = {**ledger.by_stamp(work, (named.stamp for named in rows)), **whole}  # type: ignore[dict-item]
         for deletion in self.sources.values():
             _restorable(deletion)
+        ledger.keep_in_sight(work, self.sources.values())
         known = work.schema.catalog.tables  # A table that is not there was dropped, and its trash given up.
         tables = {name for deletion in whole.values() for name in deletion.counts if name in known}
         self.now = self.enlist(map(self._store, sorted(tables)))
@@ -122,14 +124,11 @@ class Claim:
         for named in rows:
             self._take_with_descendants(named)
 
-    def enlist(self, stores: Iterable[Store]) -> Any:
+    def enlist(self, stores: Iterable[Store]) -> datetime:
         """Check tables that are about to be written, and their children, whose pins and references may be."""
         stores = list(stores)
-        touches = (sa.exists().select_from(store.home.source).where(sa.false()) for store in stores)
-        # A migration cannot start once a transaction has read the table.
-        self.work.fetch(("touch", *stores), lambda: sa.select(inline(1), *touches))
         children = [reference.child for store in stores for reference in self.work.schema.children(store)]
-        return self.work.verify(dict.fromkeys([*stores, *children]))
+        return self.work.verify(dict.fromkeys([*stores, *children]), stores)
 
     def look_in_trash(self, store: Store) -> bool:
         """Tell whether a table has claimed rows in its trash. One that marks seldom has."""

@@ -9,19 +9,20 @@ from collections import Counter, deque
 
 import sqlalchemy as sa
 
+from reprieve.sql import ledger
 from reprieve.sql.batches import Batch, columns_of
 from reprieve.sql.dialects.base import Select
 from reprieve.sql.restore.claim import Claim
 from reprieve.sql.restore.conflicts import taken_values
 from reprieve.sql.restore.handover import Edge, parent_stamps
-from reprieve.sql.storage import STAMP_COLUMN, Store
-from reprieve.sql.values import Condition, Expression, is_false
+from reprieve.sql.storage import MOVE, STAMP_COLUMN, Store
+from reprieve.sql.values import STAMP, Condition, Expression, is_false
 
 
 def board_passengers(claim: Claim) -> Counter[Store]:
     """Return how many go back per table. One that cannot stays in the trash, from where it can still be restored."""
-    work, aboard = claim.work, Counter[Store]()
-    queue = deque(store for store in +claim.counts if store in claim.moved)
+    work, aboard = claim.work, _named_by_raw_deletes(claim)
+    queue = deque(store for store in +claim.counts + aboard if store in claim.moved)
     while queue:
         for reference in work.schema.children(queue.popleft()):
             child = reference.child
@@ -35,6 +36,21 @@ def board_passengers(claim: Claim) -> Counter[Store]:
         claim.enlist(aboard)
     while stranded := +Counter({store: _strand(claim, store) for store in +aboard}):
         aboard -= stranded
+    return aboard
+
+
+def _named_by_raw_deletes(claim: Claim) -> Counter[Store]:
+    """Board the marked rows that a caught DELETE took by themselves, with no parent for them to follow back."""
+    work, aboard = claim.work, Counter[Store]()
+    for deletion in claim.wanted.deletions:
+        caught = "catch_deletes" in work.schema.catalog.options and (deletion.reason or "").startswith(ledger.CAUGHT)
+        for store in map(work.schema.stores.get, {deletion.table, *deletion.counts} if caught else ()):
+            if store and store.marker:
+                trash = store.trash
+                named = sa.and_(trash[MOVE] == sa.literal(deletion.stamp, STAMP), trash.stamp != claim.stamp)
+                if count := work.count(trash.update({STAMP_COLUMN: claim.stamp}).where(named)):
+                    aboard[store] += count
+                    claim.moved.add(store)
     return aboard
 
 

@@ -89,6 +89,11 @@ class MySQL(Dialect):
     def serialize(self, work: Work) -> None:
         run_sql(work.connection, f"SELECT id FROM {PREFIX}catalog FOR UPDATE")
 
+    def keep_migrations_out(self, work: Work, shapes: Sequence[Shape]) -> None:
+        # Naming a table takes its metadata lock, which lasts as long as the transaction.
+        touches = (f"EXISTS (SELECT 1 FROM {self.qualified(shape)} WHERE FALSE)" for shape in shapes)
+        run_sql(work.connection, f"SELECT {', '.join(touches)}")
+
     def share(self, select: Select) -> Select:
         return select.with_for_update(read=True)
 

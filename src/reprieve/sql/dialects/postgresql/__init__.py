@@ -14,7 +14,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from reprieve.errors import Contention, PermissionDenied, ReprieveError, SchemaChanged, Unreachable, Unsupported
 from reprieve.sql.dialects.base import Dialect, Probe, Select, Step, Transfer, run_sql
 from reprieve.sql.dialects.postgresql import reflection
-from reprieve.sql.structure import Column, Kind, Shape, Structure
+from reprieve.sql.structure import REVEALING, Column, Kind, Shape, Structure
 from reprieve.sql.values import STAMP, Condition, Expression, as_time, inline
 
 if TYPE_CHECKING:
@@ -92,11 +92,15 @@ class PostgreSQL(Dialect):
     def classify(self, error: Any) -> type[ReprieveError] | None:
         return _ERRORS.get(getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or "")
 
-    def begin_statement(self, write: bool) -> str:
-        return "BEGIN ISOLATION LEVEL READ COMMITTED"
+    def begin_statements(self, write: bool) -> list[str]:
+        return [f"BEGIN ISOLATION LEVEL {self.isolation}"]
 
     def serialize(self, work: Work) -> None:
         run_sql(work.connection, f"SELECT pg_advisory_xact_lock({_LOCK})")
+
+    def keep_migrations_out(self, work: Work, shapes: Sequence[Shape]) -> None:
+        # The lock that a write takes anyway. That of a read would not stop a foreign key from being added.
+        run_sql(work.connection, f"LOCK TABLE {', '.join(map(self.qualified, shapes))} IN ROW EXCLUSIVE MODE")
 
     @contextmanager
     def writing(self, work: Work) -> Iterator[None]:
@@ -105,6 +109,18 @@ class PostgreSQL(Dialect):
         yield  # A rollback undoes the setting, and so does the end of the transaction.
         if work.joined:
             run_sql(work.connection, "SET LOCAL reprieve.writing = ''")
+
+    @contextmanager
+    def revealing(self, work: Work) -> Iterator[None]:
+        if "roles" not in work.schema.catalog.options:
+            yield
+            return
+        path = "current_setting('search_path')"
+        longer = f"concat_ws(', ', nullif({path}, ''), '{REVEALING}')"
+        before = run_sql(work.connection, f"SELECT {path}, set_config('search_path', {longer}, true)").scalar_one()
+        yield  # A rollback undoes the setting, and so does the end of the transaction.
+        if work.joined:
+            run_sql(work.connection, f"SELECT set_config('search_path', {self.literal(before)}, true)")
 
     @contextmanager
     def triggers_off(self, work: Work, shape: Shape) -> Iterator[None]:

@@ -67,7 +67,7 @@ class SQLite(Dialect):
     def begin(self, connection: sa.Connection, write: bool) -> None:
         # The driver waits for the first write to begin, and a savepoint released before then would commit.
         if not _driver(connection).in_transaction:
-            run_sql(connection, self.begin_statement(write))
+            run_sql(connection, *self.begin_statements(write))
 
     def autocommits(self, connection: sa.Connection) -> bool:
         driver = _driver(connection)
@@ -76,8 +76,8 @@ class SQLite(Dialect):
     def in_transaction(self, connection: sa.Connection) -> bool:
         return bool(_driver(connection).in_transaction) or not self.autocommits(connection)
 
-    def begin_statement(self, write: bool) -> str:
-        return "BEGIN IMMEDIATE" if write else "BEGIN"
+    def begin_statements(self, write: bool) -> list[str]:
+        return ["BEGIN IMMEDIATE" if write else "BEGIN"]
 
     def serialize(self, work: Work) -> None:
         """SQLite has one writer at a time."""
