@@ -12,6 +12,12 @@ PREFIX = "reprieve_"
 """Begins the name of every column, index and trigger that reprieve makes, and of its tables where they have no schema."""
 NARROWED = "reprieve: live rows only"
 """The comment that tells a narrowed unique index from one that the application made partial itself."""
+REVEALING = "reprieve, reprieve"
+"""With this in PostgreSQL's search path, our row policies let marked rows through."""
+SEEN_BY = f"{PREFIX}seen_by"
+"""A column that the ledger has under row security. Its default keeps an entry in sight of the current transaction."""
+UNSEEN = f"{PREFIX}unseen"
+"""Begins the name of the triggers that keep a foreign key from acting on rows that a policy hides."""
 _INTEGER_BITS = {"tiny": 8, "small": 16, "medium": 24, "big": 64}
 
 
@@ -133,6 +139,8 @@ class Shape:
     partitioned: bool = False
     policed: bool = False
     """Row security or a rewrite rule applies to it."""
+    secured: bool = False
+    """Row security is switched on for it."""
     unsupported: str | None = None
     """Why its rows cannot be deleted safely, with the remedy."""
     oid: int = 0

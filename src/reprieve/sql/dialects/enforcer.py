@@ -89,7 +89,6 @@ class Enforcer(ABC):
     """It reads through `work`, and writes nothing except in `apply`."""
 
     supports_views = True
-    supports_row_security: ClassVar[bool] = False
     upsert: ClassVar[str | None] = "ON CONFLICT ({parts}) WHERE {predicate}"
     """How an upsert has to name a narrowed index, if it has to."""
 
@@ -149,6 +148,10 @@ class Enforcer(ABC):
         """Replace some of a table's fixtures so that no write slips in between."""
         return [*drop, *create]
 
+    def before_fixtures(self, schema: Schema, roles: Sequence[str]) -> Iterator[Step]:
+        """Add the tables and columns of ours that only some triggers and policies need."""
+        return iter(())
+
     def policies(self, schema: Schema, roles: Sequence[str]) -> Iterator[Fixture]:
         """Hide marked rows from `roles`, and keep the trash as private as the tables."""
         return iter(())
@@ -207,8 +210,8 @@ class Enforcer(ABC):
     # Running
 
     @abstractmethod
-    def writing(self, statements: Sequence[str]) -> list[str]:
-        """Wrap statements that move rows, as `Dialect.writing` and `Dialect.unchecked` would."""
+    def writing(self, shapes: Sequence[Shape], statements: Sequence[str]) -> list[str]:
+        """Wrap statements that move rows of `shapes`, as `Dialect.writing` and `Dialect.unchecked` would."""
 
     def delete_together(self, statements: Sequence[str]) -> list[str]:
         """Delete rows of tables that refer to each other."""

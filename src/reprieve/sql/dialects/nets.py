@@ -20,7 +20,7 @@ from reprieve.labels import LONGEST_LABEL
 from reprieve.requests import LONGEST_NAME
 from reprieve.results import State
 from reprieve.sql.dialects.enforcer import Enforcer, Fixture, Naming, digest, render
-from reprieve.sql.dialects.triggers import Phrases, all_of, foreign_key
+from reprieve.sql.dialects.triggers import Phrases, all_of, foreign_key, in_order
 from reprieve.sql.references import Reference
 from reprieve.sql.schema import Schema
 from reprieve.sql.storage import LINK, MOVE, PIN, REPLACEMENT, STAMP_COLUMN, Store
@@ -89,10 +89,10 @@ class Nets(ABC, Generic[Speech]):
         }
 
     def children(self, store: Store) -> list[Reference]:
-        return _in_order(self.schema.pinned(store))
+        return in_order(self.schema.pinned(store))
 
     def parents(self, store: Store) -> list[Reference]:
-        return _in_order(self.schema.pinned_parents(store))
+        return in_order(self.schema.pinned_parents(store))
 
     def outdated(self, store: Store) -> str:
         return f"Run reprieve install: a DELETE cannot be caught since the schema of {store.name} changed"
@@ -251,7 +251,3 @@ class Nets(ABC, Generic[Speech]):
     def drop_empty_entry(self) -> str:
         """A DELETE that took only marked rows is no new deletion."""
         return f"DELETE FROM {self.ledger} WHERE stamp = {self.stamp} AND counts = '{{}}'"
-
-
-def _in_order(references: list[Reference]) -> list[Reference]:
-    return sorted((each for each in references if each.child.record), key=lambda each: each.number or 0)

@@ -33,6 +33,11 @@ def foreign_key(reference: Reference) -> ForeignKey | None:
     return next((key for key in keys if (key.columns, key.parent) == (link.columns, link.parent)), None)
 
 
+def in_order(references: Iterable[Reference]) -> list[Reference]:
+    """Sort links so that a trigger is the same whether they came from models or from the catalog."""
+    return sorted((each for each in references if each.child.record), key=lambda each: each.number or 0)
+
+
 def watched(references: Sequence[Reference]) -> list[str]:
     """Return the child's columns that decide what a row refers to."""
     names = (name for each in references for name in (*each.link.columns, each.link.type_column))

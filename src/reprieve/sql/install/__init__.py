@@ -9,6 +9,7 @@ from reprieve.requests import InstallRequest
 from reprieve.results import Installation
 from reprieve.sql.dialects.enforcer import Enforcer, Plan
 from reprieve.sql.install.planning import plan_install
+from reprieve.sql.install.removal import plan_removal
 from reprieve.sql.install.suspension import plan_suspension
 from reprieve.sql.install.target import Target
 from reprieve.sql.transactions import joined_transaction, own_transaction
@@ -23,6 +24,10 @@ def install(backend: SqlBackend, request: InstallRequest) -> Installation:
         return plan_suspension(enforcer, request.tables) if request.suspend else plan_install(Target(enforcer, request))
 
     return change_structure(backend, plan, request.dry_run, request.may_commit)
+
+
+def uninstall(backend: SqlBackend, dry_run: bool, may_commit: bool = False) -> Installation:
+    return change_structure(backend, plan_removal, dry_run, may_commit)
 
 
 def change_structure(

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from reprieve.results import Step
 from reprieve.sql.dialects.base import fit_name
 from reprieve.sql.dialects.enforcer import Fixture, Inventory, Naming
+from reprieve.sql.dialects.triggers import in_order
 from reprieve.sql.install.choices import table_setting
 from reprieve.sql.install.target import Target
 from reprieve.sql.linking import find_column
@@ -26,7 +27,7 @@ def name_is_taken(inventory: Inventory, view: Shape) -> bool:
     return (view.schema, view.table.lower()) in inventory.taken
 
 
-def wanted_fixtures(target: Target, inventory: Inventory) -> Iterator[Fixture]:
+def wanted_fixtures(target: Target, inventory: Inventory, roles: Sequence[str]) -> Iterator[Fixture]:
     enforcer, schema = target.enforcer, target.schema
     for store in target.stores:
         guarded = [
@@ -35,13 +36,12 @@ def wanted_fixtures(target: Target, inventory: Inventory) -> Iterator[Fixture]:
             if reference.parent.marker or (reference.parent.record and not enforcer.needs_parent_at_home(reference))
         ]
         if guarded:
-            # In an order that does not depend on whether the links came from models or from the catalog.
-            yield from enforcer.guards(store, sorted(guarded, key=lambda reference: reference.number or 0))
+            yield from enforcer.guards(store, in_order(guarded))
         if store.marker and enforcer.supports_views and not name_is_taken(inventory, view_of(store)):
             yield enforcer.view(store, view_of(store))
     if target.catalog.options.get("catch_deletes"):
         yield from enforcer.nets(schema, {store.name: _naming(target, store) for store in target.stores})
-    yield from enforcer.policies(schema, target.roles)
+    yield from enforcer.policies(schema, roles)
 
 
 def _naming(target: Target, store: Store) -> Naming:
@@ -54,10 +54,10 @@ def _naming(target: Target, store: Store) -> Naming:
 class Fixtures:
     """`rebuilt` are the tables that lose their triggers on the way."""
 
-    def __init__(self, target: Target, rebuilt: Iterable[str]) -> None:
+    def __init__(self, target: Target, rebuilt: Iterable[str], roles: Sequence[str]) -> None:
         self.target = target
         inventory, rebuilt = target.enforcer.inventory(), set(rebuilt)
-        wanted = {fixture.name: fixture for fixture in wanted_fixtures(target, inventory)}
+        wanted = {fixture.name: fixture for fixture in wanted_fixtures(target, inventory, roles)}
         self.stale = [found for found in inventory.found if found.name not in wanted or found.table in rebuilt]
         present = {found.name for found in inventory.found} - {found.name for found in self.stale}
         self.missing = [fixture for name, fixture in wanted.items() if name not in present]

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from reprieve.errors import Unsupported
 from reprieve.results import Step
-from reprieve.sql.install.ddl import has_rows
 from reprieve.sql.install.target import Target
 
 
@@ -15,8 +13,6 @@ def marker_steps(target: Target) -> Iterator[Step]:
     for store in target.stores:
         was, marker = target.current.stores[store.name], store.marker
         if not marker:
-            if was.marker and has_rows(target.work, was.shape, f"{dialect.quote(was.marker.name)} IS NOT NULL"):
-                raise Unsupported(f"{store.name} has marked rows. Restore or purge them before it changes to moving.")
             continue
         column = was.shape.columns.get(marker.name)
         if column is None:

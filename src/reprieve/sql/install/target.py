@@ -44,7 +44,6 @@ class Target:
         self._number_links(linked)
         self.schema = self._schema()
         self.stores: list[Store] = self.schema.installed
-        self.roles: list[str] = []
 
     def _schema(self) -> Schema:
         return replace(self.current, structure=self.structure, catalog=self.catalog)

@@ -88,18 +88,7 @@ def _trash(target: Target, store: Store) -> list[str]:
         if store.key and reference.link.rule is Rule.UNLINK:
             indexes.append(_Index(store.key))
     columns = [*store.shape.columns.values(), *(Column(name, dialect.stamp_type) for name in stamps)]
-    statements = _sync(target, store.own("trash"), columns, indexes, keep=store.record.retired if store.record else [])
-    was = target.current.stores[store.name]
-    if store.marker and not was.marker and has_rows(target.work, target.structure.own.get(store.own("trash").name)):
-        statements.append(
-            render(
-                target.work,
-                sa.update(store.trash.source).values(
-                    {store.marker.name: dialect.to_marker(store.trash[STAMP_COLUMN], store.marker)}
-                ),
-            )
-        )
-    return statements
+    return _sync(target, store.own("trash"), columns, indexes, keep=store.record.retired if store.record else [])
 
 
 def _unlinks(target: Target, store: Store) -> list[str]:

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from reprieve.errors import Contention, Unsupported
 from reprieve.sql.dialects.enforcer import VIEW_ALIAS, Enforcer, Fixture, Inventory, Naming, Plan
 from reprieve.sql.dialects.mysql.nets import MySQLNets
-from reprieve.sql.dialects.mysql.reflection import LIVE_FLAG
+from reprieve.sql.dialects.mysql.reflection import LIVE_FLAG, LIVE_FLAG_DEFINITION
 from reprieve.sql.dialects.mysql.triggers import MySQLPhrases
 from reprieve.sql.references import Reference
 from reprieve.sql.schema import Schema
@@ -106,7 +106,7 @@ class MySQLEnforcer(Enforcer):
         return True
 
     def narrow(self, store: Store, index: Index) -> list[str]:
-        flag = f"{LIVE_FLAG} tinyint GENERATED ALWAYS AS (IF({self.live(store)}, 1, NULL)) VIRTUAL INVISIBLE"
+        flag = LIVE_FLAG_DEFINITION.format(live=self.live(store))
         statements = [] if store.name in self._flagged else [self._alter(store.shape, f"ADD COLUMN {flag}")]
         self._flagged.add(store.name)
         return [*statements, self._replace(store.shape, index, f"{index.definition}, {LIVE_FLAG}")]
@@ -130,7 +130,7 @@ class MySQLEnforcer(Enforcer):
 
     # Running
 
-    def writing(self, statements: Sequence[str]) -> list[str]:
+    def writing(self, shapes: Sequence[Shape], statements: Sequence[str]) -> list[str]:
         return [
             f"SET @{PREFIX}zone = @@time_zone, @{PREFIX}checks = @@foreign_key_checks",
             f"SET @{PREFIX}writing = 1, @@foreign_key_checks = 0, @@time_zone = '+00:00'",

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 LIVE_FLAG = f"{PREFIX}live"
 """The generated column, 1 or NULL, that narrows a unique key to live rows. It is reported as that key's predicate."""
+LIVE_FLAG_DEFINITION = f"{LIVE_FLAG} tinyint GENERATED ALWAYS AS (IF({{live}}, 1, NULL)) VIRTUAL INVISIBLE"
 
 _KINDS = {
     **dict.fromkeys(("tinyint", "smallint", "mediumint", "int", "bigint"), Kind.INTEGER),

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 
@@ -13,11 +14,15 @@ import sqlalchemy as sa
 import tenacity
 
 from reprieve.errors import Contention
+from reprieve.results import Step
 from reprieve.sql.dialects.enforcer import VIEW_ALIAS, Enforcer, Fixture, Inventory, Naming, Plan, versioned
 from reprieve.sql.dialects.postgresql import reflection
+from reprieve.sql.dialects.postgresql.backstops import backstops
 from reprieve.sql.dialects.postgresql.nets import PostgreSQLNets
-from reprieve.sql.dialects.postgresql.triggers import PostgreSQLPhrases, dollar_quoted
-from reprieve.sql.dialects.triggers import foreign_key
+from reprieve.sql.dialects.postgresql.policies import LEDGER, MIRROR, OPEN, THEIRS, Policies
+from reprieve.sql.dialects.postgresql.roles import access, find_roles, prepare_ledger
+from reprieve.sql.dialects.postgresql.triggers import AWAITED, PostgreSQLPhrases, dollar_quoted, may_come_late
+from reprieve.sql.dialects.triggers import foreign_key, in_order
 from reprieve.sql.references import Reference
 from reprieve.sql.schema import Schema
 from reprieve.sql.storage import Store
@@ -49,16 +54,17 @@ _RELATIONS = f"""SELECT n.nspname::text, c.relname::text,
        EXISTS (SELECT FROM pg_depend WHERE refclassid = c.tableoid AND refobjid = c.oid AND deptype = 'n'
                AND objid NOT IN (SELECT oid FROM pg_rewrite WHERE ev_class = c.oid))
 FROM {_RELATION} WHERE starts_with(c.relname, 'active_') ORDER BY 1, 2"""
-_POLICIES = f"""SELECT c.oid::bigint, n.nspname::text, c.relname::text, polname::text,
-       c.relrowsecurity, concat(pg_get_expr(polqual, polrelid))
-FROM {_RELATION} JOIN pg_policy ON polrelid = c.oid WHERE starts_with(polname, {_OURS}) ORDER BY 2, 3, 4"""
+_POLICIES = f"""SELECT n.nspname::text, c.relname::text, c.oid::bigint, polname::text, c.relrowsecurity,
+       EXISTS (SELECT FROM pg_policy WHERE polrelid = c.oid AND {THEIRS}),
+       (SELECT string_agg(DISTINCT '"' || replace(used.relname, '"', '""') || '"', ' ')
+        FROM pg_policy p JOIN pg_depend d ON d.classid = p.tableoid AND d.objid = p.oid
+        JOIN pg_class used ON d.refclassid = used.tableoid AND d.refobjid = used.oid WHERE p.polrelid = c.oid)
+FROM {_RELATION} JOIN pg_policy ON polrelid = c.oid WHERE starts_with(polname, {_OURS}) ORDER BY 1, 2, 4"""
 _PARTITIONS = f"""SELECT {_ROOT}, n.nspname::text, c.relname::text, c.relkind = 'p' FROM {_RELATION}
 WHERE c.relispartition AND c.relkind IN ('r', 'p') ORDER BY 2, 3"""
 
 
 class PostgreSQLEnforcer(Enforcer):
-    supports_row_security = True
-
     @cached_property
     def supports_views(self) -> bool:  # type: ignore[override]
         """Before 15 a view has its owner's rights, and would show rows that its reader may not see."""
@@ -80,7 +86,7 @@ class PostgreSQLEnforcer(Enforcer):
 
     def inventory(self) -> Inventory:
         inventory, quote = Inventory(), self.dialect.quote
-        names = {shape.oid: name for name, shape in self.work.schema.structure.tables.items()}
+        names = self._names()
         for root, schema, table, name, enabled, source in self.rows(_TRIGGERS):
             drop = f"DROP TRIGGER {quote(name)} ON {self._named(schema, table)}"
             inventory.found.append(
@@ -96,7 +102,42 @@ class PostgreSQLEnforcer(Enforcer):
             else:
                 drop = f"DROP VIEW {self._named(schema, view)}"
                 inventory.found.append(Fixture(alias, names.get(table, view), (drop,), source=alias))
+        for schema, table, oid, name, enabled, shared, source in self.rows(_POLICIES):
+            drops = [f"DROP POLICY {quote(name)} ON {self._named(schema, table)}"]
+            if name.startswith(OPEN) and not shared:
+                drops.append(f"ALTER TABLE {self._named(schema, table)} DISABLE ROW LEVEL SECURITY")
+            mirror = name.startswith(MIRROR)  # Without those the trash is closed. Without any other it would be open.
+            found = Fixture(name if enabled else f"disabled {name}", names.get(oid, table), tuple(drops))
+            inventory.found.append(replace(found, source=source, blocks_storage=True) if mirror else found)
         return inventory
+
+    def _names(self) -> dict[int, str]:
+        """Name each table by its oid. One of ours goes by the table that it serves."""
+        schema = self.work.schema
+        served = {
+            f"{kind}_{r.storage}": name for name, r in schema.catalog.tables.items() for kind in ("trash", "unlinks")
+        }
+        own = {shape.oid: served.get(name, LEDGER) for name, shape in schema.structure.own.items()}
+        return own | {shape.oid: name for name, shape in schema.structure.tables.items()}
+
+    def find_roles(self, typed: Sequence[str], schema: Schema, strict: bool) -> list[str]:
+        return find_roles(self, typed, schema, strict)
+
+    def before_fixtures(self, schema: Schema, roles: Sequence[str]) -> Iterator[Step]:
+        if AWAITED not in schema.structure.own and any(map(may_come_late, schema.references.values())):
+            create = f"CREATE UNLOGGED TABLE {reflection.OWN_SCHEMA}.{AWAITED} (link integer, key text[])"
+            yield Step("Prepare to guard deferred foreign keys", (create,))
+        if Policies(self, self.phrases, schema, roles).are_needed:
+            yield from prepare_ledger(schema)
+
+    def policies(self, schema: Schema, roles: Sequence[str]) -> Iterator[Fixture]:
+        policies = Policies(self, self.phrases, schema, roles)
+        yield from policies.fixtures()
+        for store in filter(policies.is_secured, schema.installed):
+            yield from backstops(self, self.phrases, store, in_order(schema.parents(store)))
+
+    def access(self, schema: Schema, roles: Sequence[str], former: Sequence[str]) -> Iterator[Step]:
+        return access(self, schema, roles, former, Policies(self, self.phrases, schema, roles).are_needed)
 
     def guards(self, store: Store, references: Sequence[Reference]) -> Iterator[Fixture]:
         return self.phrases.guards(store, references)
@@ -182,8 +223,14 @@ class PostgreSQLEnforcer(Enforcer):
 
     # Running
 
-    def writing(self, statements: Sequence[str]) -> list[str]:
-        return ["SET LOCAL reprieve.writing = 'on'", *statements, "SET LOCAL reprieve.writing = ''"]
+    def writing(self, shapes: Sequence[Shape], statements: Sequence[str]) -> list[str]:
+        return [
+            f"LOCK TABLE {', '.join(map(self.dialect.qualified, shapes))} IN EXCLUSIVE MODE",
+            "SET LOCAL reprieve.writing = 'on'",
+            *statements,
+            "SET CONSTRAINTS ALL IMMEDIATE",  # A table cannot be altered while checks on it are waiting.
+            "SET LOCAL reprieve.writing = ''",
+        ]
 
     def delete_together(self, statements: Sequence[str]) -> list[str]:
         *others, last = statements
@@ -197,9 +244,7 @@ class PostgreSQLEnforcer(Enforcer):
         statements = []
         for concurrent, batch in _batches(plan):
             statements += batch if concurrent else ["BEGIN", "SET LOCAL lock_timeout = '2s'", *batch, "COMMIT"]
-        return self.dialect.script(
-            statements if self.online or (plan.whole and not self.work.joined) else plan.statements
-        )
+        return self.dialect.script(plan.statements if self.work.joined else statements)
 
     def apply(self, draft: Plan, plan: Callable[[], Plan], may_commit: bool, sleep: Callable[[float], None]) -> Plan:
         connection = self.work.connection

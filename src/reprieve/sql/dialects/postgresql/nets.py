@@ -207,7 +207,8 @@ END"""
     @cached_property
     def _acting(self) -> dict[int, list[str]]:
         """Per table: the foreign keys that change other rows when its own are deleted, in tables that have a net."""
-        found, netted = defaultdict(list), {store.shape.oid for store in self.stores}
+        found: dict[int, list[str]] = defaultdict(list)
+        netted = {store.shape.oid for store in self.stores}
         for parent, child, name in self.enforcer.rows(_ACTIONS):
             found[parent] += [name] if child in netted else []
         return found

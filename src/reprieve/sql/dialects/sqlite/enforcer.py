@@ -114,7 +114,7 @@ class SQLiteEnforcer(Enforcer):
 
     # Running
 
-    def writing(self, statements: Sequence[str]) -> list[str]:
+    def writing(self, shapes: Sequence[Shape], statements: Sequence[str]) -> list[str]:
         flag = f"UPDATE {PREFIX}writing SET depth = depth"
         return ["PRAGMA defer_foreign_keys = ON", f"{flag} + 1", *statements, f"{flag} - 1"]
 

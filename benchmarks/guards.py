@@ -1,0 +1,111 @@
+"""Time inserts with and without guards, and raw DELETEs with and without the net under them.
+
+    python -m benchmarks.guards [--engine postgresql] [--rows 50000] [--repeat 7]
+
+The two sides are twin databases that take turns. Each figure is the median of the turns' ratios.
+"""
+
+import argparse
+import os
+import statistics
+import tempfile
+from contextlib import ExitStack
+from functools import partial
+
+from benchmarks.speed.measure import divided, duration, numbers, print_table, settle, timed
+from tests.support.database import empty_database
+from tests.support.servers import SERVERS
+
+ENGINES = ("postgresql", "mysql", "sqlite")
+SINGLES = 300
+CHILDREN_PER_PARENT = 10
+
+
+def create(db, rows, deferred):
+    db.run(
+        "CREATE TABLE parents (id int PRIMARY KEY, name varchar(40), deleted_at {stamp})",
+        "CREATE TABLE children (id int PRIMARY KEY, parent_id int NOT NULL, note varchar(40), FOREIGN KEY (parent_id) "
+        f"REFERENCES parents (id) ON DELETE CASCADE{' DEFERRABLE INITIALLY DEFERRED' * deferred})",
+        "CREATE INDEX by_parent ON children (parent_id)",
+        f"INSERT INTO parents (id, name) SELECT n, 'a parent' FROM {numbers(db, rows)}",
+    )
+
+
+def fill(db, rows, per_parent=CHILDREN_PER_PARENT):
+    return f"INSERT INTO children SELECT n, {divided(db, per_parent)}, 'a child' FROM {numbers(db, rows)}"
+
+
+def one_by_one(db, raw, statement, values):
+    cursor, statement = raw.cursor(), statement.replace("?", "?" if db.kind == "sqlite" else "%s")
+    for row in values:
+        cursor.execute(statement, row)
+        raw.commit()
+
+
+def cases(rows):
+    """Yield each case's name, whether it deletes, and the work to time."""
+
+    def at_once(statement):
+        return lambda db, raw: one_by_one(db, raw, statement(db), [()])
+
+    def inserts(db, raw):
+        one_by_one(db, raw, "INSERT INTO children VALUES (?, ?, 'a child')", [(n, n) for n in range(SINGLES)])
+
+    def deletes(db, raw):
+        one_by_one(db, raw, "DELETE FROM children WHERE id = ?", [(n,) for n in range(SINGLES)])
+
+    yield f"{SINGLES} inserts, each committed", False, inserts
+    yield f"one insert of {rows:,} rows, {CHILDREN_PER_PARENT} to a parent", False, at_once(lambda db: fill(db, rows))
+    yield f"one insert of {rows:,} rows, each under its own parent", False, at_once(lambda db: fill(db, rows, 1))
+    yield f"{SINGLES} caught deletes, each committed", True, deletes
+    yield f"one caught delete of {rows:,} rows", True, at_once(lambda db: "DELETE FROM children WHERE id >= 0")
+
+
+def compare(kind, new_database, rows, repeat, deferred, catching):
+    with new_database() as bare, new_database() as installed:
+        sides = []
+        for db in (bare, installed):
+            create(db, rows, deferred)
+            sides.append((db, db.engine.raw_connection()))
+        trash = installed.trash(catch_deletes=catching)
+        for name, deletes, work in cases(rows):
+            if deletes != catching:
+                continue
+            turns = []
+            for _ in range(repeat):
+                for db, _ in sides:
+                    db.run("DELETE FROM children" if kind == "sqlite" else "TRUNCATE children")
+                    db.run(*[fill(db, rows)] * deletes)
+                    settle(db, "parents")
+                trash.purge(older_than="0s")
+                turns.append([timed(work, db, raw)[0] for db, raw in sides])
+            ratio = statistics.median(ours / theirs for theirs, ours in turns)
+            times = (duration(statistics.median(side)) for side in zip(*turns, strict=True))
+            yield name + ", deferred key" * deferred, *times, f"{ratio:.2f}"
+        for _, raw in sides:
+            raw.close()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--engine", action="append", choices=ENGINES)
+    parser.add_argument("--suite", action="append", choices=("guards", "deferred", "nets"))
+    parser.add_argument("--rows", type=int, default=50_000)
+    parser.add_argument("--repeat", type=int, default=7)
+    options = parser.parse_args()
+    for kind in options.engine or ENGINES:
+        with ExitStack() as stack:
+            url = os.environ.get(f"REPRIEVE_TEST_{kind.upper()}")
+            if kind in SERVERS and not url:
+                url = stack.enter_context(SERVERS[kind](durable=True)).url
+            folder, results = stack.enter_context(tempfile.TemporaryDirectory()), []
+            new_database = partial(empty_database, kind, url, folder)
+            for suite in options.suite or ("guards", *["deferred"] * (kind == "postgresql"), "nets"):
+                results += compare(
+                    kind, new_database, options.rows, options.repeat, suite == "deferred", suite == "nets"
+                )
+            print_table(kind, ("case", "bare", "installed", "ratio"), results)
+
+
+if __name__ == "__main__":
+    main()

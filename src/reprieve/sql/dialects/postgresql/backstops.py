@@ -1,0 +1,57 @@
+"""Refuse a delete whose walk has missed children because a row policy hid them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import sqlalchemy as sa
+
+from reprieve.sql.dialects.enforcer import Enforcer, Fixture, render
+from reprieve.sql.dialects.nets import action, is_overwritten
+from reprieve.sql.dialects.postgresql.triggers import WRITING, PostgreSQLPhrases
+from reprieve.sql.dialects.triggers import all_of, when
+from reprieve.sql.references import Reference
+from reprieve.sql.storage import STAMP_COLUMN, Store
+from reprieve.sql.structure import PREFIX, UNSEEN
+
+_PURPOSE = "check for children that a policy hides"
+
+
+def backstops(
+    enforcer: Enforcer, say: PostgreSQLPhrases, child: Store, references: list[Reference]
+) -> Iterator[Fixture]:
+    assert child.record
+    stem, storage = UNSEEN.removeprefix(PREFIX), child.record.storage
+    refusal = say.fail(
+        "insufficient_privilege", f"a row policy hides rows of {child.name} that refer to what is being deleted"
+    )
+    # Foreign keys ignore policies. Their actions run inside a trigger, but queue ours for the outermost statement.
+    overwritten = [name for reference in references if is_overwritten(reference) for name in reference.link.columns]
+    events = {"DELETE": None} if any(action(reference) == "CASCADE" for reference in references) else {}
+    changes = {**events, **({"UPDATE": say.changed(overwritten)} if overwritten else {})}
+    if changes:
+        function = say.function(f"{stem}_{storage}", [when("pg_trigger_depth() = 1", refusal)], _PURPOSE)
+        yield function
+        for event, changed in changes.items():
+            how = f"FOR EACH ROW WHEN ({all_of(WRITING, 'pg_trigger_depth() > 0', changed)})"
+            yield say.trigger(stem, child, f"AFTER {event}", how, function)
+    # Where no foreign key acts, the children would be left live. A delete ends by writing the ledger.
+    if queries := [query for reference in references for query in _orphans(enforcer, say, reference)]:
+        function = say.function(f"left_{storage}", [when(f"EXISTS ({query})", refusal) for query in queries], _PURPOSE)
+        hidden = f"row_security_active(to_regclass({say.dialect.literal(say.home(child))})::oid)"
+        how = f"FOR EACH ROW WHEN (pg_trigger_depth() = 0 AND {hidden})"
+        yield function
+        yield say.trigger("left", child, "AFTER INSERT", how, function, say.dialect.own("deletions"))
+
+
+def _orphans(enforcer: Enforcer, say: PostgreSQLPhrases, reference: Reference) -> Iterator[str]:
+    parent, child = reference.parent, reference.child
+    rows = all_of(say.child_of(reference, "c", "o"), say.applies(reference, "c"), say.live(child, "c"))
+    held = {}
+    if parent.marker:
+        stamp = render(enforcer.work, say.dialect.to_marker(sa.literal_column("NEW.stamp"), parent.marker))
+        held[say.home(parent)] = f"{say.column('o', parent.marker.name)} = {stamp}"
+    if parent.record and not reference.link.foreign_key:
+        held[say.trash(parent)] = f"o.{STAMP_COLUMN} = NEW.stamp"
+    for table, condition in held.items():
+        yield f"SELECT FROM {table} o WHERE {condition} AND (SELECT true FROM {say.home(child)} c WHERE {rows} LIMIT 1)"

@@ -1,0 +1,79 @@
+"""Look for broken guarantees and risks, and apply the remedies that can be undone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from reprieve.errors import PermissionDenied, Refused
+from reprieve.requests import PurgeRequest
+from reprieve.results import Finding
+from reprieve.sql.doctor import rows, structure
+from reprieve.sql.doctor.survey import Diagnosis, Survey
+from reprieve.sql.work import Work
+from reprieve.wording import summary
+
+if TYPE_CHECKING:
+    from reprieve.sql.backend import SqlBackend
+
+_CHECKS = (
+    structure.installation,
+    structure.uniqueness,
+    structure.unindexed_links,
+    structure.unprotected,
+    structure.lookalikes,
+    rows.flags,
+    rows.orphans,
+    rows.mostly_deleted,
+)
+"""In the order of their fixes: rows can be deleted only once the trash is in step, and deleting them can end others."""
+
+
+def doctor(backend: SqlBackend, fix: bool) -> list[Finding]:
+    found = _examine(backend)
+    if not fix or not any(each.cure for each in found):
+        return [each.finding for each in found]
+    tried: dict[object, Diagnosis] = {}
+    failures: dict[object, str] = {}
+    # One fix can make another possible or needed, as when an install lets orphans be deleted.
+    while due := [each for each in found if each.cure and each.identity not in tried]:
+        for each in due:
+            assert each.cure
+            tried[each.identity] = each
+            try:
+                each.cure(backend)
+            except Refused as refusal:
+                failures[each.identity] = str(refusal)
+        found = _examine(backend)
+    left = {each.identity for each in found}
+    return [
+        *(replace(each.finding, fixed=True) for identity, each in tried.items() if identity not in left),
+        *(
+            replace(each.finding, remedy=failures[each.identity], fixable=False)
+            if each.identity in failures
+            else each.finding
+            for each in found
+        ),
+    ]
+
+
+def _examine(backend: SqlBackend) -> list[Diagnosis]:
+    def look(work: Work) -> list[Diagnosis]:
+        survey = Survey(work)
+        return [diagnosis for check in _CHECKS for diagnosis in check(survey)]
+
+    backend.forget_schema()
+    return [*backend.run(look, installed=False), *_overdue(backend)]
+
+
+def _overdue(backend: SqlBackend) -> Iterator[Diagnosis]:
+    try:
+        due = backend.purge(PurgeRequest(dry_run=True))
+    except (Refused, PermissionDenied):  # Another check says what has to be installed first.
+        return
+    if due.counts or due.backlog:
+        counts = {table: due.counts.get(table, 0) + due.backlog.get(table, 0) for table in due.counts | due.backlog}
+        problem = f"The retention period is over for {summary(counts)}."
+        remedy = "Run `reprieve purge` on a schedule, or set a longer retention in reprieve.toml."
+        yield Diagnosis(Finding("overdue purge", None, problem, remedy, fault=False))

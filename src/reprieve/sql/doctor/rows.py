@@ -1,0 +1,157 @@
+"""Checks of the data. A fix deletes or unlinks the way `delete` does, so that a restore undoes it."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+
+import inflection
+import sqlalchemy as sa
+
+from reprieve.graph import Link, Rule
+from reprieve.requests import Attribution, DeleteRequest, Selection
+from reprieve.results import Finding
+from reprieve.sql import unlink
+from reprieve.sql.batches import Batch, columns_of
+from reprieve.sql.dialects.enforcer import render
+from reprieve.sql.doctor.survey import Cure, Diagnosis, Survey
+from reprieve.sql.references import Reference
+from reprieve.sql.storage import Store
+from reprieve.sql.structure import Kind
+from reprieve.sql.terms import Term
+from reprieve.sql.values import Condition, Expression, among, equal, inline
+from reprieve.sql.work import Work
+from reprieve.wording import counted
+
+MOSTLY_DELETED = 0.5
+FEWEST_WORTH_MOVING = 1_000
+_FLAGS = ("is_deleted", "deleted", "is_removed", "deleted_flag", "del_flag")
+
+
+def orphans(survey: Survey) -> Iterator[Diagnosis]:
+    """Find live rows under a parent that is marked or in the trash. A parent that never existed is not a fault."""
+    graph, schema = survey.schema.graph, survey.schema
+    for store in (schema.stores[name] for group in graph.groups(schema.stores) for name in group):
+        for reference in schema.parents(store):
+            link = reference.link
+            where = None if link.columns == (store.deleted_by,) else _under_deleted(survey, reference)
+            if where is None or not (count := _count(survey, store, where)):
+                continue
+            problem = f"{counted(count, 'live row')} under deleted rows of {link.parent}, through {link.name}."
+            remedy, cure = _orphans_remedy(survey, reference, where)
+            yield Diagnosis(Finding("orphans", store.name, problem, remedy), f"{link.name} {link.parent}", cure)
+
+
+def _orphans_remedy(survey: Survey, reference: Reference, where: str) -> tuple[str, Cure | None]:
+    link, ready = reference.link, survey.has_trash(reference.child)
+    if link.rule is Rule.CASCADE:
+        cure = _deleting(reference.child, where, f"orphans through {link.name}") if ready else None
+        return "`reprieve doctor --fix` deletes them, as one deletion that can be restored.", cure
+    if link.rule is Rule.UNLINK and reference.parent.marker:
+        remedy = "`reprieve doctor --fix` unlinks them. Restoring a parent gives the references back."
+        return remedy, (lambda backend: backend.run(lambda work: _unlink(work, link), write=True)) if ready else None
+    command = f"reprieve delete {shlex.quote(link.child)} --where {shlex.quote(where)}"
+    return (
+        f"Restore the parents, re-point the rows, or give the link a rule in reprieve.toml. To delete them: {command}",
+        None,
+    )
+
+
+def _under_deleted(survey: Survey, reference: Reference) -> str | None:
+    """Return the condition as SQL, which a person can give to `--where`."""
+    store, parent, dialect = reference.child, reference.parent, survey.work.dialect
+    row: dict[str, Expression] = {
+        name: sa.literal_column(f"{dialect.quote(store.shape.table)}.{dialect.quote(name)}")
+        for name in store.shape.columns
+    }
+    places = [parent.home] if survey.marker(parent) else []
+    places += [parent.trash] if survey.has_trash(parent) and not reference.trusted else []
+    if not places:
+        return None
+    deleted = sa.union_all(*(sa.select(*reference.targets(place)).where(place.deleted) for place in places))
+    conditions: list[Condition] = [reference.applies(row), among(reference.values(row), deleted)]
+    if places[-1].moved or not reference.link.foreign_key:  # Another row may have the same key by now.
+        home = parent.home.alias()
+        live = home.live if survey.marker(parent) else sa.true()
+        conditions.append(~sa.exists().where(equal(reference.values(row), reference.targets(home)), live))
+    return " ".join(render(survey.work, sa.and_(*conditions)).splitlines())
+
+
+def _unlink(work: Work, link: Link) -> None:
+    reference = work.schema.references[link]
+    home = reference.parent.home
+    work.dialect.serialize(work)
+    parents = Batch(work, "parents").fill(work.lock(columns_of(reference.targets(home)).where(home.deleted)))
+    work.verify([reference.parent, reference.child])
+    if parents.size:
+        with work.dialect.writing(work):
+            unlink.unlink(work, reference, [Term(parents.keys(), reference)])
+
+
+def flags(survey: Survey) -> Iterator[Diagnosis]:
+    """Compare a boolean left from an older scheme with `deleted_at`, which is all that reprieve reads or writes."""
+    for store in filter(survey.marker, survey.schema.installed):
+        for name, column in store.shape.columns.items():
+            if (
+                inflection.underscore(name) not in _FLAGS
+                or column.generated
+                or column.kind not in (Kind.BOOLEAN, Kind.INTEGER)
+            ):
+                continue
+            quoted = survey.work.dialect.quote(name)
+            flagged = f"{quoted} IS TRUE" if column.kind is Kind.BOOLEAN else f"coalesce({quoted}, 0) <> 0"
+            if count := _count(survey, store, flagged):
+                problem = f"{name} is set in {counted(count, 'row')} with no deleted_at, which reprieve takes for live."
+                remedy = "`reprieve doctor --fix` deletes them, as one deletion that can be restored."
+                cure = _deleting(store, flagged, f"{name} was set") if survey.has_trash(store) else None
+                yield Diagnosis(Finding("flag disagrees", store.name, problem, remedy), f"{name} set", cure)
+            remedy = (
+                f"Filter on deleted_at. Then drop {name}, or make it a column generated from deleted_at IS NOT NULL."
+            )
+            if count := _count(survey, store, f"NOT ({flagged})", live=False):
+                problem = f"{name} is not set in {counted(count, 'deleted row')}, so code that goes by it shows them."
+                yield Diagnosis(Finding("flag disagrees", store.name, problem, remedy), f"{name} unset")
+            else:
+                problem = f"{name} repeats deleted_at, and reprieve does not write it."
+                yield Diagnosis(Finding("redundant flag", store.name, problem, remedy, fault=False), name)
+
+
+def mostly_deleted(survey: Survey) -> Iterator[Diagnosis]:
+    indexed = survey.schema.catalog.options.get("mostly_deleted", ())
+    for store in filter(survey.marker, survey.schema.installed):
+        deleted = _count(survey, store, "1 = 1", live=False)
+        if deleted < FEWEST_WORTH_MOVING or (live := _count_live_up_to(survey, store, deleted)) is None:
+            continue
+        problem = f"{deleted / (deleted + live):.0%} of its {deleted + live:,} rows are deleted, and queries wade through them."
+        remedy = f"Take them out with `reprieve install --move {store.name}`. They stay restorable."
+        yield Diagnosis(Finding("mostly deleted", store.name, problem, remedy, fault=False))
+        assert store.record
+        links = [link.name for link in survey.schema.graph.parents(store.name) if link.binds]
+        if links and store.record.storage not in indexed:
+            problem = f"Finding live rows by {', '.join(dict.fromkeys(links))} reads the deleted ones too."
+            remedy = "If the table is to go on marking, `reprieve doctor --fix` indexes its live rows by each link."
+            finding = Finding("no live index", store.name, problem, remedy, fault=False)
+            yield Diagnosis(finding, cure=survey.reinstall("mostly_deleted", store))
+
+
+def _count_live_up_to(survey: Survey, store: Store, deleted: int) -> int | None:
+    """Count the live rows, unless there are so many that the deleted ones do not matter."""
+    most = int(deleted / MOSTLY_DELETED) - deleted
+    some = sa.select(inline(1)).where(store.home.live).limit(most + 1).subquery()
+    live: int = survey.work.execute(sa.select(sa.func.count()).select_from(some)).scalar_one()
+    return live if live <= most else None
+
+
+def _count(survey: Survey, store: Store, where: str, live: bool = True) -> int:
+    state = survey.enforcer.live(store) if survey.marker(store) else "1 = 1"
+    table = survey.work.dialect.qualified(store.shape)
+    return int(
+        survey.enforcer.rows(f"SELECT count(*) FROM {table} WHERE {'' if live else 'NOT '}({state}) AND ({where})")[0][
+            0
+        ]
+    )
+
+
+def _deleting(store: Store, where: str, reason: str) -> Cure:
+    request = DeleteRequest(Selection(store.name, where=where), Attribution("reprieve doctor", reason))
+    return lambda backend: backend.delete(request)

@@ -1,0 +1,132 @@
+"""Checks of the schema."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import inflection
+
+from reprieve.results import Finding
+from reprieve.sql.doctor.survey import Diagnosis, Survey
+from reprieve.sql.install.ddl import has_rows
+from reprieve.sql.install.fixtures import name_is_taken, view_of
+from reprieve.sql.install.indexes import has_full_index
+from reprieve.sql.install.uniques import CONFIGURED, Uniques, spelled
+from reprieve.sql.storage import Store
+from reprieve.wording import counted
+
+_MOST_NAMED = 5
+
+
+def installation(survey: Survey) -> Iterator[Diagnosis]:
+    if survey.obstacle:
+        yield Diagnosis(Finding("behind the schema", None, "`reprieve install` would refuse to run.", survey.obstacle))
+    elif not survey.installed:
+        remedy = "Run `reprieve install`, which shows its plan first. Then `reprieve doctor --fix` can do its part."
+        yield Diagnosis(Finding("not installed", None, "reprieve is not installed in this database.", remedy))
+    elif survey.steps:
+        named = _some([step.description.partition(". ")[0] for step in survey.steps], "; ")
+        problem = f"An install would make {counted(len(survey.steps), 'change')}: {named}."
+        yield Diagnosis(Finding("behind the schema", None, problem, "Run `reprieve install`."), cure=survey.reinstall())
+    for name in survey.schema.catalog.tables.keys() - survey.schema.stores.keys():
+        problem = f"{name} is gone, but deletions still hold rows of it, and cannot be restored."
+        remedy = f"Run `reprieve install --rename {name}=NEW`, or give those rows up with --drop-column {name}."
+        yield Diagnosis(Finding("missing table", name, problem, remedy))
+
+
+def uniqueness(survey: Survey) -> Iterator[Diagnosis]:
+    for store in survey.schema.installed:
+        if not survey.target or not (marker := survey.marker(store)):
+            continue
+        uniques = Uniques(survey.target, store)
+        for index in uniques.to_narrow:
+            problem = f"Deleted rows go on holding their values of {spelled(store.shape, index)}."
+            remedy = "Run `reprieve install` to limit it to live rows, or list it under global_unique in reprieve.toml."
+            yield Diagnosis(
+                Finding("unique among deleted rows", store.name, problem, remedy), index.name, survey.reinstall()
+            )
+        for index, reason in uniques.kept:
+            if reason != CONFIGURED and has_rows(survey.work, store.shape, f"NOT ({survey.enforcer.live(store)})"):
+                problem = f"Deleted rows hold values of {spelled(store.shape, index)}, which stays global: {reason}."
+                remedy = f"Free them with `reprieve install --move {store.name}`, or accept that under global_unique."
+                yield Diagnosis(
+                    Finding("unique among deleted rows", store.name, problem, remedy, fault=False), index.name
+                )
+        for index in uniques.unique:
+            if marker.name in index.columns and index.nulls_distinct:
+                problem = f"{spelled(store.shape, index)} lets live duplicates in, since no NULL equals another."
+                remedy = f"Take {marker.name} out of it. `reprieve install` then limits it to live rows."
+                yield Diagnosis(Finding("not unique", store.name, problem, remedy, fault=False), index.name)
+
+
+def unindexed_links(survey: Survey) -> Iterator[Diagnosis]:
+    for store in survey.schema.stores.values():
+        for link in {link.columns: link for link in survey.schema.graph.parents(store.name)}.values():
+            choices = [link.columns, *([(link.type_column, *link.columns)] if link.type_column else [])]
+            if not any(has_full_index(survey.enforcer, store.shape.indexes, columns) for columns in choices):
+                problem = (
+                    f"No index covers {link.name}, so each delete or purge of {link.parent} reads all of {store.name}."
+                )
+                remedy = f"Index {', '.join(link.columns)} for all rows, or let `reprieve doctor --fix` do it."
+                finding = Finding("unindexed link", store.name, problem, remedy, fault=False)
+                yield Diagnosis(finding, link.name, survey.reinstall("indexed_links", store))
+
+
+def unprotected(survey: Survey) -> Iterator[Diagnosis]:
+    """A table that is left out is a fault only where the user counts on every DELETE being caught."""
+    catching, inventory = "catch_deletes" in survey.schema.catalog.options, survey.enforcer.inventory()
+    uncaught = ", and a raw DELETE is not caught" if catching else ""
+    if left_out := [store.name for store in survey.schema.stores.values() if survey.target and not store.record]:
+        problem = f"There is no trash for {_some(left_out, ', ')}{uncaught}."
+        yield Diagnosis(Finding("left out", None, problem, "Run `reprieve install` to take in every table.", catching))
+    for store in survey.schema.installed:
+        if store.shape.unsupported:
+            cause, _, remedy = store.shape.unsupported.partition(". ")
+            problem = f"reprieve cannot delete its rows{uncaught}: {cause}."
+            yield Diagnosis(Finding("unsupported table", store.name, problem, f"{remedy}.", catching))
+        if store.marker and name_is_taken(inventory, view := view_of(store)):
+            problem = f"It has no view of its live rows, because the name {view.table} is taken."
+            remedy = "If you want that view, rename the other object and run `reprieve install`."
+            yield Diagnosis(Finding("no view", store.name, problem, remedy, fault=False))
+
+
+def lookalikes(survey: Survey) -> Iterator[Diagnosis]:
+    """Find columns that are named like references and have no link. Writing `ignore` for one silences this."""
+    stores = list(survey.schema.stores.values())
+    nouns = {(store.shape.schema, _noun(store.shape.table)): store for store in stores if len(store.key) == 1}
+    linked = {(link.child, name) for link in survey.schema.links for name in link.columns}
+    for store in stores:
+        spellings = {inflection.underscore(name): name for name in store.shape.columns}
+        for plain, name in spellings.items():
+            if (store.name, name) in linked or not (found := re.fullmatch(r"(.+?)_(id|uuid|fk)", plain)):
+                continue
+            words = found[1].split("_")
+            guesses = (nouns.get((store.shape.schema, _noun("_".join(words[n:])))) for n in range(len(words)))
+            parent = store if found[1] == "parent" and len(store.key) == 1 else next(filter(None, guesses), None)
+            if kind := spellings.get(f"{found[1]}_type"):
+                yield _lookalike(
+                    store, name, f"a polymorphic reference, with {kind}", f'type_column = "{kind}", parents = {{ ... }}'
+                )
+            elif parent and (parent, parent.key) != (store, (name,)) and _same_kind(store, name, parent):
+                yield _lookalike(store, name, f"a reference to {parent.name}", f'parent = "{parent.name}"')
+
+
+def _lookalike(store: Store, column: str, likeness: str, setting: str) -> Diagnosis:
+    problem = f"{store.name}.{column} looks like {likeness}, but has no link, so a delete would leave it dangling."
+    entry = f'"{store.name}.{column}" = {{ {setting}, rule = "cascade" }}'
+    remedy = f"Under [links] in reprieve.toml, add {entry}, or the same with another rule, such as ignore."
+    return Diagnosis(Finding("undeclared link", store.name, problem, remedy, fault=False), column)
+
+
+def _noun(name: str) -> str:
+    return inflection.singularize(inflection.underscore(name))
+
+
+def _same_kind(store: Store, column: str, parent: Store) -> bool:
+    return store.shape.columns[column].kind is parent.shape.columns[parent.key[0]].kind
+
+
+def _some(items: list[str], separator: str) -> str:
+    more = len(items) - _MOST_NAMED
+    return separator.join(items[:_MOST_NAMED]) + (f"{separator}and {more:,} more" if more > 0 else "")

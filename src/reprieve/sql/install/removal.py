@@ -1,0 +1,63 @@
+"""Uninstall. It goes by what is there and not by the catalog, so an interrupted run can be repeated."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from reprieve.errors import Refused
+from reprieve.results import State, Step
+from reprieve.sql.dialects.enforcer import Enforcer, Plan
+from reprieve.sql.install.ddl import has_rows
+from reprieve.sql.install.fixtures import drop_by_table
+from reprieve.sql.install.indexes import own_indexes
+from reprieve.sql.install.uniques import has_duplicates, spelled, widening
+from reprieve.sql.structure import Shape
+from reprieve.wording import counted
+
+_WAY_OUT = "Restore them, or destroy them with `reprieve purge --older-than 0s`, then uninstall."
+_TABLES = ("catalog", "deletions", "writing", "catching", "known", "awaited")
+
+
+def plan_removal(enforcer: Enforcer) -> Plan:
+    structure = enforcer.work.schema.structure
+    own = [shape for name, shape in structure.own.items() if name in _TABLES or name.startswith(("trash_", "unlinks_"))]
+    _refuse_to_lose_or_show(enforcer, own)
+    steps = list(drop_by_table(enforcer.inventory().found))
+    for shape in structure.tables.values():
+        steps += _restore_indexes(enforcer, shape, explain=bool(own))
+    if own:
+        steps.append(Step("Drop the trash tables and the ledger", tuple(enforcer.drop_own(own))))
+    return Plan(steps)
+
+
+def _refuse_to_lose_or_show(enforcer: Enforcer, own: list[Shape]) -> None:
+    work, schema = enforcer.work, enforcer.work.schema
+    if ledger := schema.structure.own.get("deletions"):
+        open_ = f"state IN ('{State.RESTORABLE}', '{State.PURGING}')"
+        if count := enforcer.rows(f"SELECT count(*) FROM {work.dialect.qualified(ledger)} WHERE {open_}")[0][0]:
+            raise Refused(f"Uninstalling would lose the rows of {counted(count, 'deletion')}. {_WAY_OUT}")
+    for shape in own:
+        if shape.name.startswith(("trash_", "unlinks_")) and has_rows(work, shape):
+            raise Refused(
+                f"Uninstalling would lose what {work.dialect.qualified(shape)} holds for deleted rows. {_WAY_OUT}"
+            )
+    roles = schema.catalog.options.get("roles", [])
+    for store in schema.installed if roles else ():
+        if store.marker and has_rows(work, store.shape, f"NOT ({enforcer.live(store)})"):
+            raise Refused(f"Uninstalling would show the deleted rows of {store.name} to {', '.join(roles)}. {_WAY_OUT}")
+
+
+def _restore_indexes(enforcer: Enforcer, shape: Shape, explain: bool) -> Iterator[Step]:
+    staying = False
+    for index in shape.indexes:
+        if index.narrowed and has_duplicates(enforcer, shape, index):
+            staying = True
+            if explain:
+                yield Step(f"Leave {spelled(shape, index)} unique among live rows only: deleted rows share its values")
+        elif index.narrowed:
+            yield widening(enforcer, shape, index, "it was before")
+    if statements := [
+        *enforcer.drop_indexes(shape, own_indexes(shape)),
+        *([] if staying else enforcer.after_widening(shape)),
+    ]:
+        yield Step(f"Drop reprieve's indexes on {shape.name}", tuple(statements))

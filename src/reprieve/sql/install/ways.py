@@ -1,0 +1,146 @@
+"""Change a table's way with its deleted rows still restorable."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
+from reprieve.errors import Refused
+from reprieve.graph import Way, components
+from reprieve.results import Step
+from reprieve.sql.destroy import require_visible
+from reprieve.sql.dialects.enforcer import render
+from reprieve.sql.install.target import Target
+from reprieve.sql.linking import MARKER, named
+from reprieve.sql.references import Reference
+from reprieve.sql.storage import MOVE, PIN, STAMP_COLUMN, Place, Store
+from reprieve.sql.structure import Column
+from reprieve.sql.unlink import of_link, records_of
+from reprieve.sql.values import DANGLING, STAMP, Condition, Expression, among
+from reprieve.wording import listed
+
+
+def former_marker(target: Target, store: Store) -> Column | None:
+    """Return the marker that a table has had until now, under this name or another."""
+    assert store.record
+    shape, records = target.current.structure.tables[store.name], target.current.catalog.tables.values()
+    marked = any((record.storage, record.way) == (store.record.storage, Way.MARK) for record in records)
+    return shape.columns.get(named(shape, MARKER) or "") if marked else None
+
+
+def marker_updates(target: Target) -> Iterator[str]:
+    """In the trash of a table that marks, `deleted_at` repeats the stamp. In any other it is a value to give back."""
+    for store in target.stores:
+        was, trash = former_marker(target, store), store.trash
+        values: dict[str, Any] = {}
+        if was and not store.marker:
+            values = dict.fromkeys(filter(None, (was.name, target.current.stores[store.name].deleted_by)))
+        elif store.marker and not was and store.own("trash").name in target.current.structure.own:
+            values = {store.marker.name: store.dialect.to_marker(trash[STAMP_COLUMN], store.marker)}
+        if values:
+            yield render(target.work, sa.update(trash.source).values(values))
+
+
+class Evacuation:
+    """The marked rows of tables that change to moving, and the marked rows below them, which cannot stay behind."""
+
+    def __init__(self, target: Target) -> None:
+        self.work, self.schema, self.dialect = target.work, target.schema, target.work.dialect
+        self.enforcer = target.enforcer
+        self.markers: dict[Store, Column] = {
+            store: marker for store in target.stores if (marker := former_marker(target, store))
+        }
+        changing = [store for store in self.markers if not store.marker]
+        require_visible(
+            self.work, [each for store in changing for each in (store, *(r.child for r in self.schema.children(store)))]
+        )
+        self.leaving = [store for store in changing if self._exists(self._marked(store.home))]
+        self.groups = components(
+            self.leaving,
+            lambda store: [each.child for each in self.schema.children(store) if each.child in self.markers],
+        )
+        self.stores = [store for group in self.groups for store in group]
+
+    def steps(self) -> Iterator[Step]:
+        if not self.leaving:
+            return
+        self._refuse_orphans()
+        self.move = self.dialect.typed_stamp(sa.literal(self.dialect.now(self.work.connection), STAMP))
+        rows = {store: self._rows(store, group) for group in self.groups for store in group}
+        statements = [render(self.work, self._copy(store, condition)) for store, condition in rows.items()]
+        statements += [render(self.work, update) for store in self.stores for update in self._pin(store)]
+        for group in reversed(self.groups):
+            removals = [
+                store.home.delete().where(self._copied(store.home) if store.key else rows[store]) for store in group
+            ]
+            statements += self.enforcer.delete_together([render(self.work, removal) for removal in removals])
+        description = f"Move the deleted rows of {listed(store.name for store in self.leaving)} to the trash"
+        yield Step(description, tuple(self.enforcer.writing([store.shape for store in self.stores], statements)))
+
+    def _marked(self, home: Place) -> Condition:
+        marker = self.markers.get(home.store)
+        return home[marker.name].is_not(None) if marker else sa.false()
+
+    def _exists(self, rows: Condition) -> bool:
+        return self.work.execute(sa.select(sa.literal_column("1")).where(rows).limit(1)).first() is not None
+
+    def _refuse_orphans(self) -> None:
+        for reference in (each for store in self.stores for each in self.schema.children(store)):
+            child, parent = reference.child.home, reference.parent.home.alias()
+            if self._exists(sa.and_(reference.joins(child, parent), self._marked(parent), ~self._marked(child))):
+                raise Refused(
+                    f"Live rows refer to deleted rows of {parent.store.name} through {reference.link.name}, so those "
+                    "cannot move. Run `reprieve doctor` and put that right first."
+                )
+
+    def _rows(self, store: Store, group: list[Store]) -> Condition:
+        """In a cycle all marked rows go, since no one statement can tell which of them are below a row that does."""
+        if store in self.leaving or self.schema.graph.is_cyclic([each.name for each in group]):
+            return self._marked(store.home)
+        below = (self._below(each, store.home) for each in self.schema.parents(store) if each.parent in self.stores)
+        return sa.and_(self._marked(store.home), sa.or_(*below))
+
+    def _moved(self, trash: Place, values: list[Expression]) -> Any:
+        # The outer SELECT is for MySQL, which will not otherwise read the table that it is updating.
+        labelled = (value.label(f"v{number}") for number, value in enumerate(values))
+        return sa.select(sa.select(*labelled).where(trash[MOVE] == self.move).distinct().subquery())
+
+    def _below(self, reference: Reference, place: Place, typed: bool = True) -> Condition:
+        trash = reference.parent.trash.alias()
+        found = among(reference.values(place), self._moved(trash, reference.targets(trash)))
+        return sa.and_(reference.applies(place), found) if typed else found
+
+    def _copied(self, place: Place) -> Condition:
+        trash, key = place.store.trash, place.store.key
+        return among(place.columns(key), self._moved(trash, trash.columns(key)))
+
+    def _copy(self, store: Store, rows: Condition) -> sa.Insert:
+        home, marker = store.home, self.markers[store]
+        values = {name: home[name] for name in store.shape.columns}
+        values |= {STAMP_COLUMN: self.dialect.from_marker(home[marker.name], marker), MOVE: self.move}
+        for reference in self.schema.pinned_parents(store):
+            parent = reference.parent.home.alias()
+            present = sa.exists().where(reference.joins(home, parent)).correlate_except(parent.source)
+            dangling = self.dialect.typed_stamp(sa.literal(DANGLING, STAMP))
+            values[reference.pin] = sa.case((sa.and_(reference.refers(home), ~present), dangling))
+        return sa.insert(store.trash.source).from_select(list(values), sa.select(*values.values()).where(rows))
+
+    def _pin(self, store: Store) -> Iterator[sa.Update]:
+        if store.unlinkable:
+            records = records_of(store)
+            yield records.update({MOVE: self.move}).where(records[MOVE].is_(None), self._copied(records))
+        for reference in self.schema.pinned(store):
+            trash = reference.child.trash
+            yield trash.update({reference.pin: self.move}).where(
+                trash[reference.pin].is_(None), self._below(reference, trash)
+            )
+            if reference.recorded:
+                records = records_of(reference.child)
+                owned = (
+                    of_link(records, reference),
+                    records[PIN].is_(None),
+                    self._below(reference, records, typed=False),
+                )
+                yield records.update({PIN: self.move}).where(*owned)
