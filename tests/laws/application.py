@@ -22,7 +22,7 @@ def populate(model, draw):
                     model.write(row.table, changed)
 
 
-def new_row(model, table, draw, references=None):
+def new_row(model, table, draw, references=None, given=None):
     """Return the values of a row that could be inserted now, or None if there is no room or no parent for it."""
     schema = model.schema
     values = dict.fromkeys(schema.columns(table.name))
@@ -33,6 +33,10 @@ def new_row(model, table, draw, references=None):
             return None
         values |= _reference(model, links, draw)
         fixed.update(links[0].columns)
+    values |= given or {}
+    fixed.update(given or ())
+    if not all(_finds_parent(model, link, values) for link in schema.links_from(table.name)):
+        return None
     # The last column of the key decides whether there is room. The others are drawn blindly.
     for column in table.key[:-1]:
         if column not in fixed:
@@ -58,6 +62,11 @@ def new_values(model, row, draw):
     else:
         changes = {"code": draw(st.sampled_from(_free_values(model, row.table, row.values, "code")))}
     return None if model.rivals(Row(row.table, row.values | changes)) else changes
+
+
+def _finds_parent(model, link, values):
+    wanted = link.reference(values)
+    return wanted is None or any(parent.at(link.parent_columns) == wanted for parent in model.live(link.parent))
 
 
 def _in_key(schema, links):

@@ -323,13 +323,23 @@ class Living(Machine):
 
     @precondition(has_deletions)
     @rule()
-    def insert_where_rows_were_deleted(self):
-        self.insert_into(self.schema.table(self.pick(row for row in self.model.rows.values() if not row.live).table))
+    def take_the_place_of_a_deleted_row(self):
+        """The newcomer may get a child, and be deleted in its turn, so that the trash has two families to confuse."""
+        old = self.pick(row for row in self.model.rows.values() if not row.live)
+        table = self.schema.table(old.table)
+        newcomer = self.insert_into(table, self.key_of(old) if old.moved else {})
+        links = [link for link in self.schema.links if link.parent == old.table]
+        if newcomer and links and self.pick((False, True, True)):
+            link = self.pick(links)
+            self.insert_into(self.schema.table(link.child), link.pointing_at(newcomer.values))
+        if newcomer and self.pick((False, True)):
+            self.delete_keys([newcomer])
 
-    def insert_into(self, table):
-        if values := application.new_row(self.model, table, self.draw):
+    def insert_into(self, table, given=None):
+        if values := application.new_row(self.model, table, self.draw, given=given):
             self.store.insert(table.name, values)
-            self.model.write(table.name, values)
+            return self.model.write(table.name, values)
+        return None
 
     @precondition(has_live_rows)
     @rule()

@@ -144,15 +144,13 @@ class Model:
         self.last_tag = max(self.last_tag, row.tag)
         key = self.schema.table(table).key
         self.seen["key reused"] += any(key and other.moved and other.at(key) == row.at(key) for other in self.of(table))
-        self.attach(row)
-
-    def attach(self, row):
         row.parents = {
             link: parent.tag
             for link in self.schema.links_from(row.table)
             for parent in self.live(link.parent)
             if link.rule != "ignore" and link.reference(row.values) == parent.at(link.parent_columns)
         }
+        return row
 
     def reach(self, roots, cascade, among):
         taken = self.spread(roots, among, cascade)

@@ -62,14 +62,14 @@ class Retiring(Living):
 
     def purge_in_part(self, due, options):
         """Cut a purge short. How far it got is its own affair, but the history goes on from there."""
-        position = self.pick(range(80))
+        position = self.pick(range(50))
         batches = itertools.count()
-        if "fault" in self.store.mishaps and self.pick((False, True)):
-            note(f"trash.purge(**{options})  # fault, at {position}")
+        if mishap := self.pick((None, *self.store.interruptions)):
+            note(f"trash.purge(**{options})  # {mishap}, at {position}")
             try:
-                self.store.attempt(lambda trash: trash.purge(**options), "fault", position)
+                self.store.attempt(lambda trash: trash.purge(**options), mishap, position)
             except InjectedFault:
-                self.seen["purge cut short"] += 1
+                self.seen[f"purge: {mishap}"] += 1
         else:
             note(f"trash.purge(**{options}, stop=lambda n=itertools.count(): next(n) > {position % 4})")
             self.trash.purge(**options, stop=lambda: next(batches) > position % 4)

@@ -1,22 +1,31 @@
 """The state machines' view of PostgreSQL, MySQL and SQLite."""
 
 import itertools
+import multiprocessing
+import os
+import re
+import signal
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from unittest import mock
 
 import sqlalchemy as sa
 from hypothesis import note
 from hypothesis import strategies as st
 
+import reprieve
 from reprieve.sql import batches
 from tests.laws.store import InjectedFault, Store
 
 ACTIONS = {"cascade": " ON DELETE CASCADE", "unlink": " ON DELETE SET NULL", "restrict": ""}
+WRITE = re.compile(r"\b(INSERT INTO|DELETE FROM|UPDATE \S+ SET)\b")
+SPARED = re.compile(r"^\s*(ROLLBACK|RELEASE|DROP)\b|closed_at IS NULL")
+"""Undoing and tidying up, which fail only with the connection, and the compaction that follows a committed erase."""
 
 
 class SqlStore(Store):
-    mishaps = ("fault", "fault in the caller's transaction", "the caller rolls back")
+    mishaps = ("fault", "fault in the caller's transaction", "the caller rolls back", "kill before commit")
+    interruptions = ("fault", "kill")
 
     def __init__(self, new_database):
         self.new_database = new_database
@@ -58,6 +67,14 @@ class SqlStore(Store):
         if mishap == "fault":
             with self._failing(position):
                 return call(self.trash)
+        if mishap.startswith("kill"):
+            doomed = multiprocessing.get_context("fork").Process(
+                target=self._die, args=[call, position, mishap != "kill"]
+            )
+            doomed.start()
+            doomed.join()
+            assert doomed.exitcode in (0, -signal.SIGKILL)
+            raise InjectedFault
         with self.db.engine.connect() as connection:
             connection.begin()
             joined = self.trash.using(connection)
@@ -71,13 +88,34 @@ class SqlStore(Store):
             finally:
                 connection.commit()
 
+    def _die(self, call, position, before_commit):
+        """Make the call in a forked process, which kills itself at a statement or just short of its first commit."""
+        self.inherited_pool = self.db.engine.pool  # Kept from the collector: its connections are the parent's.
+        self.db.engine.dispose(close=False)
+        sent = []
+
+        def kill_if(due):
+            if due:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        @sa.event.listens_for(self.db.engine, "before_cursor_execute")
+        def count(_connection, _cursor, statement, *_):
+            kill_if(len(sent) == position)
+            sent.append(statement)
+
+        @sa.event.listens_for(self.db.engine, "commit")
+        def commit(_connection):
+            kill_if(before_commit and any(map(WRITE.search, sent)))
+
+        with suppress(reprieve.Refused, reprieve.NotFound, reprieve.UsageError):
+            call(self.trash)
+
     @contextmanager
     def _failing(self, position):
         sent = itertools.count()
 
         def count(_connection, _cursor, statement, *_):
-            # Undoing and tidying up are spared: were they to fail for real, the connection would be lost as well.
-            if not statement.lstrip().startswith(("ROLLBACK", "RELEASE", "DROP")) and next(sent) == position:
+            if not SPARED.search(statement) and next(sent) == position:
                 raise InjectedFault(statement)
 
         sa.event.listen(self.db.engine, "before_cursor_execute", count)

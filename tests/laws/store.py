@@ -18,7 +18,9 @@ class Store(ABC):
     conditions = True
     """`delete` takes `where`, as a mapping."""
     mishaps = ("fault",)
-    """The ways in which `attempt` can spoil a call."""
+    """The ways in which `attempt` can spoil a call, so that it must change nothing."""
+    interruptions = ("fault",)
+    """The ways in which it can cut short a purge, which keeps the batches that it has finished."""
 
     trash = None
     """The installed `Trash`, while the store is open."""

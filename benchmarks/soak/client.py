@@ -1,0 +1,124 @@
+"""One process of the soak: it writes at random until it is killed."""
+
+import json
+import random
+import time
+import traceback
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+import reprieve
+from benchmarks.soak import planner
+from benchmarks.soak.planner import KEPT, TABLES, TEAMS
+from tests.support.database import Database
+
+WEIGHTS = {"insert": 40, "repoint": 10, "delete": 16, "restore": 12, "restore_row": 4, "purge": 3, "watch": 2}
+CHOICES = 6
+"""Clients choose among this many of a table's newest rows, so that they often want the same one."""
+EXPECTED = (
+    reprieve.Blocked,
+    reprieve.RestoreRefused,
+    reprieve.OnHold,
+    reprieve.NotFound,
+    reprieve.Contention,
+    # The application's own statements meet guards, foreign keys and deadlocks. Those of reprieve are never raw.
+    sa.exc.IntegrityError,
+    sa.exc.OperationalError,
+)
+
+
+class NothingToDo(Exception):
+    """There is no row or deletion to act on yet."""
+
+
+class Client:
+    def __init__(self, kind, url, seed):
+        self.database = Database(kind, url)
+        self.random = random.Random(seed)
+        self.trash = None
+
+    def work(self, journal_path):
+        """Act for ever, adding a line to the journal for each action."""
+        with open(journal_path, "ab", buffering=0) as journal:
+            while True:
+                [action] = self.random.choices(list(WEIGHTS), list(WEIGHTS.values()))
+                entry = {"action": action, "outcome": "done", "started": time.time()}
+                try:
+                    self.trash = self.trash or reprieve.Trash(self.database.engine, config=planner.CONFIG)
+                    if faults := getattr(self, action)(self.random.choice(TEAMS)):
+                        entry |= {"outcome": "fault", "detail": "\n".join(faults)}
+                except NothingToDo:
+                    continue
+                except EXPECTED as error:
+                    entry["outcome"] = type(error).__name__
+                    time.sleep(0.01)
+                except Exception as error:
+                    outcome = (
+                        "database error" if isinstance(error, reprieve.DatabaseError | sa.exc.DBAPIError) else "fault"
+                    )
+                    entry |= {"outcome": outcome, "detail": traceback.format_exc()}
+                    time.sleep(0.1)
+                journal.write(json.dumps(entry | {"ended": time.time()}).encode() + b"\n")
+
+    def live_id(self, table, team):
+        """Choose a row that was live a moment ago. It is not locked, so another client may be deleting it."""
+        query = f"SELECT id FROM {table} t WHERE team = :team AND {planner.is_live(table, 't')} ORDER BY id DESC"
+        if found := self.database.column(f"{query} LIMIT {CHOICES}", team=team):
+            return self.random.choice(found)
+        raise NothingToDo
+
+    def deletion(self, team):
+        if found := self.trash.deletions(scope=team, limit=CHOICES):
+            return self.random.choice(found)
+        raise NothingToDo
+
+    def insert(self, team):
+        [table] = self.random.choices(list(TABLES), [1 + len(references) for references in TABLES.values()])
+        row_id = time.time_ns() // 1000 * 1000 + self.random.randrange(1000)
+        values = {"id": row_id, "team": team, "name": planner.name_of(row_id)}
+        for each in TABLES[table]:
+            if not each.optional or self.random.random() < 0.5:
+                values[each.column] = self.live_id(each.parent, team)
+        self.database.run(
+            f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join(f':{name}' for name in values)})",
+            f"INSERT INTO birth VALUES (:id, '{table}', :team)",
+            **values,
+        )
+
+    def repoint(self, team):
+        table, each = self.random.choice([(table, each) for table in TABLES for each in TABLES[table]])
+        self.database.run(
+            f"UPDATE {table} SET {each.column} = :parent WHERE id = :id AND {planner.is_live(table, table)}",
+            id=self.live_id(table, team),
+            parent=self.live_id(each.parent, team),
+        )
+
+    def delete(self, team):
+        table = self.random.choice(list(TABLES))
+        keys = [self.live_id(table, team) for _ in range(self.random.choice((1, 1, 2)))]
+        options = {"cascade": self.random.random() < 0.7, "scope": team}
+        if team != KEPT:
+            self.trash.delete(table, keys, **options)
+            return
+        with self.database.engine.begin() as connection:
+            joined = self.trash.using(connection)
+            if number := joined.delete(table, keys, **options).id:
+                joined.hold(number)
+
+    def restore(self, team):
+        self.trash.restore(self.deletion(team).id, with_parents=self.random.random() < 0.3)
+
+    def restore_row(self, team):
+        deletion = self.deletion(team)
+        table = self.random.choice(list(deletion.counts))
+        if not (rows := self.trash.rows(deletion.id, table)):
+            raise NothingToDo
+        self.trash.restore_row(table, self.random.choice(rows).ref.key)
+
+    def purge(self, _team):
+        self.trash.purge(older_than=timedelta(seconds=self.random.uniform(0, 3)), batch_size=self.random.randint(1, 20))
+
+    def watch(self, _team):
+        """Catch an orphan before a later delete hides it."""
+        return planner.orphans(self.database)
