@@ -14,11 +14,11 @@ import pytest
 
 from reprieve.cli.app import COMMANDS
 from reprieve.cli.terminal import Terminal
+from tests.support.manual import ROOT, examples, page
 
-ROOT = Path(__file__).parents[2]
-MANUAL = (ROOT / "docs/cli.md").read_text(encoding="utf-8")
+MANUAL = page("docs/cli.md")
 UNIT = ROOT / "examples/systemd/reprieve-purge.service"
-TRANSCRIPT = "".join(re.findall(r"```console\n(.*?)```", MANUAL, re.DOTALL))
+TRANSCRIPT = "".join(examples("docs/cli.md", "console"))
 
 
 def timeless(text):
@@ -60,7 +60,7 @@ def deployed(planner, cli, monkeypatch):
 
 @pytest.mark.engines("sqlite")
 def test_the_cron_job_purges_quietly_and_speaks_up_on_failure(planner, deployed, shell):
-    *_, path, _, entry = deployed((ROOT / "examples/cron/reprieve-purge").read_text()).splitlines()
+    *_, path, _, entry = deployed(page("examples/cron/reprieve-purge")).splitlines()
     job = f"{path}; {entry.split(maxsplit=6)[6]}"
     quiet = shell(job)
     assert (quiet.out, quiet.err) == ("", "")

@@ -1,16 +1,16 @@
 import shutil
-from pathlib import Path
 
 import pytest
 
 from tests.dynamodb.support import AIKO, Planner
+from tests.support.manual import ROOT
 from tests.support.ministack import ministack  # noqa: F401
 
 
 @pytest.fixture
 def planner(ministack, monkeypatch):  # noqa: F811
     made = Planner(ministack)
-    shutil.copy(Path(__file__).parents[2] / "examples/dynamodb_planner.toml", "reprieve.toml")
+    shutil.copy(ROOT / "examples/dynamodb_planner.toml", "reprieve.toml")
     monkeypatch.setenv("REPRIEVE_DB", f"dynamodb://{made.table.name}")
     yield made
     made.table.delete()

@@ -172,6 +172,7 @@ def _show_purge(out: Terminal, result: Purge, *, with_counts: bool = True) -> No
     if result.blockers:
         out.line(("Blocked: ", "bold red"), "some due rows have to stay while other rows refer to them.")
         views.show_blockers(out, result.blockers)
-        out.line("Delete or re-point those rows, then purge again.")
+        for advice in dict.fromkeys(blocker.advice for blocker in result.blockers):
+            out.line(advice or "Delete or re-point those rows, then purge again.")
     elif result.backlog and not result.dry_run:
         out.line("Purge again to go on.")
