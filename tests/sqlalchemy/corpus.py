@@ -196,6 +196,7 @@ def writes():
     yield _after(sa.update(Order).values(total=count))
     yield _after(sa.update(User).values(name=User.name + "!").where(User.orders.any()))
     yield _after(sa.update(orders).values(total=0).where(orders.c.id == lines.c.order_id, lines.c.id == 112))
+    yield _after(sa.update(Order).values(total=1).execution_options(synchronize_session="fetch"))
     yield _after(sa.update(Restaurant).values(stars=1))
     yield _after(sa.update(Member).values(role="x"))
     copies = select(Line.id + 1000, sa.literal(11), sa.literal("copy"))

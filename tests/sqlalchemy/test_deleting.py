@@ -26,8 +26,15 @@ def test_a_delete_is_one_deletion_that_restores_exactly(db, session, trash):
     session.commit()
     (deletion,) = trash.deletions()
     assert deletion.counts == {
-        **{"users": 1, "orders": 3, "lines": 6, "notes": 3, "order_tags": 6, "members": 3},
-        **{"places": 4, "restaurants": 2, "pizzerias": 1},
+        "users": 1,
+        "orders": 3,
+        "lines": 6,
+        "notes": 3,
+        "order_tags": 6,
+        "members": 3,
+        "places": 4,
+        "restaurants": 2,
+        "pizzerias": 1,
     }
     assert (deletion.key, deletion.unlinked, user.deleted_at) == ("1", {"users": 2}, deletion.stamp)
     assert user.restore(session).counts == deletion.counts

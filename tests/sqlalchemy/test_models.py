@@ -8,6 +8,7 @@ from decimal import Decimal
 import pytest
 import sqlalchemy as sa
 from sqlalchemy import orm, select
+from sqlalchemy.ext.declarative import ConcreteBase
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from reprieve import Blocked, Trash, UsageError
@@ -63,6 +64,24 @@ def test_rules_come_from_relationships_and_then_foreign_keys(db, base, start, tr
     with Trash(db.url) as without_models:
         assert without_models.preview("team", 1).counts == team.counts
     assert [link.name for link in links(base)] == ["loose.team_id", "owned.team_id"]
+
+
+@one_engine
+def test_a_secondary_table_follows_either_end_whatever_its_foreign_keys_say(db, base, start):
+    columns = (sa.Column(f"{end}_id", sa.ForeignKey(f"{end}.id")) for end in ("post", "topic"))
+    between = sa.Table("post_topic", base.metadata, *columns)
+
+    class Post(Keyed, SoftDelete, base):
+        topics = relationship("Topic", secondary=between)
+
+    class Topic(Keyed, base):
+        pass
+
+    sessions = start(base)
+    add(sessions, Post(id=1, topics=[Topic(id=1), Topic(id=2)]))
+    with sessions() as session:
+        assert soft_delete(session, session.get(Topic, 1)).counts == {"topic": 1, "post_topic": 1}
+        assert session.get(Post, 1).soft_delete(session).counts == {"post": 1, "post_topic": 1}
 
 
 @one_engine
@@ -151,6 +170,51 @@ def test_models_that_refer_to_each_other(db, base, start, trash):
     (deletion,) = trash.deletions()
     trash.restore(deletion.id)
     assert (deletion.counts, db.snapshot()) == ({"shop": 1, "clerk": 1}, before)
+
+
+@one_engine
+def test_every_kind_of_collection(db, base, start, trash):
+    class Log(Keyed, SoftDelete, base):
+        entries = relationship("Entry", lazy="write_only", cascade="all, delete-orphan", passive_deletes=True)
+        by_name = relationship("Field", collection_class=orm.attribute_keyed_dict("name"), cascade="all", lazy="raise")
+
+    class Entry(Keyed, SoftDelete, base):
+        log_id = mapped_column(sa.ForeignKey("log.id"))
+
+    class Field(Keyed, SoftDelete, base):
+        log_id = mapped_column(sa.ForeignKey("log.id"))
+        name: Mapped[str]
+
+    sessions = start(base)
+    add(sessions, Log(id=1, entries=[Entry(id=n) for n in (1, 2, 3)], by_name={n: Field(name=n) for n in "ab"}))
+    add(sessions, Log(id=2, entries=[Entry(id=4)]))
+    with sessions.begin() as session:
+        log = session.get(Log, 1, options=[orm.selectinload(Log.by_name)])
+        log.entries.remove(session.get(Entry, 1))
+        assert session.execute(log.entries.delete()).rowcount == 2
+        field = log.by_name["a"]
+        field.soft_delete(session)
+        assert list(log.by_name) == ["b"]
+        field.restore(session)
+        assert sorted(log.by_name) == ["a", "b"]
+    assert [deletion.counts for deletion in trash.deletions()] == [{"entry": 2}, {"entry": 1}]
+    assert db.live("entry") == [4]
+
+
+@one_engine
+def test_concrete_inheritance(db, base, start):
+    class Animal(ConcreteBase, Keyed, SoftDelete, base):
+        __mapper_args__ = {"polymorphic_identity": "animal", "concrete": True}  # noqa: RUF012
+
+    class Cat(Animal):
+        id: Mapped[int] = mapped_column(primary_key=True)
+        __mapper_args__ = {"polymorphic_identity": "cat", "concrete": True}  # noqa: RUF012
+
+    sessions = start(base)
+    add(sessions, Animal(id=1), Cat(id=1), Cat(id=2))
+    with sessions() as session:
+        assert session.get(Cat, 1).soft_delete(session).counts == {"cat": 1}
+        assert sorted((type(it).__name__, it.id) for it in session.query(Animal)) == [("Animal", 1), ("Cat", 2)]
 
 
 class Colour(enum.Enum):

@@ -52,7 +52,8 @@ def test_only_deleted_is_about_the_first_table_and_shows_the_rest_whole(session)
     assert only(select(select(User.id).cte())) == [2]
     assert only(select(sa.exists().where(User.id == 1))) == [False]
     assert session.query(Order).execution_options(**ONLY).count() == 4
-    assert session.get(Order, 12, execution_options=ONLY).user.id == 1
+    user = session.get(Order, 12, execution_options=ONLY).user
+    assert (user.id, session.get(User, 1, execution_options=ONLY)) == (1, None)
     assert session.execute(sa.update(Order).values(total=0), execution_options=ONLY).rowcount == 4
 
 

@@ -15,10 +15,11 @@ def test_every_form_of_delete_takes_the_rows_it_names(db, session, trash):
     by_key = sa.delete(Line.__table__).where(Line.id == sa.bindparam("key"))
     has_lines = order_tags.c.order_id.in_(select(Line.order_id).where(Line.id == 131))
     key = 112
+    as_lambda = sa.lambda_stmt(lambda: sa.delete(Line).where(Line.id == key))
     for statement, parameters, table, gone in (
         (by_key, {"key": 111}, "lines", [111]),
         (by_key, [{"key": 111}, {"key": 121}], "lines", [111, 121]),
-        (sa.lambda_stmt(lambda: sa.delete(Line).where(Line.id == key)), None, "lines", [112]),
+        (as_lambda, None, "lines", [112]),
         (sa.delete(Line).where(Line.order_id == Order.id, Order.total == 12), None, "lines", [121, 122]),
         (sa.delete(Line).where(sa.text("id = 111 OR id = 112")), None, "lines", [111, 112]),
         (sa.delete(Order).where(Order.lines.any(Line.id == 221)), None, "orders", [22]),
@@ -84,6 +85,14 @@ def test_deletes_that_cannot_be_made_undoable_are_refused(db, session):
         session.execute(sa.delete(Tag).execution_options(only_deleted=True))
     session.commit()
     assert db.snapshot() == before
+
+
+@pytest.mark.engines("postgresql")
+def test_other_statements_pass_through(session):
+    session.execute(sa.schema.CreateSequence(numbers := sa.Sequence("numbers")))
+    assert (session.scalar(numbers), session.scalar(sa.text("SELECT 2"))) == (1, 2)
+    session.execute(sa.text("CREATE TEMPORARY TABLE scratch AS SELECT 1 AS id"))
+    assert session.execute(sa.delete(sa.table("scratch"))).rowcount == 1
 
 
 def upsert(engine_kind, model, values, changed, **target):

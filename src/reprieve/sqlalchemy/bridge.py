@@ -13,14 +13,14 @@ from sqlalchemy import orm
 from sqlalchemy.util import LRUCache
 
 from reprieve.errors import UsageError
-from reprieve.graph import Graph, Way, components
+from reprieve.graph import Graph, Link, Way, components
 from reprieve.hooks import Hooks
 from reprieve.requests import Attribution
 from reprieve.results import Deletion
 from reprieve.sql.backend import MODEL_LINKS, SqlBackend
 from reprieve.sql.values import among
 from reprieve.sqlalchemy.compiler import install_compiler
-from reprieve.sqlalchemy.models import Mapper, Models, table_name
+from reprieve.sqlalchemy.models import Mapper, Models, links, table_name
 from reprieve.sqlalchemy.visibility import Filter
 from reprieve.trash import Trash
 
@@ -65,6 +65,14 @@ def bridge_of(session: Any) -> Bridge:
     return bridge
 
 
+class _Enabled(dict[Models, None]):
+    """All the models that sessions use with one engine."""
+
+    def __call__(self) -> list[Link]:
+        registries = dict.fromkeys(registry for models in list(self) for registry in models.registries)
+        return links(*registries)
+
+
 class Bridge:
     """What `enable` sets up for one session class."""
 
@@ -76,8 +84,9 @@ class Bridge:
     def attach(self, dialect: sa.Dialect) -> None:
         """Prepare an engine, through the one object that all of its copies and connections share."""
         install_compiler(dialect)
-        if dialect not in MODEL_LINKS:
-            MODEL_LINKS[dialect] = self.models.links
+        enabled = MODEL_LINKS.setdefault(dialect, _Enabled())
+        if isinstance(enabled, _Enabled):
+            enabled[self.models] = None
 
     def join(self, session: orm.Session, mapper: Mapper | None = None, **bind: Any) -> Joined:
         """Put the engine to work in the transaction that `session` would use for a mapper or a clause."""
@@ -95,8 +104,8 @@ class Bridge:
         kept = vars(connection.dialect).setdefault("_reprieve_known", LRUCache(_TRANSLATIONS))
         known: _Known | None = kept.get(key := (self, self.models.version, frozenset(translation.items())))
         if known is None:
-            links = self.models.links(connection.schema_for_object)
-            known = kept[key] = _Known(Trash(connection.engine, config=self.models.config, links=links))
+            stated = self.models.links(connection.schema_for_object)
+            known = kept[key] = _Known(Trash(connection.engine, config=self.models.config, links=stated))
         known.trash.hooks = self.hooks
         return known
 

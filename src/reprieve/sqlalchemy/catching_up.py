@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import sqlalchemy as sa
@@ -78,31 +80,40 @@ class _CatchingUp:
         self.gone: set[State] = set()
 
     def run(self) -> None:
-        loaded: dict[Mapper, list[State]] = defaultdict(list)
+        # Going through a large session costs more than a small delete, so first see which classes it holds.
+        classes = set(map(itemgetter(0), self.session.identity_map.keys()))
+        family = (mapper for kind in classes for mapper in orm.class_mapper(kind).self_and_descendants)
+        mappers = [mapper for mapper in dict.fromkeys(family) if mapper._identity_class in classes]
+        for mapper in mappers:
+            roots = (state for state in self.roots if state.mapper is mapper and self.session._contains_state(state))
+            if states := self._loaded[mapper] if self._reaches_beyond_roots(mapper) else list(roots):
+                self._reread(mapper, states)
+        for mapper in mappers:
+            for relationship in mapper.relationships:
+                members = not set(relationship.mapper.self_and_descendants).isdisjoint(mappers)
+                if (members or not self.deletion) and relationship.lazy not in ("dynamic", "write_only"):
+                    self._follow(mapper, relationship)
+
+    @cached_property
+    def _loaded(self) -> dict[Mapper, list[State]]:
+        loaded = defaultdict(list)
         for state in self.session.identity_map.all_states():
             if not state.expired or state in self.roots:  # The others will read the truth when they are next used.
                 loaded[state.mapper].append(state)
-        for mapper, states in loaded.items():
-            if states := self._candidates(mapper, states):
-                self._reread(mapper, states)
-        for mapper, states in loaded.items():
-            for relationship in mapper.relationships:
-                self._follow(relationship, states)
+        return loaded
 
     # Columns
 
-    def _candidates(self, mapper: Mapper, states: list[State]) -> list[State]:
-        tables, root = _names(mapper.tables), _names([root_table(mapper)])
-        counted = sum(self.counts.get(name, 0) for name in root)
-        only_roots = self.deletion and counted == self.deletion.roots == len(self.roots)
-        if tables & self.relinked or (counted and not (only_roots and root == _names([self._root]))):
-            same = self.session.get_bind(mapper=mapper).engine is self.joined.connection.engine
-            return states if same else []
-        return [state for state in states if state in self.roots]
-
-    @property
-    def _root(self) -> Any:
-        return root_table(next(iter(self.roots)).mapper)
+    def _reaches_beyond_roots(self, mapper: Mapper) -> bool:
+        """Tell whether objects of a class may have changed, other than those that the engine was asked about."""
+        table = root_table(mapper)
+        count = sum(self.counts.get(name, 0) for name in _names([table]))
+        named = sum(root_table(state.mapper) is table for state in self.roots)
+        if not _names(mapper.tables) & self.relinked and (
+            not count or (self.deletion and count == self.deletion.roots == named)
+        ):
+            return False
+        return self.session.get_bind(mapper=mapper).engine is self.joined.connection.engine
 
     def _changeable(self, mapper: Mapper) -> dict[str, Any]:
         """Return the attributes that the engine may have written, with their columns."""
@@ -154,13 +165,13 @@ class _CatchingUp:
 
     # Relationships
 
-    def _follow(self, relationship: Relationship, states: list[State]) -> None:
+    def _follow(self, mapper: Mapper, relationship: Relationship) -> None:
         targets = _names(relationship.mapper.tables)
         between = set() if relationship.secondary is None else _names(find_tables(relationship.secondary))
         relinked = (targets | _names(relationship.parent.tables)) & self.relinked
         if not relinked and not (targets | between) & self.counts.keys():
             return
-        for state in states:
+        for state in self._loaded[mapper]:
             if relationship.key not in state.dict or relationship.key in state.committed_state or state.deleted:
                 continue
             value = state.dict[relationship.key]

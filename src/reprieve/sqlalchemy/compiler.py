@@ -25,8 +25,9 @@ from reprieve.sqlalchemy.visibility import Filter, Subject, lift_among
 
 def install_compiler(dialect: sa.Dialect) -> None:
     """Teach one engine to honour `Filter`. A statement without that option compiles as it did before."""
-    if not issubclass(dialect.statement_compiler, FilteringCompiler):
-        dialect.statement_compiler = _filtering(dialect.statement_compiler)
+    base: Any = dialect.statement_compiler
+    if FilteringCompiler not in base.__mro__:
+        dialect.statement_compiler = _filtering(base)
 
 
 @cache
@@ -44,7 +45,7 @@ class _Narrowed(sa.ColumnElement[bool]):
         self.ours = ours
 
     @property
-    def _from_objects(self) -> list[sa.FromClause]:  # type: ignore[override]
+    def _from_objects(self) -> list[sa.FromClause]:
         return list(_from_objects(*self.theirs))
 
 
@@ -136,13 +137,13 @@ class FilteringCompiler(SQLCompiler):
         self._levels.pop()
         return text
 
-    def _setup_select_stack(self, select: Any, *args: Any) -> Any:  # type: ignore[override]
+    def _setup_select_stack(self, select: Any, *args: Any) -> Any:
         froms = super()._setup_select_stack(select, *args)  # type: ignore[no-untyped-call]
         if self._filter and self._levels[-1].is_subject:
             self._levels[-1].tests = self._settle_subject(select, froms, self._filter.subject)
         return froms
 
-    def _compose_select_body(self, text: str, select: Any, state: Any, columns: Any, froms: Any, *rest: Any) -> Any:  # type: ignore[override]
+    def _compose_select_body(self, text: str, select: Any, state: Any, columns: Any, froms: Any, *rest: Any) -> Any:
         if tests := self._levels[-1].tests + [test for source in froms for test in self._live(source)]:
             select = select._generate()
             select._where_criteria = (_Narrowed(select._where_criteria, tests),)

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import orm
 from sqlalchemy.orm.attributes import set_committed_value
-from sqlalchemy.orm.base import LoaderCallableStatus, PassiveFlag
+from sqlalchemy.orm.base import LoaderCallableStatus
 
 from reprieve.errors import Refused
 from reprieve.requests import Attribution
@@ -97,7 +97,7 @@ class Flush:
             return False
         sides = ((owner, relationship.synchronize_pairs), (child, relationship.secondary_synchronize_pairs or ()))
         values = {
-            column: state.mapper._get_committed_state_attr_by_column(state, state.dict, source, PassiveFlag.PASSIVE_OFF)
+            column: getattr(state.obj(), state.mapper.get_property_by_column(source).key)
             for state, pairs in sides
             for source, column in pairs
         }

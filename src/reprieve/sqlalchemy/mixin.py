@@ -156,6 +156,7 @@ def _mark_subclass_table(mapper: Mapper, _: type) -> None:
     """Under joined inheritance, give the subclass's table a `deleted_at` too, so an object's rows stay together."""
     table, inherited = mapper.local_table, mapper.inherits and mapper.inherits._props.get(MARKER)
     if isinstance(inherited, orm.ColumnProperty) and isinstance(table, sa.Table) and MARKER not in table.c:
-        table.append_column(column := sa.Column(MARKER, Stamp()))
+        column: sa.Column[datetime] = sa.Column(MARKER, Stamp())
+        table.append_column(column)
         mapper.persist_selectable._refresh_for_new_column(column)
-        mapper._init_properties[MARKER] = orm.column_property(column, *inherited.columns)
+        mapper._init_properties[MARKER] = orm.column_property(column, *([] if mapper.concrete else inherited.columns))

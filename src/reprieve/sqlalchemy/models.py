@@ -136,6 +136,7 @@ class Models:
         found: dict[object, Link] = {}
         for mapper in self.mappers:
             stated = [_link(relationship, schema_of) for relationship in mapper.relationships]
+            stated += [link for relationship in mapper.relationships for link in _secondary(relationship, schema_of)]
             if mapper.inherits and mapper._inherits_equated_pairs:
                 stated.append(_joining(mapper._inherits_equated_pairs, Rule.CASCADE, schema_of))
             for link in filter(None, stated):
@@ -175,6 +176,15 @@ def _link(relationship: Relationship, schema_of: SchemaOf = lambda table: table.
         return _joining(pairs, Rule.CASCADE, schema_of)
     kind = _type_test(extras[0], columns[0].table) if len(extras) == 1 and not actions else None
     return kind and _joining(pairs, Rule.CASCADE, schema_of, type_column=kind[0], type_value=kind[1])
+
+
+def _secondary(relationship: Relationship, schema_of: SchemaOf) -> Iterator[Link]:
+    """Yield the links of a many-to-many's table. SQLAlchemy deletes its rows along with their objects."""
+    if isinstance(relationship.secondary, sa.Table) and not relationship.viewonly:
+        for pairs in (relationship.synchronize_pairs, relationship.secondary_synchronize_pairs or ()):
+            keys = [key for _, column in pairs for key in column.foreign_keys]
+            if keys and all((key.ondelete or "NO ACTION").upper() in ("NO ACTION", "CASCADE") for key in keys):
+                yield _joining(pairs, Rule.CASCADE, schema_of)
 
 
 def _joining(pairs: Any, rule: Rule, schema_of: SchemaOf, **kind: Any) -> Link:

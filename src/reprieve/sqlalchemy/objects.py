@@ -37,7 +37,8 @@ def delete_objects(
     groups: dict[tuple[Any, Attribution], list[State]] = defaultdict(list)
     for state, who in _with_cascades_that_have_no_link(bridge, doomed).items():
         groups[root_table(state.mapper), who].append(state)
-    order = sa.schema.sort_tables_and_constraints({table for table, _ in groups}) if len(groups) > 1 else []
+    sort: Any = sa.schema.sort_tables_and_constraints
+    order = sort(list(dict.fromkeys(table for table, _ in groups))) if len(groups) > 1 else []
     position = {table: number for number, (table, _) in enumerate(order)}
     todo = sorted(groups, key=lambda group: -position.get(group[0], 0))
     joined = {group: bridge.join(session, groups[group][0].mapper) for group in todo}
@@ -118,10 +119,15 @@ def stored_state(instance: object) -> State:
     return state
 
 
+def _has_double(session: orm.Session, state: State) -> bool:
+    """Tell whether the session holds another object for the same row."""
+    return state.key is not None and state.key in session.identity_map
+
+
 def delete_now(bridge: Bridge, session: orm.Session, instance: object, who: Attribution, **options: Any) -> Deletion:
     session.flush()
     state = stored_state(instance)
-    if state.detached and not state.was_deleted and state.key not in session.identity_map:
+    if state.detached and not state.was_deleted and not _has_double(session, state):
         session.add(instance)
         session.flush()
     several = bridge.models.remember(_to_load, state.mapper)
@@ -149,7 +155,7 @@ def restore_now(bridge: Bridge, session: orm.Session, target: object, with_paren
         keys = joined.stored(state.mapper.primary_key, [state.identity])
         restoration = joined.trash.restore_row(joined.name(root_table(state.mapper)), keys, with_parents=with_parents)
         roots.append(state)
-        if not state.persistent and state.key not in session.identity_map:
+        if not state.persistent and not _has_double(session, state):
             _readmit(session, state)
     catch_up(session, [Change(joined, restoration, roots)])
     return restoration

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -14,18 +12,16 @@ from sqlalchemy.ext.asyncio import AsyncSession, async_scoped_session, async_ses
 from reprieve.config import ConfigSource, load_config
 from reprieve.errors import UsageError
 from reprieve.hooks import Hooks
-from reprieve.sqlalchemy import staleness, statements
+from reprieve.sqlalchemy import staleness
 from reprieve.sqlalchemy.bridge import ATTRIBUTE, Bridge, bridge_of, note_commit, run_hooks
-from reprieve.sqlalchemy.catching_up import is_marked
-from reprieve.sqlalchemy.flush import Flush, schedule_delete
+from reprieve.sqlalchemy.flush import Flush
+from reprieve.sqlalchemy.methods import override_methods
 from reprieve.sqlalchemy.models import Models, registry_of
-from reprieve.sqlalchemy.visibility import follow_latest_query, with_filter
+from reprieve.sqlalchemy.visibility import follow_latest_query
 from reprieve.trash import Trash
 
 if TYPE_CHECKING:
     from reprieve.async_trash import AsyncTrash
-
-_DUPLICATE = re.compile("unique|duplicate", re.IGNORECASE)
 
 
 def enable(sessions: Any, *bases: Any, trash: Trash | AsyncTrash | None = None, config: ConfigSource = None) -> None:
@@ -39,7 +35,7 @@ def enable(sessions: Any, *bases: Any, trash: Trash | AsyncTrash | None = None, 
     if trash is not None and config is not None:
         raise UsageError("Give enable() either a trash or a config. A trash brings its own.")
     registries = [registry_of(base) for base in bases]
-    given: Trash | None = getattr(trash, "sync", trash)
+    given = trash if trash is None or isinstance(trash, Trash) else trash.sync
     kind, binds = _session_class(sessions)
     inherited: Bridge | None = getattr(kind, ATTRIBUTE, None)
     if inherited:
@@ -53,7 +49,7 @@ def enable(sessions: Any, *bases: Any, trash: Trash | AsyncTrash | None = None, 
         bridge.attach(bind.dialect)
     if not inherited:
         _listen(kind)
-        _override(kind)
+        override_methods(kind)
     _listen_to_mappers()
 
 
@@ -81,7 +77,6 @@ def _session_class(sessions: Any) -> tuple[type[orm.Session], list[Any]]:
 def _listen(kind: type[orm.Session]) -> None:
     for name, listener in (
         ("after_begin", _after_begin),
-        ("do_orm_execute", _on_execute),
         ("before_flush", _before_flush),
         ("after_commit", note_commit),
         ("after_transaction_end", run_hooks),
@@ -103,76 +98,3 @@ def _after_begin(session: orm.Session, _: object, connection: sa.Connection) -> 
 def _before_flush(session: orm.Session, unit: Any, _: object) -> None:
     if "execute" not in vars(unit):  # A class and its subclass may each have been enabled.
         Flush(bridge_of(session), session, unit)
-
-
-def _on_execute(state: orm.ORMExecuteState) -> Any:
-    bridge: Bridge = getattr(state.session, ATTRIBUTE)
-    if state.is_delete and statements.is_ours(bridge, state.statement):
-        if not state._remaining_events():
-            return statements.run_delete(bridge, state)
-        # The listeners after this one may narrow the DELETE, say to a tenant, so come back when they have run.
-        state._events_todo = [*state._events_todo, _on_execute]  # type: ignore[list-item]
-        if state._remaining_events().count(_on_execute) > 1:  # type: ignore[arg-type]
-            state._events_todo.pop()
-        return state.invoke_statement()
-    state.statement = with_filter(state, bridge.filter)
-    return None
-
-
-def _override(kind: Any) -> None:
-    """Replace the few methods whose behaviour no event can change."""
-
-    def overrides(replacement: Callable[..., Any]) -> None:
-        name = replacement.__name__
-        if original := getattr(kind, name, None):  # `delete_all` is new in SQLAlchemy 2.1.
-
-            @functools.wraps(original)
-            def method(self: orm.Session, *args: Any, **kwargs: Any) -> Any:
-                return replacement(self, original, *args, **kwargs)
-
-            setattr(kind, name, method)
-
-    for replacement in (delete, delete_all, flush, _identity_lookup, _merge):
-        overrides(replacement)
-
-
-def delete(session: orm.Session, original: Any, instance: object) -> None:
-    state = sa.inspect(instance, raiseerr=False)
-    if isinstance(state, orm.InstanceState) and state.has_identity and bridge_of(session).models.covers(state.mapper):
-        schedule_delete(session, state)
-    else:
-        original(session, instance)
-
-
-def delete_all(session: orm.Session, _: Any, instances: Any) -> None:
-    for instance in instances:
-        session.delete(instance)
-
-
-def flush(session: orm.Session, original: Any, *args: Any, **kwargs: Any) -> None:
-    new = dict(session._new)  # Its values keep the objects alive through a rollback.
-    connections = session._transaction._connections if new and session._transaction else {}
-    try:
-        original(session, *args, **kwargs)
-    except sa.exc.IntegrityError as error:
-        if _DUPLICATE.search(str(error.orig)):
-            for connection in {connection for connection, *_ in connections.values()}:
-                staleness.explain_duplicate(bridge_of(session).models, connection, list(new), error)
-        raise
-
-
-def _identity_lookup(session: orm.Session, original: Any, *args: Any, **kwargs: Any) -> Any:
-    """Have `get` and many-to-one loads ask the database for a marked object, so that the filter decides."""
-    found = original(session, *args, **kwargs)
-    state = getattr(found, "_sa_instance_state", None)
-    may_ask = kwargs.get("passive", orm.PassiveFlag.PASSIVE_OFF) & orm.PassiveFlag.SQL_OK
-    return None if state and may_ask and is_marked(bridge_of(session).models, state) else found
-
-
-def _merge(session: orm.Session, original: Any, state: Any, *args: Any, **kwargs: Any) -> Any:
-    bridge = bridge_of(session)
-    if state.has_identity and kwargs["load"] and bridge.models.covers(state.mapper):
-        found = session.get(state.class_, state.identity, identity_token=state.key[2], options=kwargs.get("options"))
-        if found is None:
-            staleness.refuse_merge(bridge, session, state)
-    return original(session, state, *args, **kwargs)

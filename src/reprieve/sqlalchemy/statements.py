@@ -64,7 +64,7 @@ def _compile_criteria(element: _Criteria, compiler: Any, **options: Any) -> str:
 
 def is_ours(bridge: Bridge, statement: Any) -> bool:
     """Tell whether a statement deletes from a table of the models."""
-    statement = statement._resolved if statement._is_lambda_element else statement
+    statement = statement._resolved if isinstance(statement, sa.StatementLambdaElement) else statement
     if not isinstance(statement, sa.Delete):
         return False
     entity = statement.table._annotations.get("parententity")
@@ -115,7 +115,7 @@ def _bound(statement: Any, values: Mapping[str, Any] | None) -> Any:
     if not values:
         return statement
 
-    def fill(bind: sa.BindParameter[Any]) -> None:
+    def fill(bind: Any) -> None:
         if bind.key in values:
             bind.value, bind.required = values[bind.key], False
         bind._convert_to_unique()

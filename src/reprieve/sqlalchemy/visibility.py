@@ -66,22 +66,35 @@ def with_filter(state: orm.ORMExecuteState, default: Filter) -> Any:
     statement: Any = state.statement
     if isinstance(statement, sa.FunctionElement):
         statement = statement.select().execution_options(**statement._execution_options)
-    elif statement._is_lambda_element:
+    elif isinstance(statement, sa.StatementLambdaElement):
         statement = statement._resolved
     if not (statement.is_select or statement.is_dml):
         return statement
-    asked = state.execution_options
-    if statement.is_update:
-        chosen, lift = _chosen(state, statement, default.models)
-        return _with_options(statement if lift else _evaluable(state, statement, default.models), chosen, lift)
-    if statement._with_options or "include_deleted" in asked or "only_deleted" in asked or state.is_column_load:
-        return _with_options(statement, *_chosen(state, statement, default.models))
-    # A statement that is built once keeps its cache key, and so should its copy. Copies of it drop this note.
+    if is_ordinary(state.session, statement, state.execution_options):
+        return with_default(statement, default)
+    chosen, lift = _chosen(state, statement, default.models)
+    if statement.is_update and not lift:
+        statement = _evaluable(state, statement, default.models)
+    return _with_options(statement, chosen, lift)
+
+
+def is_ordinary(session: orm.Session, statement: Any, asked: Any) -> bool:
+    """Tell whether a statement is a SELECT that asks for nothing special."""
+    if not isinstance(statement, sa.Select) or statement._with_options:
+        return False
+    for options in (asked, statement._execution_options, getattr(session, "execution_options", ())):
+        if "include_deleted" in options or "only_deleted" in options:
+            return False
+    return not getattr(statement._compile_options, "_for_refresh_state", False)
+
+
+def with_default(statement: Any, default: Filter) -> Any:
+    """Add the filter to an ordinary SELECT. If that was built once it keeps its cache key, and so does the copy."""
     noted = statement.__dict__.get(_MEMO)
     if noted is None or noted._with_options[0] is not default:
         noted = statement._generate()
         noted._with_options = (default,)
-        statement._set_memoized_attribute(_MEMO, noted)
+        statement._set_memoized_attribute(_MEMO, noted)  # Statements that are derived from it drop this.
     return noted
 
 

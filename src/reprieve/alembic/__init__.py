@@ -1,0 +1,10 @@
+"""Import this in `env.py`, and Alembic keeps reprieve's objects in step with the tables."""
+
+from reprieve.errors import MissingExtra
+
+try:
+    from reprieve.alembic import autogenerate, following, operations
+except ModuleNotFoundError as error:
+    raise MissingExtra("alembic") from error
+
+__all__ = ["autogenerate", "following", "operations"]
