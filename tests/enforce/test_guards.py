@@ -1,6 +1,7 @@
 import pytest
 import sqlalchemy as sa
 
+from reprieve.sql.dialects.postgresql import guards
 from tests.enforce.conftest import refused
 
 HAND = "'2020-01-01 00:00:00'"
@@ -129,3 +130,29 @@ def test_a_key_is_compared_by_its_own_type(db):
     )
     db.trash(mark=["teams"]).delete("teams", "abc")
     refused(db, "INSERT INTO notes VALUES ('ABC')")
+
+
+@pytest.mark.engines("postgresql")
+@pytest.mark.parametrize("deferred", ["", "DEFERRABLE INITIALLY DEFERRED"], ids=["immediate", "deferred"])
+@pytest.mark.parametrize("count", [1, 150, 250])
+def test_an_insert_of_any_size_is_guarded_and_changes_no_setting(shop, monkeypatch, deferred, count):
+    monkeypatch.setattr(guards, "MANY", 200)
+    shop.run(f"CREATE TABLE visits (user_id bigint REFERENCES users {deferred})")
+    shop.trash(mark=["users"]).delete("users", 1)
+    good = f"INSERT INTO visits SELECT nullif(2, n) FROM generate_series(1, {count}) n"
+    with shop.engine.begin() as connection:
+        before = connection.exec_driver_sql("SHOW ALL").all()
+        connection.exec_driver_sql(good)
+        assert connection.exec_driver_sql("SHOW ALL").all() == before
+    refused(shop, f"{good} UNION ALL SELECT 1")
+
+
+@pytest.mark.engines("postgresql")
+def test_a_guard_uses_no_operator_from_the_writers_search_path(shop):
+    shop.trash(mark=["users"]).delete("users", 1)
+    shop.run(
+        "CREATE FUNCTION never(int, int) RETURNS boolean LANGUAGE sql AS 'SELECT 1 / ($1 - $1) > 0'",
+        "CREATE OPERATOR = (LEFTARG = int, RIGHTARG = int, FUNCTION = never)",
+    )
+    with pytest.raises(sa.exc.IntegrityError, match="deleted row"):
+        shop.run("SET LOCAL search_path = public, pg_catalog", "INSERT INTO orders VALUES (9, 1)")

@@ -28,7 +28,6 @@ from reprieve.sql.structure import Kind
 from reprieve.sql.values import DANGLING, STAMP
 
 NET = "net under DELETE"
-REASON = "caught: raw {}"
 Speech = TypeVar("Speech", bound=Phrases)
 
 

@@ -95,7 +95,7 @@ class Phrases:
         return all_of(
             *(
                 self.equal(self.column(parent, theirs.name), theirs, self.column(child, own.name), own, theirs)
-                for own, theirs in _pairs(reference)
+                for own, theirs in pairs(reference)
             )
         )
 
@@ -104,7 +104,7 @@ class Phrases:
         return all_of(
             *(
                 self.equal(self.column(child, own.name), own, self.column(parent, theirs.name), theirs, theirs)
-                for own, theirs in _pairs(reference)
+                for own, theirs in pairs(reference)
             )
         )
 
@@ -148,6 +148,6 @@ class Phrases:
         return f"{reference.link.name} refers to a deleted row of {reference.parent.name}"
 
 
-def _pairs(reference: Reference) -> list[tuple[Column, Column]]:
+def pairs(reference: Reference) -> list[tuple[Column, Column]]:
     link, child, parent = reference.link, reference.child.shape.columns, reference.parent.shape.columns
     return [(child[own], parent[theirs]) for own, theirs in zip(link.columns, link.parent_columns, strict=True)]

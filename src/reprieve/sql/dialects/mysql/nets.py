@@ -18,8 +18,9 @@ from reprieve.graph import components
 from reprieve.sql.dialects.enforcer import Fixture, digest
 from reprieve.sql.dialects.mysql.reflection import LIVE_FLAG
 from reprieve.sql.dialects.mysql.triggers import NOT_WRITING, MySQLPhrases
-from reprieve.sql.dialects.nets import NET, REASON, Amendment, Nets, action, is_overwritten
+from reprieve.sql.dialects.nets import NET, Amendment, Nets, action, is_overwritten
 from reprieve.sql.dialects.triggers import all_of, when
+from reprieve.sql.ledger import CAUGHT
 from reprieve.sql.references import Reference
 from reprieve.sql.storage import MOVE, STAMP_COLUMN, Store
 from reprieve.sql.structure import PREFIX
@@ -100,7 +101,7 @@ class MySQLNets(Nets[MySQLPhrases]):
         started, stamp, name = (f"@{PREFIX}{word}_{self.families[root]}" for word in ("started", "stamp", "root"))
         checked, now = f"@{PREFIX}checked_{digest(root.name)}", "UTC_TIMESTAMP(6)"
         yield when(f"NOT ({checked} <=> {now})", *self._check(), f"SET {checked} = {now};")
-        entry = self.insert(self.ledger, self.entry(name, f"'{REASON.format('DELETE')}'"))
+        entry = self.insert(self.ledger, self.entry(name, f"'{CAUGHT} DELETE'"))
         yield when(
             f"NOT ({started} <=> {now})",
             f"SET {name} = {self.dialect.literal(root.name)}, {self.stamp} = {now} - INTERVAL 1 MICROSECOND;",

@@ -18,10 +18,11 @@ from reprieve.results import Step
 from reprieve.sql.dialects.enforcer import VIEW_ALIAS, Enforcer, Fixture, Inventory, Naming, Plan, versioned
 from reprieve.sql.dialects.postgresql import reflection
 from reprieve.sql.dialects.postgresql.backstops import backstops
+from reprieve.sql.dialects.postgresql.guards import AWAITED, Guards, may_come_late
 from reprieve.sql.dialects.postgresql.nets import PostgreSQLNets
 from reprieve.sql.dialects.postgresql.policies import LEDGER, MIRROR, OPEN, THEIRS, Policies
 from reprieve.sql.dialects.postgresql.roles import access, find_roles, prepare_ledger
-from reprieve.sql.dialects.postgresql.triggers import AWAITED, PostgreSQLPhrases, dollar_quoted, may_come_late
+from reprieve.sql.dialects.postgresql.triggers import PostgreSQLPhrases, dollar_quoted
 from reprieve.sql.dialects.triggers import foreign_key, in_order
 from reprieve.sql.references import Reference
 from reprieve.sql.schema import Schema
@@ -140,7 +141,7 @@ class PostgreSQLEnforcer(Enforcer):
         return access(self, schema, roles, former, Policies(self, self.phrases, schema, roles).are_needed)
 
     def guards(self, store: Store, references: Sequence[Reference]) -> Iterator[Fixture]:
-        return self.phrases.guards(store, references)
+        return Guards(self.dialect).guards(store, references)
 
     def needs_parent_at_home(self, reference: Reference) -> bool:
         key = foreign_key(reference)

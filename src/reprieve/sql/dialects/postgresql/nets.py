@@ -10,9 +10,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from reprieve.sql.dialects.enforcer import NAME, Fixture, digest
-from reprieve.sql.dialects.nets import NET, REASON, Amendment, Nets, is_overwritten
-from reprieve.sql.dialects.postgresql.triggers import BY_INDEX, NOT_WRITING, WRITING, PostgreSQLPhrases, dollar_quoted
+from reprieve.sql.dialects.nets import NET, Amendment, Nets, is_overwritten
+from reprieve.sql.dialects.postgresql.triggers import (
+    BY_INDEX,
+    NOT_WRITING,
+    SAFE_PATH,
+    WRITING,
+    PostgreSQLPhrases,
+    dollar_quoted,
+)
 from reprieve.sql.dialects.triggers import when
+from reprieve.sql.ledger import CAUGHT
 from reprieve.sql.references import Reference
 from reprieve.sql.storage import MOVE, Store
 from reprieve.sql.structure import PREFIX, Shape
@@ -61,7 +69,7 @@ class PostgreSQLNets(Nets[PostgreSQLPhrases]):
     @cached_property
     def _stamp_of(self) -> Fixture:
         """Return the stamp of the deletion under way, claiming one in the ledger on the first call."""
-        entry = self.insert(self.ledger, self.entry("state ->> 'root'", f"format('{REASON.format('%s')}', verb)"))
+        entry = self.insert(self.ledger, self.entry("state ->> 'root'", f"'{CAUGHT} ' || verb"))
         body = f"""DECLARE state jsonb := nullif(current_setting(setting, true), '')::jsonb; {_STAMP} timestamptz;
 BEGIN
     IF state ->> 'statement' IS DISTINCT FROM {_STATEMENT} THEN
@@ -105,7 +113,7 @@ END"""
         ]
         catch = say.function(f"catch_{storage}", body, NET, declare=_VARIABLES, settings=BY_INDEX, private=True)
         # Rows that a policy hides from the function's owner would be lost, so that has to be an error.
-        settings = " SET row_security = off SET jit = off"
+        settings = f"{SAFE_PATH} SET row_security = off SET jit = off"
         truncate = say.function(
             f"empty_{storage}", self._truncate(store), NET, declare=_VARIABLES, settings=settings, private=True
         )

@@ -1,35 +1,23 @@
-"""PL/pgSQL functions, the triggers that call them, and the guards."""
+"""PL/pgSQL functions, and the triggers that call them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from textwrap import indent
 
 from reprieve.sql.dialects.enforcer import NAME, Fixture, digest, versioned
 from reprieve.sql.dialects.postgresql.reflection import OWN_SCHEMA
-from reprieve.sql.dialects.triggers import GUARD, UUID_PATTERN, Phrases, all_of, any_of, foreign_key, watched, when
+from reprieve.sql.dialects.triggers import UUID_PATTERN, Phrases
 from reprieve.sql.references import Reference
 from reprieve.sql.storage import Store
-from reprieve.sql.structure import PREFIX, Column, Kind, Shape
+from reprieve.sql.structure import Column, Kind, Shape
 
 WRITING = "current_setting('reprieve.writing', true) = 'on'"
 NOT_WRITING = "current_setting('reprieve.writing', true) IS DISTINCT FROM 'on'"
-BY_INDEX = " SET enable_seqscan = off SET jit = off"
+SAFE_PATH = " SET search_path = pg_catalog, pg_temp"
+BY_INDEX = f"{SAFE_PATH} SET enable_seqscan = off SET jit = off"
 """A function keeps its first plan, which may have been made while a table was still empty."""
-AWAITED = "awaited"
-"""A table that stays empty. Passing a row through it schedules a check for the end of the transaction."""
 _NUMBERS = {Kind.INTEGER, Kind.NUMBER}
-
-
-def has_locked_parent(reference: Reference) -> bool:
-    """Tell whether a foreign key has found and locked each new row's parent by the time that a guard runs."""
-    key = foreign_key(reference)
-    return bool(key and key.trusted and not key.deferrable)
-
-
-def may_come_late(reference: Reference) -> bool:
-    key = foreign_key(reference)
-    return bool(key and key.deferrable and reference.parent.marker)
 
 
 class PostgreSQLPhrases(Phrases):
@@ -63,15 +51,15 @@ class PostgreSQLPhrases(Phrases):
         purpose: str,
         *,
         declare: str = "",
-        settings: str = "",
+        settings: str = SAFE_PATH,
         private: bool = False,
     ) -> Fixture:
-        """Define a trigger function. It has its owner's rights, since a writer may not be able to read what it does."""
+        """Define a trigger function. It has its owner's rights, since a writer may not be able to read parents."""
         lines = indent("\n".join([*body, "RETURN NULL;"]), "    ")
         text = "\n".join(
             ["#variable_conflict use_column", *([f"DECLARE {declare}"] if declare else []), "BEGIN", lines, "END"]
         )
-        options = f"LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp{settings}"
+        options = f"LANGUAGE plpgsql SECURITY DEFINER{settings}"
         statements = [f"CREATE FUNCTION {NAME}() RETURNS trigger {options} AS {dollar_quoted(text)}"]
         statements += [f"REVOKE ALL ON FUNCTION {NAME}() FROM PUBLIC"] if private else []
         return self.routine(stem, statements, purpose)
@@ -103,92 +91,6 @@ class PostgreSQLPhrases(Phrases):
     def fail(self, code: str, message: str, **more: str | None) -> str:
         options = "".join(f", {name.upper()} = {self.dialect.literal(text)}" for name, text in more.items() if text)
         return f"RAISE {code} USING MESSAGE = {self.dialect.literal(message)}{options};"
-
-    def guards(self, store: Store, references: Sequence[Reference]) -> Iterator[Fixture]:
-        assert store.record
-        storage, live = store.record.storage, self.live(store, "NEW")
-        by_row = self.function(
-            f"guard_{storage}",
-            map(self._check_row, references),
-            GUARD,
-            settings=BY_INDEX,
-        )
-        yield by_row
-        for reference in filter(may_come_late, references):
-            yield from self._check_at_commit(reference)
-        changed = [f"NEW.{n} IS DISTINCT FROM OLD.{n}" for n in map(self.dialect.quote, watched(references))]
-        touched = any_of([*changed, self.marked(store, "OLD") if store.marker else None])
-        yield self.trigger(
-            "guard_update", store, "AFTER UPDATE", f"FOR EACH ROW WHEN ({all_of(live, touched, NOT_WRITING)})", by_row
-        )
-        if store.shape.partitioned:  # Only a row trigger is passed on to partitions, those still to come included.
-            yield self.trigger(
-                "guard_insert", store, "AFTER INSERT", f"FOR EACH ROW WHEN ({all_of(live, NOT_WRITING)})", by_row
-            )
-            return
-        checks = map(self._check_rows, references)
-        by_statement = self.function(f"guards_{storage}", checks, GUARD, settings=BY_INDEX)
-        yield by_statement
-        how = "REFERENCING NEW TABLE AS reprieve_new FOR EACH STATEMENT"
-        yield self.trigger("guard_insert", store, "AFTER INSERT", f"{how} WHEN ({NOT_WRITING})", by_statement)
-
-    def _check_row(self, reference: Reference) -> str:
-        new = f"CASE TG_OP WHEN 'INSERT' THEN true ELSE {self.newly_refers(reference)} END"
-        return when(f"{self.refers(reference, 'NEW')} AND ({new})", self._lock_and_check(reference, "NEW", ""))
-
-    def _check_rows(self, reference: Reference) -> str:
-        columns = ", ".join(self.column("n", name) for name in reference.link.columns)
-        wanted = all_of(self.live(reference.child, "n"), self.refers(reference, "n"))
-        rows = f"FROM (SELECT DISTINCT {columns} FROM reprieve_new n WHERE {wanted}) n"
-        if not has_locked_parent(reference):
-            return self._lock_and_check(reference, "n", rows)
-        return when(
-            f"EXISTS (SELECT {rows} WHERE {self.parent_marked(reference, 'n')} = 1)", self._violation(reference)
-        )
-
-    def _lock_and_check(self, reference: Reference, row: str, rows: str) -> str:
-        # Two statements, because only a later one sees the trash of the delete that the first has waited for.
-        suspects = f"SELECT count(*) {rows} WHERE {self.parent_marked(reference, row, self.share)} IS DISTINCT FROM 0"
-        checks = [
-            when(f"EXISTS (SELECT {rows} WHERE {self.parent_deleted(reference, row)})", self._violation(reference))
-        ]
-        if may_come_late(reference):
-            values = ", ".join(f"{self.column(row, name)}::text" for name in reference.link.columns)
-            unlocked = f"{self.parent_marked(reference, row, self.share)} IS DISTINCT FROM 0"
-            checks += [
-                f"INSERT INTO {OWN_SCHEMA}.{AWAITED} SELECT {reference.number}, ARRAY[{values}] {rows} WHERE {unlocked};",
-                f"DELETE FROM {OWN_SCHEMA}.{AWAITED};",
-            ]
-        return when(f"({suspects}) > 0", *checks)
-
-    def _check_at_commit(self, reference: Reference) -> Iterator[Fixture]:
-        """Look again for a parent that was not there to be locked: by now it may have come, and been marked."""
-        child, names = reference.child, list(enumerate(reference.link.columns, 1))
-        declare = " ".join(
-            f"{PREFIX}{n} {self.column(self.home(child), name)}%TYPE := NEW.key[{n}];" for n, name in names
-        )
-        awaited = ", ".join(f"{PREFIX}{n} AS {self.dialect.quote(name)}" for n, name in names)
-        same = (f"{self.column('c', name)} {child.shape.columns[name].equals} {PREFIX}{n}" for n, name in names)
-        orphan = f"EXISTS (SELECT FROM {self.home(child)} c WHERE {all_of(*same, self.live(child, 'c'))})"
-        marked = f"(SELECT {self.parent_marked(reference, 'n', self.share)} FROM (SELECT {awaited}) n) = 1"
-        function = self.function(
-            "late", [when(marked, when(orphan, self._violation(reference)))], GUARD, declare=declare
-        )
-        how = f"DEFERRABLE INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.link = {reference.number})"
-        yield from (function, self.trigger("late", child, "AFTER INSERT", how, function, self.dialect.own(AWAITED)))
-
-    def _violation(self, reference: Reference) -> str:
-        key, shape = foreign_key(reference), reference.child.shape
-        name = key.name if key else reference.link.name
-        return self.fail(
-            "foreign_key_violation",
-            f'insert or update on table "{shape.table}" violates foreign key constraint "{name}"',
-            detail=f"{self.refusal(reference)}.",
-            hint="Restore that row first, or refer to another.",
-            constraint=name,
-            table=shape.table,
-            schema=shape.schema,
-        )
 
 
 def dollar_quoted(text: str) -> str:

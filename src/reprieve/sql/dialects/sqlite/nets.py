@@ -9,9 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from reprieve.sql.dialects.enforcer import Fixture
-from reprieve.sql.dialects.nets import NET, REASON, Amendment, Nets, is_overwritten
+from reprieve.sql.dialects.nets import NET, Amendment, Nets, is_overwritten
 from reprieve.sql.dialects.sqlite.triggers import NOT_WRITING, SQLitePhrases
 from reprieve.sql.dialects.triggers import all_of
+from reprieve.sql.ledger import CAUGHT
 from reprieve.sql.references import Reference
 from reprieve.sql.storage import MOVE, Store
 from reprieve.sql.structure import PREFIX
@@ -92,7 +93,7 @@ class SQLiteNets(Nets[SQLitePhrases]):
         for amendment in self.amendments(store, "OLD"):
             yield from self._amend(amendment)
         unrecorded = f"NOT EXISTS (SELECT 1 FROM {self.ledger} WHERE stamp = {self.stamp})"
-        entry = self.entry(self._state("root"), f"'{REASON.format('DELETE')}'")
+        entry = self.entry(self._state("root"), f"'{CAUGHT} DELETE'")
         yield self.insert(self.ledger, entry, f"WHERE {all_of(live, unrecorded)}")
         yield self.amend_entry({"counts": self.counted("counts", store, "1")}, live)
         is_root = all_of(live, self._state(f"depth = 1 AND root = {self.dialect.literal(store.name)}"))
