@@ -1,7 +1,9 @@
 import pytest
 
+import reprieve
 from reprieve.masking import looks_secret
 from reprieve.web.masks import MASK
+from tests.dynamodb.support import Planner, assignment, project, resource
 from tests.web.support import Console, refusal
 
 SECRET = [
@@ -103,3 +105,20 @@ def test_secrets_inside_json_are_masked(db):
     db.run("INSERT INTO apps VALUES (1, :settings)", settings='{"hooks": [{"url": "/x", "token": "HUSH"}]}')
     (row,) = Console(db.trash()).read("/api/tables/apps/rows")["items"]
     assert row["values"]["settings"] == {"hooks": [{"url": "/x", "token": MASK}]}
+
+
+def test_secrets_stay_out_of_dynamodb_keys_labels_and_scopes(ministack):
+    planner = Planner(ministack, entities={"invite": {"pk": "INVITE#{token}", "sk": "META"}})
+    planner.add(project("p1"), resource("r1", name="HUSH-name"))
+    planner.add(*({"pk": f"INVITE#HUSH-{n}", "sk": "META"} for n in (1, 2)))
+    tables = {"resource": {"masked": ["name"]}, "assignment": {"masked": ["id"]}}
+    trash = reprieve.Trash(planner.table, config=planner.config | {"tables": tables})
+    trash.delete("invite", "HUSH-1")
+    trash.delete("project", "team=t1,id=p1")
+    planner.add(assignment("HUSH", None))
+    assert "HUSH" in str(trash.doctor())
+    console = Console(trash)
+    for path in ("/tables/invite", "/tables/resource", "/trash", "/trash/1", "/api/deletions", "/health"):
+        assert "HUSH" not in str(console.read(path)), path
+    assert console.get("/tables/resource", search="HUSH").status_code == 400
+    planner.table.delete()

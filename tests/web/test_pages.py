@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import reprieve
+from reprieve.web import pages
 from tests.dynamodb.support import AIKO, Planner, resource
 from tests.web.support import Console, refusal, text_of
 
@@ -134,7 +135,16 @@ def test_the_overview_has_the_graph_the_counts_the_backlog_and_the_findings(plan
     assert "Due for purge: 1 row" in console.read("/health")
     db.run("ALTER TABLE assignments ADD COLUMN note text")
     (fault, *_) = (finding for finding in planner.doctor() if finding.fault)
-    assert f"Fault {fault.problem}" in console.read("/health")
+    assert fault.problem in console.read("/health")
+
+
+@on_sqlite
+def test_a_large_database_is_not_examined_until_someone_asks(console, monkeypatch):
+    assert "data-later" in console.get("/").text
+    monkeypatch.setattr(pages, "CHECKED_UNASKED", 10)
+    overview = console.get("/")
+    assert "data-later" not in overview.text
+    assert "Nothing is overdue" in console.follow(overview, "Check the purge backlog and health").text
 
 
 def test_awkward_names_and_keys_survive_the_round_trip(db):
@@ -173,5 +183,7 @@ def test_dynamodb_has_the_same_console_and_keeps_tenants_apart(ministack):
     assert tenant.post(f"/api/deletions/{theirs}/restore").status_code == 404
     own = tenant.call("/api/delete", table="resource", key=AIKO)["id"]
     assert own in [each["id"] for each in tenant.read("/api/deletions")["items"]]
+    tenant.call(f"/api/deletions/{own}/restore", with_parents=True)
+    own = tenant.call("/api/delete", table="resource", key=AIKO)["id"]
     assert tenant.call("/api/erase", table="resource", key=AIKO, pick=own, confirm="Aiko")["counts"]["assignment"] == 3
     planner.table.delete()

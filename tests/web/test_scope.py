@@ -151,6 +151,14 @@ def test_a_deletion_filed_under_it_is_hidden_if_it_holds_anothers_rows(tenant, t
     assert tenant.read(f"/api/deletions/{mixed}")["counts"] == {}
 
 
+def test_a_deletion_whose_undo_would_relink_anothers_row_is_hidden(tenant, trash, db):
+    db.run("UPDATE cards SET owner = 1 WHERE id = 1")
+    tenant.call(f"/api/deletions/{trash.delete('people', 1).id}/restore")
+    db.run("UPDATE cards SET owner = 1")
+    assert tenant.post(f"/api/deletions/{trash.delete('people', 1).id}/restore").status_code == 404
+    assert db.column("SELECT owner FROM cards") == [None, None]
+
+
 def test_a_conflict_names_the_rival_only_if_that_is_its_own(tenant, db):
     number = tenant.call("/api/delete", table="people", key=1)["id"]
     db.run("UPDATE people SET email = 'ann@x' WHERE id = 2")

@@ -15,8 +15,9 @@ from reprieve.sql.batches import chunks
 from reprieve.sql.coercion import coerce
 from reprieve.sql.linking import find_column
 from reprieve.sql.roots import find_roots
-from reprieve.sql.storage import Place, Store
-from reprieve.sql.values import STAMP, Condition, inline, is_false, raw
+from reprieve.sql.storage import MOVE, PIN, Place, Store
+from reprieve.sql.unlink import of_link, records_of
+from reprieve.sql.values import STAMP, Condition, equal, inline, is_false, raw
 from reprieve.sql.walk import Walk
 from reprieve.sql.work import Work
 
@@ -58,12 +59,30 @@ def deletions_within(work: Work, scope: str, ids: Sequence[int]) -> set[int]:
         filed = {deletion.id: deletion for deletion in found if deletion.id and deletion.scope == scope}
         within |= filed.keys()
         tables = {name for deletion in filed.values() for name in deletion.counts} & stores.keys()
-        for store in (stores[name] for name in tables if stores[name].record and scope_column(work, stores[name])):
-            for place in store.places:
-                stamp = sa.type_coerce(entries.c.stamp, STAMP)
-                strays = sa.exists().where(place.held_by(stamp), is_false(in_scope(work, place, scope)))
-                within -= set(work.execute(sa.select(entries.c.id).where(entries.c.id.in_(filed), strays)).scalars())
+        for place in (place for name in tables if stores[name].record for place in stores[name].places):
+            held = place.held_by(sa.type_coerce(entries.c.stamp, STAMP))
+            for strays in _strays(work, place, scope):
+                select = sa.select(entries.c.id).where(entries.c.id.in_(filed), sa.exists().where(held, strays))
+                within -= set(work.execute(select).scalars())
     return within
+
+
+def _strays(work: Work, place: Place, scope: str) -> Iterator[Condition]:
+    """Select the rows that are another tenant's, and those whose return would relink a live row that is."""
+    if scope_column(work, place.store):
+        yield is_false(in_scope(work, place, scope))
+    for reference in work.schema.pinned(place.store):
+        if reference.recorded and scope_column(work, reference.child):
+            records, child, key = records_of(reference.child), reference.child.home.alias(), reference.child.key
+            yield sa.and_(
+                of_link(records, reference),
+                equal(reference.values(records), reference.targets(place)),
+                records[PIN] == place[MOVE] if place.moved else records[PIN].is_(None),
+                records[MOVE].is_(None),
+                equal(child.columns(key), records.columns(key)),
+                child.live,
+                is_false(in_scope(work, child, scope)),
+            )
 
 
 def _deleted(work: Work, selection: Selection) -> Iterator[tuple[Place, Condition, Mapping[str, Any]]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from enum import Enum, StrEnum
 
 from reprieve import names
-from reprieve.errors import Refused, ReprieveError, UsageError
+from reprieve.errors import ConfigError, Refused, ReprieveError, UsageError
 from reprieve.requests import storable
 
 
@@ -36,10 +36,10 @@ class Grant:
 
     def __init__(self, actor: object, actions: Iterable[Action | str], *, scope: object) -> None:
         if scope is None or not str(scope).strip():
-            raise UsageError("A grant needs a tenant as its scope. For the whole database, pass scope=UNSCOPED.")
+            raise ConfigError("A grant needs a tenant as its scope. For the whole database, pass scope=UNSCOPED.")
         wanted = [actions] if isinstance(actions, str) else actions
         self.actor = storable("actor", actor)
-        self.actions = frozenset(Action(names.resolve(name, set(Action), "action")) for name in wanted)
+        self.actions = frozenset(Action(names.resolve(name, set(Action), "action", ConfigError)) for name in wanted)
         self.scope = None if scope is UNSCOPED else storable("scope", scope)
 
     def limited_to(self, *actions: Action) -> Grant:

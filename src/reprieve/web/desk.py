@@ -245,7 +245,7 @@ class Desk:
         return replace(purge, blockers=tuple(map(self.masks.blocker, purge.blockers)))
 
     def findings(self) -> list[Finding]:
-        return self._everything().doctor()
+        return [self.masks.finding(each) for each in self._everything().doctor()]
 
     def _everything(self) -> Trash:
         self.require(Action.VIEW)
@@ -298,7 +298,11 @@ class Desk:
     def _owned(self, deletions: Sequence[Deletion]) -> Sequence[Deletion]:
         if self.scope is None:
             return deletions
-        fit = [each for each in deletions if each.table in self.graph.tables and each.counts.keys() <= self._countable]
+        fit = [
+            each
+            for each in deletions
+            if each.table in self.graph.tables and {*each.counts, *each.unlinked} <= self._countable
+        ]
         within = self._trash.deletions_within(self.scope, [each.id for each in fit if each.id])
         return [each for each in fit if each.id in within]
 

@@ -14,9 +14,9 @@ from reprieve.graph import Graph, Link
 
 MOST_TABLES = 20
 """A larger schema is drawn one table's surroundings at a time."""
-WIDTH, HEIGHT = 184, 56
-_ACROSS, _DOWN, _LANE, _MARGIN = 104, 26, 10, 28
-_LONGEST_CAPTION = 19
+WIDTH, HEIGHT = 164, 56
+_ACROSS, _DOWN, _LANE, _MARGIN = 96, 28, 10, 28
+_LONGEST_CAPTION = 18
 _SWEEPS = 4
 
 Point = tuple[float, float]

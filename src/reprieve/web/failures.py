@@ -33,12 +33,15 @@ def status_of(error: ReprieveError) -> int:
 def presentable(error: ReprieveError, desk: Desk | None) -> ReprieveError:
     """Rebuild an error whose message or attributes can quote a secret, or tell a tenant of other tables."""
     status = status_of(error)
-    if status >= 500:
+    concealed = status not in (401, 403) and (
+        desk is None or (desk.scope is not None and (status >= 500 or isinstance(error, errors.Unsupported)))
+    )
+    if status >= 500 or concealed:
         log.error("%s", error, exc_info=error if isinstance(error, errors.HookFailed) else None)
     if isinstance(error, errors.HookFailed):
         return errors.HookFailed("The change was made, but a hook then failed. The server's log has the details.", None)
-    if desk is None or (desk.scope is not None and (status >= 500 or isinstance(error, errors.Unsupported))):
-        return error if status in (401, 403) else ReprieveError("That failed. The server's log has the details.")
+    if concealed or desk is None:
+        return ReprieveError("That failed. The server's log has the details.") if concealed else error
     if isinstance(error, errors.Blocked):
         return errors.Blocked(desk.masks.plan(error.plan))
     if isinstance(error, errors.AmbiguousKey):

@@ -9,8 +9,9 @@ from typing import Any
 
 from reprieve.config import Config
 from reprieve.graph import Graph
+from reprieve.labels import label_columns
 from reprieve.masking import is_masked, looks_secret
-from reprieve.results import Blocker, Deletion, Plan, Row, RowRef
+from reprieve.results import Blocker, Deletion, Finding, Plan, Row, RowRef
 
 MASK = "••••••"
 
@@ -30,7 +31,9 @@ class Masks:
         return table in self.graph.tables and self.hides(table, self.graph.tables[table].key)
 
     def hides_label(self, table: str) -> bool:
-        return table in self.graph.tables and self.hides(table, self.graph.tables[table].label)
+        """Where no column is the label, as on DynamoDB, each row's is chosen from the attributes that it has."""
+        known = self.graph.tables.get(table)
+        return bool(known and self.hides(table, known.label or label_columns(self.config.table(table).masked)))
 
     def hides_name(self, table: str) -> bool:
         """Tell whether a search by key and label could be used to guess a secret."""
@@ -40,7 +43,14 @@ class Masks:
         return RowRef(ref.table, self._values(ref.table, ref.key), None if self.hides_label(ref.table) else ref.label)
 
     def row(self, row: Row) -> Row:
-        return Row(self.ref(row.ref), self._values(row.ref.table, row.values), row.related)
+        """On DynamoDB, the attributes that hold an item's keys have its key fields inside them."""
+        table = row.ref.table
+        parts = [str(value) for name, value in row.ref.key.items() if self.hides(table, [name])]
+        values = {
+            name: MASK if isinstance(value, str) and any(part in value for part in parts) else value
+            for name, value in self._values(table, row.values).items()
+        }
+        return Row(self.ref(row.ref), values, row.related)
 
     def plan(self, plan: Plan) -> Plan:
         return replace(plan, root=plan.root and self.ref(plan.root), blockers=tuple(map(self.blocker, plan.blockers)))
@@ -54,8 +64,13 @@ class Masks:
             deletion,
             key=None if self.hides_key(table) else deletion.key,
             label=None if self.hides_label(table) else deletion.label,
+            scope=None if self.hides_key(table) and (deletion.scope or "") in (deletion.key or "") else deletion.scope,
             where=MASK if self.hides(table, words) else deletion.where,
         )
+
+    def finding(self, finding: Finding) -> Finding:
+        """Its problem may quote some rows as examples."""
+        return replace(finding, problem=finding.check) if self.hides_name(finding.table or "") else finding
 
     def _values(self, table: str, values: Mapping[str, Any]) -> dict[str, Any]:
         return {name: MASK if self.hides(table, [name]) else _nested(value) for name, value in values.items()}

@@ -12,6 +12,7 @@ from starlette.responses import Response
 
 from reprieve.errors import ReprieveError
 from reprieve.graph import Graph, Link
+from reprieve.labels import label_columns
 from reprieve.requests import LONGEST_NAME
 from reprieve.results import Page, Row, State
 from reprieve.web import diagram
@@ -20,6 +21,7 @@ from reprieve.web.dependencies import AtDesk, equalities
 from reprieve.web.rendering import Viewing
 
 RECENT = 5
+CHECKED_UNASKED = 200_000
 _BLANK = BeforeValidator(lambda text: text.strip() or None)
 Text = Annotated[Annotated[str, Field(max_length=LONGEST_NAME)] | None, _BLANK]
 Day = Annotated[Annotated[date, Field(ge=date(1970, 1, 2), le=date(9998, 1, 1))] | None, _BLANK]
@@ -45,19 +47,22 @@ class Grid:
         parents: dict[str, list[Link]] = {}
         for link in graph.parents(table.name):
             parents.setdefault(link.columns[-1], []).append(link)
-        named = {*table.key, *(table.label if len(table.label) == 1 else ())} - parents.keys()
         present = dict.fromkeys(column for row in page for column in row.values)
+        label = (table.label or label_columns(present)) if any(row.ref.label for row in page) else ()
+        named = {*table.key, *label} - parents.keys()
         columns = [column for column in present if column not in named and column.lower() != "deleted_at"]
         children = {link.name: link for link in graph.children(table.name) if live}
-        return cls(table.name, page, live, ", ".join(table.label or table.key), columns, children, parents)
+        return cls(table.name, page, live, ", ".join(label or table.key), columns, children, parents)
 
 
 @router.get("/")
 def overview(view: Viewing, desk: AtDesk, focus: Text = None) -> Response:
     desk.require(Action.VIEW)
+    census = desk.census() if desk.scope is None else []
     return view.render(
         "overview",
-        census={} if desk.scope is not None else {entry.table: entry for entry in desk.census()},
+        census={entry.table: entry for entry in census},
+        small=not any(entry.estimated for entry in census) and sum(entry.live for entry in census) <= CHECKED_UNASKED,
         diagram=diagram.draw(desk.graph, focus and desk.graph.table(focus).name),
         box=(diagram.WIDTH, diagram.HEIGHT),
         recent=desk.deletions(limit=RECENT),
@@ -66,7 +71,7 @@ def overview(view: Viewing, desk: AtDesk, focus: Text = None) -> Response:
 
 @router.get("/health")
 def health(view: Viewing, desk: AtDesk) -> Response:
-    """These read whole tables, so the overview fetches them once it is on the screen."""
+    """These read whole tables, so the overview fetches them afterwards: past `CHECKED_UNASKED` rows, on request."""
     parts: dict[str, Any] = {}
     for name, read in (("backlog", desk.backlog), ("findings", desk.findings)):
         try:
