@@ -1,0 +1,15 @@
+"""Django: an undoable `delete()`, querysets that hide deleted rows, and a trash in the admin."""
+
+from reprieve.errors import MissingExtra
+
+try:
+    import django  # noqa: F401
+except ModuleNotFoundError as error:
+    raise MissingExtra("django") from error
+
+from reprieve.django.attribution import acting
+from reprieve.django.trashes import get_trash
+from reprieve.django.verbs import erase, preview_delete, preview_erase, restore
+from reprieve.django.visibility import with_deleted
+
+__all__ = ["acting", "erase", "get_trash", "preview_delete", "preview_erase", "restore", "with_deleted"]

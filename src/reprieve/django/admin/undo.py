@@ -1,0 +1,55 @@
+"""Record who deletes in the admin, and put an Undo button in the message that follows."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.admin import ModelAdmin
+from django.middleware.csrf import get_token
+from django.urls import NoReverseMatch, reverse
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from reprieve.django.attribution import acting
+from reprieve.django.wrapping import around
+
+RESTORE = "reprieve.restore_deletion"
+MOST_UNDONE = 100
+"""Deletions that one button undoes. A message has to fit in a cookie or a session."""
+
+
+def restore_button(request: Any, site: Any, text: Any, label: str, fields: list[tuple[str, Any]]) -> SafeString:
+    """Follow a message with a button. A link would let any page restore by embedding it."""
+    fields = [("csrfmiddlewaretoken", get_token(request)), *fields]
+    return format_html(
+        '{} <form method="post" action="{}" style="display: inline">{}'
+        '<button class="button" style="padding: 4px 12px; margin-left: 8px">{}</button></form>',
+        text,
+        reverse("admin:reprieve_deletion_restore", current_app=site.name),
+        format_html_join("", '<input type="hidden" name="{}" value="{}">', fields),
+        label,
+    )
+
+
+@around(ModelAdmin, "delete_view", "changelist_view", "changeform_view")
+def _attribute_deletes(original: Any, model_admin: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+    with acting(by=getattr(request, "user", None)) as request.reprieve_deletions:
+        return original(model_admin, request, *args, **kwargs)
+
+
+@around(ModelAdmin, "message_user")
+def _offer_undo(
+    original: Any, model_admin: Any, request: Any, message: Any, level: Any = messages.INFO, *args: Any, **kwargs: Any
+) -> Any:
+    made = getattr(request, "reprieve_deletions", [])
+    succeeded = level in (messages.SUCCESS, messages.INFO) or str(level).lower() in ("success", "info")
+    if succeeded and 0 < len(made) <= MOST_UNDONE and request.user.has_perm(RESTORE):
+        alias = made[0][0]
+        fields = [("database", alias), ("undo", "1")]
+        fields += [("deletion", deletion.id) for using, deletion in made if using == alias]
+        with suppress(NoReverseMatch):  # The site may have no trash.
+            message = restore_button(request, model_admin.admin_site, message, "Undo", fields)
+            made.clear()
+    return original(model_admin, request, message, level, *args, **kwargs)

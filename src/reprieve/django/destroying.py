@@ -1,0 +1,49 @@
+"""Send Django's `pre_delete` and `post_delete` when a row is destroyed for good, which is when its files may go."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django.db import connections, transaction
+from django.db.models.signals import post_delete, pre_delete
+
+from reprieve.django.fields import MARKER, marker_of
+from reprieve.django.links import project_models, project_reach
+
+
+def witness(alias: str, table: str) -> Callable[[list[dict[str, Any]]], None] | None:
+    """Return what to call with the rows of a table that are about to go, if anything listens."""
+    model = project_reach().model(table)
+    if model is None or model._meta.auto_created:
+        return None
+    # The ledger does not say which class a row was deleted through. A proxy is the sender if only it has receivers.
+    classes = [
+        model,
+        *(other for other in project_models() if other._meta.proxy and other._meta.concrete_model is model),
+    ]
+    sender = next((each for each in classes if pre_delete.has_listeners(each) or post_delete.has_listeners(each)), None)
+    return None if sender is None else partial(_announce, sender, alias)
+
+
+def _announce(model: Any, alias: str, rows: list[dict[str, Any]]) -> None:
+    for instance in _instances(model, alias, rows):
+        arguments = {"instance": instance, "using": alias, "origin": None}
+        pre_delete.send(model, **arguments)
+        transaction.on_commit(partial(post_delete.send, model, **arguments), using=alias, robust=True)
+
+
+def _instances(model: Any, alias: str, rows: list[dict[str, Any]]) -> list[Any]:
+    """Convert the driver's values as a query would. A multi-table child's inherited fields are left deferred."""
+    local = model._meta.concrete_model._meta.local_concrete_fields
+    fields = [field for field in model._meta.concrete_fields if field in local and field.column in rows[0]]
+    if not connections[alias].features.supports_timezones:  # The engine has given the stamp a zone.
+        rows = [
+            row | {MARKER: row[MARKER].replace(tzinfo=None)} if row.get(MARKER) and marker_of(model) else row
+            for row in rows
+        ]
+    compiler = model._base_manager.all().query.get_compiler(connection=connections[alias])
+    converters = compiler.get_converters([field.cached_col for field in fields])
+    values = compiler.apply_converters(([row[field.column] for field in fields] for row in rows), converters)
+    return [model.from_db(alias, [field.attname for field in fields], row) for row in values]

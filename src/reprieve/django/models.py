@@ -1,0 +1,151 @@
+"""The base class, its managers, and the model that the admin's trash and its permissions hang on."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from asgiref.sync import sync_to_async
+from django.db import models
+from django.db.models.signals import class_prepared
+from django.dispatch import receiver
+
+from reprieve.django import verbs
+from reprieve.django.attribution import acting
+from reprieve.django.fields import MARKER, DeletedAtField, marker_of
+from reprieve.django.visibility import with_deleted
+from reprieve.namesakes import Pick
+from reprieve.results import Erasure, Plan, Restoration
+
+MARKING_TABLES: set[str] = set()
+
+
+def _queryset_only(method: Any) -> Any:
+    """Keep a method off managers, as `delete` is, so that `objects.erase()` cannot take a whole table by a slip."""
+    method.queryset_only = True
+    return method
+
+
+def _alters_data(method: Any) -> Any:
+    method.alters_data = True
+    return method
+
+
+class _Verbs:
+    """What an instance and a queryset have in common."""
+
+    @_alters_data
+    @_queryset_only
+    def delete(self, *args: Any, by: object = None, reason: str | None = None, scope: object = None, **kw: Any) -> Any:
+        """Delete as Django does, but into the trash."""
+        with acting(by=by, reason=reason, scope=scope):
+            return super().delete(*args, **kw)  # type: ignore[misc]
+
+    @_alters_data
+    @_queryset_only
+    async def adelete(
+        self, *args: Any, by: object = None, reason: str | None = None, scope: object = None, **kw: Any
+    ) -> Any:
+        with acting(by=by, reason=reason, scope=scope):
+            return await super().adelete(*args, **kw)  # type: ignore[misc]
+
+    @_alters_data
+    @_queryset_only
+    def restore(self, *, with_parents: bool = False) -> Restoration:
+        """Bring back these rows, and those that were deleted along with them."""
+        return verbs.restore(self, with_parents=with_parents)
+
+    @_alters_data
+    @_queryset_only
+    async def arestore(self, *, with_parents: bool = False) -> Any:
+        return await sync_to_async(self.restore)(with_parents=with_parents)
+
+    @_alters_data
+    @_queryset_only
+    def erase(self, *, pick: Pick = None) -> Erasure | None:
+        """Destroy these rows and all that cascades from them, live or deleted. This cannot be undone."""
+        return verbs.erase(self, pick=pick)
+
+    @_alters_data
+    @_queryset_only
+    async def aerase(self, *, pick: Pick = None) -> Any:
+        return await sync_to_async(self.erase)(pick=pick)
+
+    def preview_delete(self) -> Plan:
+        """Count what `delete` would take, unlink or be blocked by."""
+        return verbs.preview_delete(self)
+
+    def preview_erase(self, *, pick: Pick = None) -> Plan:
+        """Count what `erase` would destroy."""
+        return verbs.preview_erase(self, pick=pick)
+
+
+class SoftDeleteQuerySet(_Verbs, models.QuerySet):  # type: ignore[type-arg]
+    """Adds the verbs. Any other queryset class hides deleted rows and deletes into the trash just the same."""
+
+
+class SoftDeleteManager(models.Manager.from_queryset(SoftDeleteQuerySet)):  # type: ignore[misc]
+    """Live rows."""
+
+
+class AllObjectsManager(SoftDeleteManager):
+    """Live and deleted rows."""
+
+    def get_queryset(self) -> Any:
+        return with_deleted(super().get_queryset())
+
+
+class DeletedObjectsManager(AllObjectsManager):
+    """Deleted rows."""
+
+    def get_queryset(self) -> Any:
+        return super().get_queryset().filter(**{f"{MARKER}__isnull": False})
+
+
+class SoftDeleteModel(_Verbs, models.Model):
+    """A model whose deleted rows stay in its table, hidden, until they are restored or purged."""
+
+    deleted_at = DeletedAtField(null=True, blank=True, editable=False)
+
+    objects: ClassVar[Any] = SoftDeleteManager()
+    all_objects: ClassVar[Any] = AllObjectsManager()
+    deleted_objects: ClassVar[Any] = DeletedObjectsManager()
+
+    class Meta:
+        abstract = True
+
+    def refresh_from_db(self, using: str | None = None, fields: Any = None, from_queryset: Any = None) -> None:
+        if from_queryset is None:
+            from_queryset = with_deleted(type(self)._base_manager.db_manager(hints={"instance": self}).all())
+        super().refresh_from_db(using=using, fields=fields, from_queryset=from_queryset)
+
+
+@receiver(class_prepared)
+def _register(sender: Any, **_: Any) -> None:
+    if not issubclass(sender, SoftDeleteModel) or sender._meta.proxy:
+        return
+    inherited = sum(isinstance(field, DeletedAtField) for field in sender._meta.fields)
+    if inherited and not marker_of(sender):
+        # A multi-table child needs a marker of its own: queries join its table without its parent's.
+        own = DeletedAtField(null=True, blank=True, editable=False, db_column=MARKER)
+        sender.add_to_class(f"{MARKER}_{inherited}", own)
+    if marker_of(sender):
+        MARKING_TABLES.add(sender._meta.db_table)
+
+
+class _NoRows(models.Manager):  # type: ignore[type-arg]
+    def get_queryset(self) -> Any:
+        return super().get_queryset().none()
+
+
+class Deletion(models.Model):
+    """Stands for the ledger in the admin and in permissions. It has no table: `get_trash()` reads the ledger."""
+
+    id = models.BigIntegerField(primary_key=True)
+
+    objects = _NoRows()
+
+    class Meta:
+        managed = False
+        base_manager_name = "objects"
+        default_permissions = ("view",)
+        permissions = (("restore_deletion", "Can restore deletion"), ("erase_deletion", "Can erase deletion"))

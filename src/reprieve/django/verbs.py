@@ -1,0 +1,132 @@
+"""The engine's verbs for an instance or a queryset, of any model."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from django.core.exceptions import EmptyResultSet
+from django.db import connections, router
+from django.db.models import Model
+
+from reprieve.django.attribution import current_act
+from reprieve.django.fields import MARKER, DeletedAtField, as_field_value, marker_of
+from reprieve.django.links import table_of
+from reprieve.django.trashes import get_trash
+from reprieve.errors import NotFound, UsageError
+from reprieve.namesakes import CURRENT, Pick
+from reprieve.results import Deletion, Erasure, Plan, Restoration
+
+
+class Rows:
+    """The rows that an instance or a queryset stands for, on the database that they are written to."""
+
+    def __init__(self, target: Any, using: str | None = None) -> None:
+        self.instance: Any = target if isinstance(target, Model) else None
+        if self.instance is not None:
+            if not target._is_pk_set():
+                raise UsageError(
+                    f"This {target._meta.object_name} has no primary key, so it names no row. Save it first."
+                )
+            self.model: Any = target._meta.model
+            self.alias = using or router.db_for_write(self.model, instance=target)
+        else:
+            self.queryset = target.all()
+            self.queryset._for_write = True
+            self.model, self.alias = target.model, using or self.queryset.db
+        self.table = table_of(self.model)
+        self.trash = get_trash(self.alias)
+
+    def keys(self) -> list[dict[str, Any]]:
+        """Load the keys, in the form that the database has them."""
+        fields, connection = self.model._meta.pk_fields, connections[self.alias]
+        names = [field.attname for field in fields]
+        if self.instance is None:
+            rows = self.queryset.using(self.alias).values_list(*names)
+        else:
+            rows = [[getattr(self.instance, name) for name in names]]
+        return [
+            {field.column: field.get_db_prep_value(value, connection) for field, value in zip(fields, row, strict=True)}
+            for row in rows
+        ]
+
+    def choice(self) -> dict[str, Any]:
+        """Name the rows to `delete` or `preview`. A queryset becomes a subquery, and is not loaded."""
+        from reprieve.django.bridge import as_select
+
+        if self.instance is not None or self.queryset.query.is_sliced:
+            return {"keys": self.keys()}
+        names = [field.attname for field in self.model._meta.pk_fields]
+        query = self.queryset.values(*names).query
+        query.select_for_update = False
+        query.clear_ordering(force=True)
+        try:
+            sql, parameters = query.get_compiler(self.alias).as_sql()
+        except EmptyResultSet:
+            return {"keys": []}
+        return {"where": as_select(sql, parameters, names)}
+
+    def show(self, stamp: Any) -> None:
+        """Bring the instance's markers up to date."""
+        for field in self.model._meta.concrete_fields if self.instance is not None else ():
+            if isinstance(field, DeletedAtField):
+                setattr(self.instance, field.attname, stamp and as_field_value(stamp))
+
+
+def delete(rows: Rows) -> Deletion:
+    act = current_act()
+    try:
+        deletion = rows.trash.delete(rows.table, **rows.choice(), **act.resolved("by", "reason", "scope"))
+    except NotFound:  # To Django, deleting a row that is gone is no error.
+        return Deletion(None, rows.table, {})
+    if deletion.id:
+        rows.show(deletion.stamp)
+        for record in act.records:
+            record.append((rows.alias, deletion))
+    return deletion
+
+
+def preview_delete(target: Any) -> Plan:
+    """Count what deleting an instance or a queryset would take, unlink or be blocked by."""
+    rows = Rows(target)
+    return rows.trash.preview(rows.table, **rows.choice())
+
+
+def restore(target: Any, *, with_parents: bool = False) -> Restoration:
+    """Bring back an instance, or the deleted rows of a queryset, with what was deleted along with them."""
+    rows = Rows(target)
+    keys = rows.keys() if rows.instance is not None else _deleted_keys(rows)
+    restoration = rows.trash.restore_row(rows.table, keys, with_parents=with_parents) if keys else Restoration({})
+    rows.show(None)
+    return restoration
+
+
+def preview_erase(target: Any, *, pick: Pick = None) -> Plan:
+    """Count what erasing an instance or a queryset would destroy."""
+    rows = Rows(target)
+    return rows.trash.preview_erase(rows.table, rows.keys(), pick=_pick(rows, pick))
+
+
+def erase(target: Any, *, pick: Pick = None) -> Erasure | None:
+    """Destroy an instance or a queryset with all that cascades from it, live or deleted. None if there is no row."""
+    rows = Rows(target)
+    keys, who = rows.keys(), current_act().resolved("by", "scope")
+    erasure = rows.trash.erase(rows.table, keys, pick=_pick(rows, pick), **who) if keys else None
+    if rows.instance is not None:
+        rows.instance.pk = None
+    return erasure
+
+
+def _pick(rows: Rows, pick: Pick) -> Pick:
+    """A queryset's rows are in their table. An instance may be older than the row that now has its key."""
+    return CURRENT if pick is None and rows.instance is None else pick
+
+
+def _deleted_keys(rows: Rows) -> list[dict[str, Any]]:
+    if not marker_of(rows.model):
+        raise UsageError(
+            f"A queryset of {rows.model._meta.label} cannot hold deleted rows, since they leave its table. "
+            f"Name one by its key: restore({rows.model.__name__}(pk=...))."
+        )
+    if not rows.queryset.query.is_sliced and not rows.queryset.query.combinator:
+        rows.queryset = rows.queryset.filter(**{f"{MARKER}__isnull": False})
+    return rows.keys()

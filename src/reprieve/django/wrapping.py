@@ -1,0 +1,22 @@
+"""Extend Django where it has no hook. A query can start from any model, so no subclass of ours would see them all."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar
+
+Wrapper = TypeVar("Wrapper", bound=Callable[..., Any])
+
+
+def around(owner: Any, *names: str) -> Callable[[Wrapper], Wrapper]:
+    """Have the decorated function called in place of each attribute, with the original as its first argument."""
+
+    def replace(name: str, wrapper: Wrapper) -> None:
+        original = getattr(owner, name)
+        setattr(owner, name, wraps(original)(lambda *args, **kwargs: wrapper(original, *args, **kwargs)))
+
+    def decorate(wrapper: Wrapper) -> Wrapper:
+        for name in names:
+            replace(name, wrapper)
+        return wrapper
+
+    return decorate

@@ -1,0 +1,239 @@
+"""Each operation runs on tables with deleted rows, marked and moved, which must then restore. So must its reverse."""
+
+from django.core.management.sql import emit_post_migrate_signal
+from django.db import IntegrityError, connection, migrations, models, transaction
+from django.db.migrations.recorder import MigrationRecorder
+from django.db.migrations.state import ProjectState
+from django.test import TransactionTestCase
+
+import reprieve
+from reprieve.config import Config
+from reprieve.django.fields import DeletedAtField
+from reprieve.django.trashes import open_trash
+
+
+def key():
+    return "id", models.AutoField(primary_key=True)
+
+
+def marker():
+    return DeletedAtField(null=True, blank=True, editable=False)
+
+
+def text(length=20, **options):
+    return models.CharField(max_length=length, **options)
+
+
+START = [
+    migrations.CreateModel("Tag", [key()]),
+    migrations.CreateModel(
+        "Team",
+        [
+            key(),
+            ("deleted_at", marker()),
+            *((name, text(unique=name == "code")) for name in ("code", "city", "name", "motto")),
+            ("tags", models.ManyToManyField("club.Tag")),
+        ],
+        {"unique_together": {("city", "name")}, "constraints": [models.UniqueConstraint("motto", name="one_motto")]},
+    ),
+    migrations.AddConstraint("Team", models.UniqueConstraint(fields=["name", "code"], name="name_and_code")),
+    migrations.CreateModel(
+        "Player",
+        [key(), ("team", models.ForeignKey("club.Team", models.CASCADE)), ("age", text()), ("note", text(null=True))],
+    ),
+    migrations.CreateModel("Fan", [key(), ("team", models.ForeignKey("club.Team", models.SET_NULL, null=True))]),
+]
+TEAM = {"code": "c", "city": "Kobe", "name": "n", "motto": "m"}
+
+
+class Migrations(TransactionTestCase):
+    def _fixture_teardown(self):
+        """Each test takes its own tables away, and writes to no others."""
+
+    def setUp(self):
+        self.state, self.applied = ProjectState(), []
+        MigrationRecorder(connection).ensure_schema()
+        self.addCleanup(self.drop_everything)
+        self.migrate(*START)
+        self.deletions = []
+        for _ in range(2):  # The two deleted teams share every unique value.
+            team = self.model("Team").objects.create(**TEAM)
+            team.tags.add(self.model("Tag").objects.create())
+            self.model("Player").objects.create(team=team, age="7")
+            self.model("Fan").objects.create(team=team)
+            self.deletions.append(self.trash().delete("club_team", team.pk).id)
+
+    def drop_everything(self):
+        self.trash().purge(older_than="0s")
+        for model in self.state.apps.get_models():
+            model.objects.all().delete()
+        while self.applied:
+            self.unapply()
+        self.assertEqual(
+            [name for name in connection.introspection.table_names(include_views=True) if "club_" in name], []
+        )
+
+    def trash(self):
+        """Apply the recorded rules, as the plain command line does."""
+        return open_trash("default", None, Config())
+
+    def model(self, name):
+        return self.state.apps.get_model("club", name)
+
+    def migrate(self, *operations):
+        migration = type("Migration", (migrations.Migration,), {"operations": list(operations)})("step", "club")
+        with connection.schema_editor() as editor:
+            state = migration.apply(self.state.clone(), editor)
+        self.applied.append((migration, self.state))
+        self.finish(state)
+
+    def unapply(self):
+        migration, state = self.applied.pop()
+        with connection.schema_editor() as editor:
+            migration.unapply(state.clone(), editor)
+        self.finish(state)
+
+    def finish(self, state):
+        self.state = state
+        state.clear_delayed_apps_cache()
+        emit_post_migrate_signal(0, False, "default", apps=state.apps, plan=[])
+
+    def restored(self, team="Team", player="Player"):
+        """Restore the first team, look at it, and delete it again."""
+        trash = self.trash()
+        restoration = trash.restore(self.deletions[0])
+        self.assertEqual((sorted(restoration.counts.values()), restoration.relinked), ([1, 1, 1], {"club_fan": 1}))
+        row = self.model(player).objects.values().get()
+        table, pk = self.model(team)._meta.db_table, self.model("Fan").objects.filter(team__isnull=False).get().team_id
+        self.deletions[0] = trash.delete(table, pk).id
+        with self.assertRaises(IntegrityError), transaction.atomic():  # The guards are back.
+            self.model(player).objects.create(**row)
+            connection.check_constraints()
+        return row
+
+    def there_and_back(self, *operations, **names):
+        before = self.restored()
+        self.migrate(*operations)
+        row = self.restored(**names)
+        self.unapply()
+        self.assertEqual(self.restored(), before)
+        return row
+
+    def allows_twins(self, *shared):
+        """Tell whether two live teams can share some values."""
+        team = self.model("Team")
+        try:
+            with transaction.atomic():
+                for number in "12":
+                    team.objects.create(**{name: TEAM[name] if name in shared else number for name in TEAM})
+                transaction.set_rollback(True)
+        except IntegrityError:
+            return False
+        return True
+
+    def test_renamed_fields(self):
+        renames = (
+            ("Player", "age", "years"),
+            ("Player", "team", "side"),
+            ("Team", "code", "sign"),
+            ("Team", "tags", "t"),
+        )
+        self.assertEqual(self.there_and_back(*(migrations.RenameField(*each) for each in renames))["years"], "7")
+
+    def test_renamed_models_and_tables(self):
+        self.there_and_back(
+            migrations.RenameModel("Team", "Squad"),
+            migrations.RenameModel("Tag", "Badge"),
+            migrations.AlterModelTable("Player", "club_people"),
+            team="Squad",
+        )
+
+    def test_retyped_fields_and_keys(self):
+        row = self.there_and_back(
+            migrations.AlterField("Player", "age", models.IntegerField()),
+            migrations.AlterField("Team", "id", models.BigAutoField(primary_key=True)),
+            migrations.AlterField("Team", "code", text(40, unique=True)),
+        )
+        self.assertEqual((row["age"], self.allows_twins("code")), (7, False))
+
+    def test_new_fields_get_their_default_in_the_trash_too(self):
+        row = self.there_and_back(
+            migrations.AddField("Player", "goals", models.IntegerField(default=3), preserve_default=False),
+            migrations.AddField("Player", "fouls", models.IntegerField(db_default=4)),
+            migrations.AddField("Player", "facts", models.JSONField(default=list)),
+            migrations.AddField("Team", "colour", text(default="red")),
+        )
+        self.assertEqual((row["goals"], row["fouls"], row["facts"]), (3, 4, []))
+
+    def test_a_field_replaced_by_another_of_its_name(self):
+        self.migrate(migrations.RemoveField("Player", "note"), migrations.RenameField("Player", "age", "note"))
+        self.assertEqual(self.restored()["note"], "7")
+
+    def test_not_null_fills_the_trash_or_refuses(self):
+        with self.assertRaisesRegex(reprieve.Refused, r"club_player\.note is to be NOT NULL"):
+            self.migrate(migrations.AlterField("Player", "note", text()))
+        self.assertIsNone(self.restored()["note"])
+        self.migrate(migrations.AlterField("Player", "note", text(default="-"), preserve_default=False))
+        self.assertEqual(self.restored()["note"], "-")
+
+    def test_uniqueness_is_removed_and_added_over_deleted_duplicates(self):
+        changes = {
+            ("code",): migrations.AlterField("Team", "code", text()),
+            ("city", "name"): migrations.AlterUniqueTogether("Team", set()),
+            ("name", "code"): migrations.RemoveConstraint("Team", "name_and_code"),
+            ("motto",): migrations.RemoveConstraint("Team", "one_motto"),
+        }
+        if not connection.features.supports_expression_indexes:
+            del changes["motto",]
+        for shared, operation in changes.items():
+            self.assertFalse(self.allows_twins(*shared), shared)
+            self.migrate(operation)
+            self.assertTrue(self.allows_twins(*shared), shared)
+        for shared in reversed(changes):
+            self.unapply()
+            self.assertFalse(self.allows_twins(*shared), shared)
+        self.restored()
+
+    def test_a_unique_field_is_dropped(self):
+        self.migrate(
+            migrations.AddField(
+                "Team", "badge", models.OneToOneField("club.Tag", models.PROTECT, null=True, related_name="+")
+            )
+        )
+        self.unapply()
+        self.assertTrue(self.allows_twins("city"))
+        self.restored()
+
+    def test_a_foreign_key_can_come_to_point_at_a_unique_field(self):
+        self.trash().purge(deletion=self.deletions[1])
+        reference = models.ForeignKey("club.Team", models.CASCADE, to_field="code", null=True, related_name="+")
+        self.there_and_back(migrations.AddField("Tag", "owner", reference))
+
+    def test_a_changed_rule_reaches_the_plain_command_line(self):
+        self.migrate(migrations.AlterField("Player", "team", models.ForeignKey("club.Team", models.PROTECT)))
+        self.trash().restore(self.deletions[0])
+        self.assertRaises(reprieve.Blocked, self.trash().delete, "club_team", where={"code": "c"}, cascade=True)
+        self.model("Player").objects.all().delete()
+
+    def test_a_model_starts_and_stops_marking(self):
+        self.there_and_back(migrations.AddField("Player", "deleted_at", marker()))
+        self.migrate(migrations.RemoveField("Team", "deleted_at"))
+        self.assertEqual(self.model("Team").objects.count(), 0)
+        self.restored()
+
+    def test_a_dropped_model_leaves_the_rest_restorable(self):
+        self.migrate(migrations.DeleteModel("Player"), migrations.RemoveField("Team", "tags"))
+        self.assertEqual(self.trash().restore(self.deletions[0]).counts, {"club_team": 1})
+
+    def test_data_migrations_see_marked_rows_and_raw_sql_gets_past_the_views(self):
+        def backfill(apps, editor):
+            self.assertEqual(apps.get_model("club", "Team").objects.update(city=models.F("id")), 2)
+
+        column = "ALTER TABLE club_team ADD COLUMN spare integer", "ALTER TABLE club_team DROP COLUMN spare"
+        self.migrate(migrations.RunPython(backfill, migrations.RunPython.noop))
+        self.there_and_back(migrations.RunSQL(*column))
+
+    def test_a_failed_migration_leaves_the_guards_up(self):
+        with self.assertRaises(ZeroDivisionError):
+            self.migrate(migrations.AlterField("Player", "age", text(30)), migrations.RunPython(lambda *_: 1 / 0))
+        self.restored()
