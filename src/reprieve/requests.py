@@ -102,8 +102,6 @@ class InstallRequest:
     """Instead of installing, take down what would be in a migration's way."""
     may_commit: bool = False
     """The caller is a migration, so it is no harm if DDL commits its transaction, as it does on MySQL."""
-    only_named: bool = False
-    """Take in no table but those named and those installed before, even if none is named."""
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,25 @@ def test_a_row_passes_only_along_a_link_that_would_have_been_followed(planner, i
     assert not trash.deletions()
 
 
+def test_with_parents_leaves_alone_what_only_a_descendant_waits_for(planner, install):
+    planner.run("ALTER TABLE resource ADD team_id int", "CREATE TABLE team (id int PRIMARY KEY)")
+    planner.run("INSERT INTO team VALUES (1)", "UPDATE resource SET team_id = 1")
+    trash = install({"links": {"resource.team_id": {"parent": "team", "rule": "cascade"}}})
+    for table in ("resource", "project", "team"):
+        trash.delete(table, 1, cascade=True)
+    restored = trash.restore(1, with_parents=True)
+    assert (restored.deletions, restored.waiting_for) == ((3, 1), (2,))
+
+
+def test_a_link_that_now_unlinks_holds_no_row_back(shop, install):
+    shop.run("CREATE TABLE notes (id int PRIMARY KEY, user_id int)", "INSERT INTO notes VALUES (1, 1)")
+    install({"links": {"notes.user_id": {"parent": "users", "rule": "cascade"}}}).delete("users", 1)
+    trash = reprieve.Trash(shop.engine, config={"links": {"notes.user_id": {"parent": "users", "rule": "unlink"}}})
+    trash.restore_row("notes", 1)
+    assert shop.live("notes", "user_id") == [None]
+    assert trash.restore(1).relinked == {"notes": 1}
+
+
 def test_dry_run_gives_the_same_answer_and_changes_nothing(db, mixed):
     mixed.delete("users", 1)
     before = db.snapshot()

@@ -6,7 +6,7 @@ two pins say which move each of the two rows is in the trash under, if it is.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -16,7 +16,7 @@ from reprieve.sql.batches import Batch, Keys, columns_of
 from reprieve.sql.references import Reference
 from reprieve.sql.storage import LINK, MOVE, PIN, REPLACEMENT, Place, Store
 from reprieve.sql.terms import Term, any_of, parameters_of, shape_of
-from reprieve.sql.values import STAMP, Condition, Expression, among, equal, inline, raw
+from reprieve.sql.values import STAMP, Condition, among, equal, inline, raw
 from reprieve.sql.work import Work
 
 _MOVED = sa.bindparam("reprieve_moved", type_=STAMP)
@@ -34,35 +34,35 @@ def of_link(records: Place, reference: Reference) -> Condition:
 
 def unlink(work: Work, reference: Reference, terms: Sequence[Term]) -> None:
     """Record and clear the references of every row that `terms` select, live, marked or moved."""
-    store, link = reference.child, reference.link
+    store = reference.child
     for term in terms:
         for place in (store.home, store.trash):
             rows = sa.and_(term.find(place), reference.unpinned(place)) if place.moved else term.find(place)
             found = work.lock(sa.select(inline(1)).select_from(place.source).where(rows)).subquery()
             if not work.execute(sa.select(sa.func.count()).select_from(found), term.parameters).scalar():
                 continue
-            value = link.replacement() if link.replacement else None
-            _record(work, reference, place, rows, term, None if value is None else raw(value))
-            work.execute(place.update(dict.fromkeys(reference.cleared, raw(value))).where(rows), term.parameters)
+            clear(work, reference, place, rows, term.parameters)
 
 
-def _record(
-    work: Work, reference: Reference, place: Place, rows: Condition, term: Term, value: Expression | None
-) -> None:
-    store, records = reference.child, records_of(reference.child)
+def clear(work: Work, reference: Reference, place: Place, rows: Condition, parameters: Mapping[str, Any]) -> None:
+    """Record and clear the references of some rows, replacing any earlier record of the same reference."""
+    store, link, records = reference.child, reference.link, records_of(reference.child)
     identity = [*store.key, *([MOVE] if place.moved else [])]
-    same_columns = [inline(number) for number, columns in store.unlinkable.items() if columns == reference.link.columns]
+    same_columns = [inline(number) for number, columns in store.unlinkable.items() if columns == link.columns]
     children = work.current(sa.select(*place.columns(identity)).where(rows))
     earlier = [among(records.columns(identity), children), records[LINK].in_(same_columns)]
-    work.execute(
-        records.delete().where(*earlier, sa.true() if place.moved else records[MOVE].is_(None)), term.parameters
-    )
-    values = {name: place[name] for name in (*identity, *reference.link.columns)}
-    values[LINK] = inline(reference.number or 0)
+    work.execute(records.delete().where(*earlier, sa.true() if place.moved else records[MOVE].is_(None)), parameters)
+
+    value = link.replacement() if link.replacement else None
+    recorded = {name: place[name] for name in (*identity, *link.columns)} | {LINK: inline(reference.number or 0)}
+    cleared = dict.fromkeys(reference.cleared, raw(value))
+    if place.moved:
+        recorded[PIN], cleared[reference.pin] = place[reference.pin], sa.null()
     if value is not None:
-        values[REPLACEMENT] = work.dialect.as_text(value)
-    copy = work.current(sa.select(*values.values()).where(rows))
-    work.execute(sa.insert(records.source).from_select(list(values), copy), term.parameters)
+        recorded[REPLACEMENT] = work.dialect.as_text(raw(value))
+    copy = work.current(sa.select(*recorded.values()).where(rows))
+    work.execute(sa.insert(records.source).from_select(list(recorded), copy), parameters)
+    work.execute(place.update(cleared).where(rows), parameters)
 
 
 def follow_children(work: Work, store: Store, move: datetime, carried: Sequence[Term] | None) -> None:

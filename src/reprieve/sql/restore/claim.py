@@ -45,6 +45,7 @@ class Wanted:
     """Whole deletions and single rows. `with_parents` adds to them."""
 
     description: str
+    table: str
     deletions: list[Deletion] = field(default_factory=list)
     rows: list[Named] = field(default_factory=list)
     asked: list[Named] = field(default_factory=list)
@@ -56,7 +57,8 @@ class Wanted:
     @classmethod
     def of(cls, work: Work, target: int | Selection) -> Wanted:
         if isinstance(target, int):
-            return cls(f"Deletion {target}", [_restorable(ledger.get(work, target))])
+            deletion = _restorable(ledger.get(work, target))
+            return cls(f"Deletion {target}", deletion.table, [deletion])
         store = work.schema.store(target.table)
         work.verify([store])
         keys = typed_keys(store, target.keys)
@@ -68,7 +70,7 @@ class Wanted:
         )
         if not rows:
             raise NotRestorable(f"{description} is not deleted, so there is nothing to restore.")
-        return cls(description, [], list(rows), rows)
+        return cls(description, store.name, [], list(rows), rows)
 
     def widen(self, work: Work, deletions: Sequence[int], marked_parent: RowRef | None) -> bool:
         """Ask for these too, and tell whether that is anything new."""

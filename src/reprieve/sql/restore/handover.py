@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,7 +13,7 @@ import sqlalchemy as sa
 from reprieve.errors import ParentGone
 from reprieve.graph import Rule
 from reprieve.results import Counts, Deletion, RowRef, State
-from reprieve.sql import ledger
+from reprieve.sql import ledger, unlink
 from reprieve.sql.batches import chunks
 from reprieve.sql.dialects.base import Select
 from reprieve.sql.references import Reference
@@ -70,7 +71,8 @@ class HandOver:
         self.work = claim.work
         self.handed: dict[Stamp, Counter[str]] = defaultdict(Counter)
         self._entries: dict[Stamp, Deletion | None] = {}
-        self._first: tuple[RowRef, RowRef] | None = None
+        self._samples: dict[str, tuple[RowRef, RowRef]] = {}
+        self._blocking: dict[str, set[Stamp]] = defaultdict(set)
         self._left_live: set[Edge] = set()
 
     def run(self) -> None:
@@ -86,7 +88,11 @@ class HandOver:
 
     def refusal(self) -> Waiting | None:
         """Explain why rows were handed over, for when that leaves nothing to return."""
-        return self._waiting(*self._first, self.handed) if self._first else None
+        if not self._samples:
+            return None
+        # What holds only the descendants back is no reason to refuse, so it is not named.
+        table = self.claim.wanted.table if self.claim.wanted.table in self._samples else next(iter(self._samples))
+        return self._waiting(*self._samples[table], self._blocking[table])
 
     def require_parents_aboard(self) -> None:
         """Refuse if a row would be live while its parent, which other code marked, cannot leave the trash."""
@@ -101,29 +107,14 @@ class HandOver:
             stamps = self._look(store.home for store in stores if store.marker)
             # Only now: until those parents were locked, a delete could have carried marked rows off to the trash.
             stamps |= self._look(store.trash for store in stores if self.claim.look_in_trash(store))
-            unknown = {
-                stamp for found in stamps.values() for stamp in found if stamp is not None
-            } - self._entries.keys()
-            self._entries |= {**dict.fromkeys(unknown), **ledger.by_stamp(self.work, unknown)}
             holding = {edge: self._holding(edge, found) for edge, found in stamps.items()}
-            offers = sorted(
-                ((stamp, edge) for edge, found in holding.items() for stamp in found if self._follows(edge, stamp)),
-                key=lambda offer: as_time(offer[0]),
-            )
-            if not offers:
+            if not self._hand_earliest(holding, cyclic):
                 break
-            # Earliest first. Stamps can go together until another link has an earlier one to offer, which in a cycle
-            # any hand-over may bring about.
-            runs: list[tuple[Edge, list[Stamp]]] = []
-            for stamp, edge in offers[:1] if cyclic else offers:
-                if not runs or runs[-1][0] != edge:
-                    runs.append((edge, []))
-                runs[-1][1].append(stamp)
-            if not sum(self._hand(edge, chunk) for edge, run in runs for chunk in chunks(run)):
-                raise self.work.overtaken()
         for edge, found in stamps.items():
             if None in found and edge.place.moved:
                 self._parent_missing(edge)
+        for edge in [edge for edge in holding if edge.reference.link.rule is Rule.UNLINK]:
+            self._unlink(edge, holding.pop(edge))
         for edge, held in holding.items():
             for stamp in held:
                 if (entry := self._entries[stamp]) and entry.state is not State.RESTORABLE:
@@ -135,9 +126,10 @@ class HandOver:
 
     def _look(self, places: Iterable[Place]) -> dict[Edge, set[Stamp | None]]:
         edges = (Edge(reference, place) for place in places for reference in self.work.schema.parents(place.store))
-        return {
-            edge: parent_stamps(self.claim, edge) for edge in edges if edge.place.moved or edge.reference.link.binds
-        }
+        stamps = {edge: parent_stamps(self.claim, edge) for edge in edges}
+        new = {stamp for found in stamps.values() for stamp in found if stamp is not None} - self._entries.keys()
+        self._entries |= {**dict.fromkeys(new), **ledger.by_stamp(self.work, new)}
+        return stamps
 
     def _holding(self, edge: Edge, stamps: set[Stamp | None]) -> list[Stamp]:
         """Leave out the marks of other code that these rows were live under before they were deleted."""
@@ -151,13 +143,33 @@ class HandOver:
                 holding.append(stamp)
         return holding
 
+    def _hand_earliest(self, holding: dict[Edge, list[Stamp]], cyclic: bool) -> bool:
+        """Hand rows over, and tell whether any could be."""
+        offers = [(stamp, edge) for edge, found in holding.items() for stamp in found if self._follows(edge, stamp)]
+        offers.sort(key=lambda offer: as_time(offer[0]))
+        for stamp, edge in offers:
+            self._blocking[edge.place.store.name].add(stamp)
+        # Stamps go together until another link has an earlier one to offer, which in a cycle any hand-over may cause.
+        runs = groupby(offers[:1] if cyclic else offers, key=lambda offer: offer[1])
+        handed = sum(self._hand(edge, chunk) for edge, run in runs for chunk in chunks([stamp for stamp, _ in run]))
+        if offers and not handed:
+            raise self.work.overtaken()
+        return bool(offers)
+
+    def _unlink(self, edge: Edge, stamps: list[Stamp]) -> None:
+        """Clear references that outlived their parent: after a raw DELETE, or because the link had another rule."""
+        for chunk in chunks(stamps):
+            for parent in self._parent_places(edge):
+                unlink.clear(self.work, edge.reference, edge.place, self._under(edge, parent, chunk), {})
+
     def _follows(self, edge: Edge, stamp: Stamp) -> bool:
         entry = self._entries[stamp]
         if entry and entry.state is not State.RESTORABLE:
             return False
         # A row that goes back to the stamp it came from needs no link to have been followed.
         came_from = self.claim.taken.keys() == {stamp}
-        return came_from or edge.reference.link.effect(bool(entry and entry.cascade)) is Rule.CASCADE
+        link = edge.reference.link
+        return (came_from and link.binds) or link.effect(bool(entry and entry.cascade)) is Rule.CASCADE
 
     def _parent_places(self, edge: Edge) -> list[Place]:
         return [place.alias() for place in edge.reference.parent.places if edge.place.moved or not place.moved]
@@ -169,7 +181,8 @@ class HandOver:
 
     def _hand(self, edge: Edge, stamps: Sequence[Stamp]) -> int:
         place, store, total = edge.place, edge.place.store, 0
-        self._first = self._first or self._sample(edge, stamps)
+        if store.name not in self._samples and (sample := self._sample(edge, stamps)):
+            self._samples[store.name] = sample
         for parent in self._parent_places(edge):
             rows = self._under(edge, parent, stamps)
             tally = sa.select(parent.stamp.label("stamp")).select_from(place.source, parent.source).where(rows)
