@@ -8,11 +8,11 @@ import reprieve
 from tests.dynamodb.support import AIKO, APOLLO, INDEXES, Crash, assignment, project
 
 
-@pytest.fixture(params=["prefix query", "index"])
+@pytest.fixture
 def planner(request, new_planner, small_transactions):
     """Three levels, two parents, and references to unlink."""
     planner = new_planner(
-        indexes=INDEXES if request.param == "index" else None,
+        indexes=getattr(request, "param", None),
         entities={"comment": {"pk": "TEAM#{team}", "sk": "CMT#{id}"}},
         links={
             "comment.assignmentId": {"parent": "assignment", "rule": "cascade"},
@@ -51,6 +51,7 @@ def outcome(planner, call):
     return result
 
 
+@pytest.mark.parametrize("planner", [None, INDEXES], ids=["prefix query", "index"], indirect=True)
 def test_a_delete_is_whole_to_readers_and_any_process_finishes_it(planner):
     def delete(trash):
         trash.delete("resource", AIKO)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import runpy
 import subprocess
 import sys
@@ -11,15 +10,15 @@ from pathlib import Path
 
 import msgspec
 
-import reprieve
+from reprieve.dynamodb import records
 from tests.dynamodb.support import AIKO
+from tests.support.manual import ROOT, examples, page
 
-ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs" / "dynamodb.md").read_text()
+PAGE = "docs/dynamodb.md"
 
 
 def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+    return examples(PAGE, language)
 
 
 def test_the_commands_and_the_python_run(planner, tmp_path, monkeypatch):
@@ -61,10 +60,9 @@ def test_the_policy_covers_every_request(new_planner):
 
 
 def test_the_stored_arrays_are_as_described():
-    records = reprieve.dynamodb.records
     for kind in (records.Record, records.Note, records.Trace):
         fields = ", ".join(field.name for field in msgspec.structs.fields(kind)).replace("key", "[pk, sk]")
-        assert f'`["{kind.__name__}", {fields}]`' in PAGE
+        assert f'`["{kind.__name__}", {fields}]`' in page(PAGE)
 
 
 def test_the_example_runs(ministack, capsys):

@@ -115,5 +115,5 @@ def declaration(links):
 
 @pytest.mark.parametrize("machine", [machines.Living, machines.Undoing, Retiring])
 def test_laws_hold(ministack, machine):
-    seen = machines.run(machine, DynamoStore(ministack), examples=4, shrink=False)
+    seen = machines.run(machine, DynamoStore(ministack), examples=4, steps=20, shrink=False)
     assert seen["deleted"] and seen["restored"]
