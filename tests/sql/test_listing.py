@@ -16,7 +16,7 @@ def test_filters_and_pages(shop, install):
 
     assert ids() == [5, 3, 2, 1]
     assert (ids(state="Restored"), len(ids(state=None))) == ([4], 5)
-    assert (ids(table="ITEMS"), ids(by="user 1"), ids(scope=0)) == ([3, 2, 1], [3, 1], [2, 1])
+    assert (ids(table="ITEMS"), ids(by="User 1"), ids(scope=0)) == ([3, 2, 1], [3, 1], [2, 1])
     assert (ids(search="aik"), ids(search="%")) == ([5], [])
     assert ids(since=made[1].stamp, until=made[4].stamp) == [3, 2]
     first = trash.deletions(limit=3)

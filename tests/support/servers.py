@@ -27,7 +27,7 @@ def find_program(*names):
     folders = [os.environ["PATH"], *sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True), "/usr/sbin"]
     for name in names:
         if found := shutil.which(name, path=os.pathsep.join(folders)):
-            return Path(found).resolve()
+            return Path(found)
     raise NotInstalled(f"{names[0]} was not found")
 
 
@@ -43,7 +43,7 @@ class Server:
         self.user = "nobody" if os.geteuid() == 0 else None
 
     def __enter__(self):
-        self.program = self.find()
+        self.program = self.find().resolve()
         self.folder = Path(tempfile.mkdtemp(prefix="reprieve-server-"))
         self.data = self.folder / "data"
         if self.user:

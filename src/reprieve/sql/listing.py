@@ -23,17 +23,20 @@ def deletions(work: Work, wanted: DeletionFilter, paging: Paging) -> Page[Deleti
     entries = ledger.table(work).c
     table = wanted.table and work.schema.store(wanted.table).name
     before = min(filter(None, (wanted.until, _cursor(paging.after, datetime.fromisoformat))), key=as_time, default=None)
-    equalities = {"root_table": table, "scope": wanted.scope, "deleted_by": wanted.by, "state": wanted.state}
-    conditions = [entries[name] == str(value) for name, value in equalities.items() if value is not None]
+    equalities = {"root_table": table, "scope": wanted.scope}
+    conditions = [entries[name] == value for name, value in equalities.items() if value is not None]
+    if wanted.by is not None:
+        conditions.append(sa.func.lower(entries.deleted_by) == sa.func.lower(sa.literal(wanted.by.strip(), sa.Text)))
     if wanted.search:
-        conditions.append(
-            sa.or_(entries.label.icontains(wanted.search, autoescape=True), entries.root_key == wanted.search)
-        )
+        labelled = entries.label.icontains(wanted.search, autoescape=True)
+        conditions.append(sa.or_(labelled, entries.root_key == wanted.search))
+    state, order = entries.state, entries.stamp
+    if wanted.by is not None or wanted.search:  # Few may match, and then a scan is far quicker than walking an index.
+        state, order = (sa.func.coalesce(column, column) for column in (state, order))  # type: ignore[assignment]
+    if wanted.state:
+        conditions.append(state == wanted.state.value)
     rows = sa.select(*entries).where(*conditions, _between(entries.stamp, wanted.since, before))
-    found = [
-        ledger.to_deletion(work, row)
-        for row in work.execute(rows.order_by(entries.stamp.desc()).limit(paging.limit + 1))
-    ]
+    found = [ledger.to_deletion(work, row) for row in work.execute(rows.order_by(order.desc()).limit(paging.limit + 1))]
     if wanted.state in (None, State.RESTORABLE) and wanted.scope is None and wanted.by is None and not wanted.search:
         since = found[-1].stamp if len(found) > paging.limit else wanted.since
         found += _marked_by_others(work, table, since, before, paging.limit + 1)
