@@ -64,6 +64,7 @@ def test_the_guide_s_examples_and_later_migrations(library):
     assert not [table for table in library.db.snapshot() if "library" in table]
 
 
+@pytest.mark.engines("sqlite")
 def test_the_plain_command_line_applies_the_project_s_rules(library):
     fallback = "    editor = models.ForeignKey(Author, models.SET_DEFAULT, default=2, null=True)\n"
     library.write("library/models.py", MODELS + fallback)
@@ -136,6 +137,7 @@ Author.objects.update(deleted=now())
 """
 
 
+@pytest.mark.engines("postgresql")
 def test_the_steps_from_safedelete_keep_deleted_rows(library):
     library.write("library/models.py", MODELS.replace("from reprieve.django.models import SoftDeleteModel", THEIR_BASE))
     migrate(library)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import timezone
@@ -15,6 +15,8 @@ from django.db import connections, transaction
 
 from reprieve.config import Config
 from reprieve.django.destroying import witness
+from reprieve.django.fields import MARKER, marker_of
+from reprieve.django.links import project_models, table_of
 from reprieve.errors import Contention, NotInstalled, Unsupported
 from reprieve.graph import Link
 from reprieve.requests import InstallRequest
@@ -122,9 +124,21 @@ class DjangoBackend(SqlBackend):
         self.witness = partial(witness, alias)
 
     def install(self, request: InstallRequest) -> Installation:
+        if not request.tables and not request.suspend:
+            request = replace(request, move=(*request.move, *self.not_to_mark(project_models())))
         # Outside a transaction there is nothing of the caller's that DDL could commit.
         alone = connections[self.alias].get_autocommit()
         return super().install(replace(request, may_commit=request.may_commit or alone))
+
+    def not_to_mark(self, models: Iterable[Any]) -> tuple[str, ...]:
+        """Return the tables whose `deleted_at` is someone else's: the model would go on showing a marked row."""
+        stores = self.run(lambda work: work.schema.stores, installed=False)
+        theirs = (
+            table_of(model)
+            for model in models
+            if not marker_of(model) and any(field.column == MARKER for field in model._meta.local_fields)
+        )
+        return tuple(table for table in theirs if table in stores and not stores[table].marker)
 
     def run(self, verb: Callable[[Work], Result], *, write: bool = False, installed: bool = True) -> Result:
         wrapper = connections[self.alias]

@@ -31,7 +31,8 @@ def _announce(model: Any, alias: str, rows: list[dict[str, Any]]) -> None:
     for instance in _instances(model, alias, rows):
         arguments = {"instance": instance, "using": alias, "origin": None}
         pre_delete.send(model, **arguments)
-        transaction.on_commit(partial(post_delete.send, model, **arguments), using=alias, robust=True)
+        # Robust, which logs a failure: the rows are gone by then, and every other receiver still has to hear of it.
+        transaction.on_commit(partial(post_delete.send_robust, model, **arguments), using=alias)
 
 
 def _instances(model: Any, alias: str, rows: list[dict[str, Any]]) -> list[Any]:

@@ -108,9 +108,14 @@ def links_of(models: Iterable[Any], alias: str) -> list[Link]:
 
 
 def existing_tables(alias: str) -> set[str]:
-    """Return the tables that Django can see, and those in other schemas, which it takes on trust."""
-    elsewhere = {table for table in project_reach().models if "." in table}
-    return elsewhere.union(connections[alias].introspection.table_names())
+    """Return the tables that Django can see, and on PostgreSQL every table under its schema's name too."""
+    connection = connections[alias]
+    tables = set(connection.introspection.table_names())
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT schemaname || '.' || tablename FROM pg_tables")
+            tables.update(name for (name,) in cursor.fetchall())
+    return tables
 
 
 def _closure(starts: Iterable[str], edges: dict[str, set[str]]) -> frozenset[str]:

@@ -14,7 +14,7 @@ from django.dispatch import receiver
 from msgspec import structs
 
 from reprieve.config import Config
-from reprieve.django.fields import MARKER, marker_of
+from reprieve.django.fields import marker_of
 from reprieve.django.links import existing_tables, links_of, project_models, project_reach, reach_of, table_of
 from reprieve.django.trashes import NO_MODELS, forget_trashes, open_trash, project_config
 from reprieve.django.wrapping import around
@@ -79,20 +79,12 @@ def _install(sender: Any, using: str, apps: Any = project_apps, **_: Any) -> Non
     if not marking and not is_installed(connections[using]):
         return
     # The database may be behind the models. Only they know generic relations; only its own state knows older fields.
-    links = {link.identity: link for models in (here, project_models()) for link in links_of(models, using)}
-    backend: Any = open_trash(using, list(links.values()), _config_for(existing)).backend
+    links = [*links_of(here, using), *links_of(project_models(), using)]
+    backend: Any = open_trash(using, links, _config_for(existing)).backend
     connected = project_reach().connected | reach_of(migrated).connected
-    stores = backend.run(lambda work: work.schema.stores, installed=False)
-    tables = {table_of(model): model for model in here if table_of(model) in connected}
-    # Someone else's deleted_at is not ours to set: the model would go on showing the row.
-    move = [
-        table
-        for table, model in tables.items()
-        if table not in marking
-        and any(field.column == MARKER for field in model._meta.local_fields)
-        and not (table in stores and stores[table].marker)
-    ]
-    backend.install(InstallRequest(tuple(tables) or NO_MODELS, tuple(marking), tuple(move), may_commit=True))
+    tables = tuple(table_of(model) for model in here if table_of(model) in connected)
+    move = backend.not_to_mark(model for model in here if table_of(model) in connected)
+    backend.install(InstallRequest(tables or NO_MODELS, tuple(marking), move, may_commit=True))
 
 
 def _belongs(model: Any, alias: str) -> bool:

@@ -89,7 +89,9 @@ def _join_live_rows(original: Any, join: Any, compiler: Any, connection: Any) ->
 def _keep_rows_that_outlive_their_parent(original: Any, join: Any, *args: Any, **kwargs: Any) -> None:
     original(join, *args, **kwargs)
     if not join.nullable and join.table_name in MARKING_TABLES:
-        join.nullable = getattr(join.join_field.remote_field, "on_delete", None) is DO_NOTHING
+        field = join.join_field
+        unchecked = not getattr(field, "db_constraint", True)
+        join.nullable = unchecked and field.remote_field.on_delete is DO_NOTHING
 
 
 @around(QuerySet, "__and__", "__or__", "__xor__")

@@ -38,10 +38,10 @@ def open_trash(using: str, links: Sequence[Link] | None, config: Config | None =
     """Make a `Trash` that is not shared. With no `links`, it applies those that the last migrate recorded."""
     from reprieve.django.bridge import DjangoBackend  # A process that never deletes need not import SQLAlchemy.
 
-    # Sorted, so that the same links in another order do not look like a change to record.
-    backend = DjangoBackend(
-        using, config or project_config(), links and sorted(links, key=lambda link: repr(link.identity))
-    )
+    if links is not None:  # In one order and without repeats, or the same links would look like a change to record.
+        distinct = {repr(link.identity): link for link in links}
+        links = [distinct[identity] for identity in sorted(distinct)]
+    backend = DjangoBackend(using, config or project_config(), links)
     trash = Trash(backend.engine, config=backend.config)
     trash.backend = backend
     trash.after_delete(partial(_send, signals.deleted, "deletion", using))

@@ -13,9 +13,9 @@ class Browser(StaticLiveServerTestCase):
     host = "127.0.0.1"
 
     def look(self, page, name):
-        self.assertFalse(page.evaluate("document.documentElement.scrollWidth > innerWidth"), name)
         if folder := os.environ.get("SCREENSHOTS"):
             page.screenshot(path=f"{folder}/{name}.png")
+        self.assertFalse(page.evaluate("document.documentElement.scrollWidth > innerWidth"), name)
 
     def test_delete_undo_restore_and_erase(self):
         User.objects.create_superuser("ops", password="secret")

@@ -111,6 +111,11 @@ class Cascades(Shop):
         self.assertEqual((names(shop.Place.objects), names(shop.Restaurant.objects)), (["Umi"], ["Umi"]))
         self.assertRaises(reprieve.Unsupported, restaurant.delete, keep_parents=True)
 
+    def test_inheritance_from_two_parents(self):
+        shop.Supplier.objects.create()
+        for model in (shop.Supplier, shop.Place, shop.Account):
+            self.undone(model.objects.get(), {"shop.Supplier": 1, "shop.Place": 1, "shop.Account": 1})
+
     def test_a_parent_with_no_inheriting_row(self):
         self.undone(shop.Place.objects.create(), {"shop.Place": 1})
         self.assertEqual([finding for finding in get_trash().doctor() if finding.fault], [])
@@ -130,6 +135,7 @@ class Cascades(Shop):
         self.assertEqual(shop.City.objects.count(), 1)
 
     def test_a_deleted_at_of_another_owner_is_left_alone(self):
+        self.assertEqual(get_trash().graph().table("shop_legacy").way, "move")
         shop.Legacy.objects.create(author=self.author, deleted_at=timezone.now())
         self.undone(self.author, dict.fromkeys(["shop.Author", "shop.Book", "shop.Review", "shop.Legacy"], 1))
 

@@ -134,6 +134,14 @@ class Restaurant(Place):
     owner = models.ForeignKey(Author, models.CASCADE, null=True)
 
 
+class Account(models.Model):
+    number = models.AutoField(primary_key=True)
+
+
+class Supplier(Place, Account):
+    """It has two parents, one of them plain."""
+
+
 class Dish(SoftDeleteModel, Named):
     restaurant = models.ForeignKey(Restaurant, models.CASCADE)
 
