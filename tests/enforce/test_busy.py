@@ -15,7 +15,8 @@ OPTIONS = {"mark": ["users", "orders"], "catch_deletes": True}
 
 def wait_for(db, query):
     while not db.rows(
-        f"SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '{query}%'"
+        f"SELECT 1 FROM pg_stat_activity WHERE datname = current_database() "
+        f"AND wait_event_type = 'Lock' AND query LIKE '{query}%'"
     ):
         time.sleep(0.005)
 
@@ -51,7 +52,8 @@ def test_an_index_build_lets_writes_through_and_can_be_interrupted(shop, monkeyp
 @pytest.mark.engines("postgresql")
 def test_partitions_are_indexed_one_by_one(db):
     db.run(
-        "CREATE TABLE events (id int, day int, code text, PRIMARY KEY (id, day), UNIQUE (code, day)) PARTITION BY LIST (day)",
+        "CREATE TABLE events (id int, day int, code text, PRIMARY KEY (id, day), UNIQUE (code, day)) "
+        "PARTITION BY LIST (day)",
         *(f"CREATE TABLE events_{day} PARTITION OF events FOR VALUES IN ({day})" for day in (1, 2)),
         "INSERT INTO events VALUES (1, 1, 'a')",
     )

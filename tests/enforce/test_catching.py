@@ -230,7 +230,8 @@ def test_what_a_trigger_deletes_during_reprieves_work_is_caught(shop):
     shop.run(
         "CREATE TABLE search (id int)",
         "INSERT INTO search VALUES (1), (2)",
-        "CREATE FUNCTION unindex() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN DELETE FROM search WHERE id = OLD.id; RETURN NULL; END'",
+        "CREATE FUNCTION unindex() RETURNS trigger LANGUAGE plpgsql "
+        "AS 'BEGIN DELETE FROM search WHERE id = OLD.id; RETURN NULL; END'",
         "CREATE TRIGGER unindex AFTER DELETE ON users FOR EACH ROW EXECUTE FUNCTION unindex()",
     )
     trash = shop.trash(catch_deletes=True)
@@ -247,3 +248,22 @@ def test_read_committed_and_unchecked_sessions(shop):
         connection.exec_driver_sql("DELETE FROM users WHERE id = 1")
     shop.run("SET foreign_key_checks = 0", "DELETE FROM users", "SET foreign_key_checks = 1")
     assert [deletion.counts for deletion in trash.deletions()] == [{"users": 1}, {"users": 1, "orders": 2, "items": 3}]
+
+
+@pytest.mark.engines("sqlite")
+def test_the_work_grows_in_step_with_the_rows(db):
+    db.run(
+        "CREATE TABLE nodes (id int PRIMARY KEY, up int REFERENCES nodes ON DELETE SET NULL)",
+        "CREATE INDEX by_up ON nodes (up)",
+    )
+    db.trash(catch_deletes=True)
+
+    def steps(start, count):
+        ticks = []
+        db.run(f"INSERT INTO nodes VALUES {', '.join(f'({n}, {start})' for n in range(start, start + count))}")
+        with db.engine.begin() as connection:
+            connection.connection.driver_connection.set_progress_handler(lambda: ticks.append(1), 100)
+            connection.exec_driver_sql("DELETE FROM nodes")
+        return len(ticks)
+
+    assert steps(0, 100) * 12 > steps(100, 1_000)

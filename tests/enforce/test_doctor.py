@@ -25,7 +25,8 @@ def test_years_of_marking_by_hand_are_adopted(shop):
     shop.run(
         "ALTER TABLE users ADD COLUMN deleted_at {stamp}",
         f"UPDATE users SET deleted_at = {HAND} WHERE id = 1",
-        "CREATE TABLE tasks (id int PRIMARY KEY, owner int, FOREIGN KEY (owner) REFERENCES users (id) ON DELETE SET NULL)",
+        "CREATE TABLE tasks (id int PRIMARY KEY, owner int, "
+        "FOREIGN KEY (owner) REFERENCES users (id) ON DELETE SET NULL)",
         "INSERT INTO tasks VALUES (1, 1), (2, 2)",
     )
     trash, before = reprieve.Trash(shop.engine), shop.snapshot()
@@ -111,7 +112,8 @@ def test_unindexed_foreign_keys_are_indexed_for_good(shop):
 
 def test_columns_named_like_references_are_pointed_out_until_declared(shop):
     shop.run(
-        'CREATE TABLE likes (like_id int PRIMARY KEY, "buyerUserId" int, stripe_id int, about_id int, about_type varchar(9))'
+        'CREATE TABLE likes (like_id int PRIMARY KEY, "buyerUserId" int, stripe_id int, '
+        "about_id int, about_type varchar(9))"
     )
     problems = [finding.problem.split()[0] for finding in found(shop.trash(), "undeclared link")]
     assert problems == ["likes.buyerUserId", "likes.about_id"]
@@ -148,7 +150,8 @@ def test_a_mostly_deleted_table_is_told_to_move(shop, monkeypatch):
 
 def test_unique_constraints_that_do_not_do_what_they_seem(shop):
     shop.run(
-        "CREATE TABLE mail (email varchar(40), deleted_at {stamp}, UNIQUE (email, deleted_at), FOREIGN KEY (email) REFERENCES users (email))"
+        "CREATE TABLE mail (email varchar(40), deleted_at {stamp}, UNIQUE (email, deleted_at), "
+        "FOREIGN KEY (email) REFERENCES users (email))"
     )
     trash = shop.trash(mark=["users"])
     trash.delete("users", 1)

@@ -42,7 +42,8 @@ def test_code_that_marks_by_hand_goes_on_working(shop):
 def test_a_marked_parent_can_pass_a_new_key_down(db):
     db.run(
         "CREATE TABLE teams (slug varchar(20) PRIMARY KEY, deleted_at {stamp})",
-        "CREATE TABLE notes (id int PRIMARY KEY, slug varchar(20), FOREIGN KEY (slug) REFERENCES teams (slug) ON UPDATE CASCADE)",
+        "CREATE TABLE notes (id int PRIMARY KEY, slug varchar(20), "
+        "FOREIGN KEY (slug) REFERENCES teams (slug) ON UPDATE CASCADE)",
         "INSERT INTO teams VALUES ('a', NULL)",
         "INSERT INTO notes VALUES (1, 'a')",
     )
@@ -63,7 +64,8 @@ def test_links_without_foreign_keys_are_guarded_and_may_dangle(shop, mark):
 
 def test_an_unlinking_link_takes_no_new_reference_to_a_marked_row(shop):
     shop.run(
-        "CREATE TABLE tasks (id int PRIMARY KEY, owner int, FOREIGN KEY (owner) REFERENCES users (id) ON DELETE SET NULL)",
+        "CREATE TABLE tasks (id int PRIMARY KEY, owner int, "
+        "FOREIGN KEY (owner) REFERENCES users (id) ON DELETE SET NULL)",
         "INSERT INTO tasks VALUES (1, 1), (2, 2)",
     )
     shop.trash(mark=["users", "tasks"]).delete("users", 1)
@@ -75,7 +77,8 @@ def test_an_unlinking_link_takes_no_new_reference_to_a_marked_row(shop):
 def test_composite_keys_and_awkward_names_are_guarded(db):
     db.run(
         """CREATE TABLE "Or'der $$%" ("group" int, "p" varchar(9), PRIMARY KEY ("group", "p"))""",
-        """CREATE TABLE "n" ("found" int, "new" varchar(9), FOREIGN KEY ("found", "new") REFERENCES "Or'der $$%" ("group", "p"))""",
+        """CREATE TABLE "n" ("found" int, "new" varchar(9), """
+        """FOREIGN KEY ("found", "new") REFERENCES "Or'der $$%" ("group", "p"))""",
         """INSERT INTO "Or'der $$%" VALUES (1, 'a'), (1, 'b')""",
     )
     db.trash(mark=["Or'der $$%"]).delete("Or'der $$%", (1, "a"))

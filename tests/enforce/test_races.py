@@ -19,7 +19,8 @@ KEYS = {
 WRITES = ["INSERT INTO children (id, parent_id) VALUES (9, 1)", "UPDATE children SET parent_id = 1 WHERE id = 2"]
 WAITING = {
     "postgresql": "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'",
-    "mysql": "SELECT 1 FROM information_schema.innodb_trx JOIN information_schema.processlist ON id = trx_mysql_thread_id "
+    "mysql": "SELECT 1 FROM information_schema.innodb_trx JOIN information_schema.processlist "
+    "ON id = trx_mysql_thread_id "
     "WHERE db = DATABASE() AND trx_state = 'LOCK WAIT'",
 }
 

@@ -195,3 +195,25 @@ def test_a_role_that_policies_do_not_bind_is_refused(shop):
 def test_other_databases_say_that_they_have_none(shop):
     with pytest.raises(reprieve.Unsupported, match="PostgreSQL"):
         shop.trash(row_security=["app"])
+
+
+def test_a_policy_that_reads_the_parent_needs_that_parent_to_mark(shop, role, as_tenant):
+    add_tenants(shop, ["users"])
+    shop.run(
+        "ALTER TABLE orders ENABLE ROW LEVEL SECURITY",
+        "CREATE POLICY tenant ON orders USING (EXISTS (SELECT FROM users WHERE users.id = orders.user_id))",
+    )
+    owner, trash = shop.trash(row_security=[role]), reprieve.Trash(as_tenant(1).engine)
+    with pytest.raises(reprieve.PermissionDenied):
+        trash.delete("users", 1)
+    owner.install(mark=["users"])
+    assert trash.restore(trash.delete("users", 1).id).counts == {"users": 1, "orders": 2, "items": 3}
+
+
+def test_a_tenant_cannot_purge_past_a_hold_that_it_does_not_see(shop, role, as_tenant):
+    add_tenants(shop)
+    owner = shop.trash(row_security=[role])
+    deletion = owner.hold(owner.delete("users", [1, 2]).id)
+    with pytest.raises(reprieve.PermissionDenied):
+        reprieve.Trash(as_tenant(1).engine).purge(older_than="0s")
+    assert owner.restore(deletion.id).counts == deletion.counts

@@ -4,6 +4,7 @@ import sqlalchemy as sa
 import reprieve
 from reprieve.requests import InstallRequest
 from tests.enforce.conftest import refused, run_script
+from tests.support.database import Database
 
 
 def test_a_view_shows_live_rows_and_follows_new_columns(shop):
@@ -99,3 +100,47 @@ def test_a_migrations_transaction_can_suspend_and_install(shop):
         backend.install(InstallRequest(may_commit=True))
     assert trash.install().steps == ()
     assert trash.delete("users", 1).counts["items"] == 3
+
+
+def test_suspend_takes_a_config_that_is_ahead_of_the_schema(shop):
+    shop.trash(mark=["users"])
+    assert reprieve.Trash(shop.engine, config={"links": {"notes.user_id": "cascade"}}).suspend().steps
+
+
+@pytest.mark.parametrize(
+    ("migration", "rename"),
+    [
+        ("DROP TABLE items", {}),
+        ("ALTER TABLE users RENAME TO people", {"users": "people"}),
+        ("ALTER TABLE orders RENAME COLUMN user_id TO buyer", {"orders.user_id": "buyer"}),
+    ],
+    ids=["drop", "table", "column"],
+)
+def test_install_repairs_what_a_migration_without_suspend_broke(shop, migration, rename):
+    trash = shop.trash(mark=["users"], catch_deletes=True)
+    shop.run(migration)
+    trash.install(rename=rename)
+    before = shop.snapshot()
+    shop.run(f"DELETE FROM {rename.get('users', 'users')}")
+    trash.restore(trash.deletions()[0].id)
+    assert shop.snapshot() == before
+    shop.run("INSERT INTO orders VALUES (9, 1)")
+    assert trash.install().steps == ()
+
+
+@pytest.mark.engines("mysql")
+def test_a_writer_needs_no_rights_beyond_its_table_and_gains_none_by_a_view(shop):
+    trash, name = shop.trash(mark=["users"], catch_deletes=True), shop.engine.url.database
+    trash.delete("users", 1)
+    grants = (f"GRANT SELECT, INSERT, DELETE ON {table} TO {name}" for table in ("orders", "active_users"))
+    shop.run(f"CREATE USER {name} IDENTIFIED BY 'pw'", *grants)
+    app = Database("mysql", shop.engine.url.set(username=name, password="pw"))
+    try:
+        refused(app, "INSERT INTO orders VALUES (9, 1)")
+        app.run("DELETE FROM orders")
+        with pytest.raises(sa.exc.DBAPIError, match=r"rights|denied"):
+            app.rows("SELECT * FROM active_users")
+    finally:
+        app.engine.dispose()
+        shop.run(f"DROP USER {name}")
+    assert trash.deletions()[0].by.startswith(name)

@@ -11,7 +11,8 @@ HAND = "'2020-01-01 00:00:00'"
 @pytest.mark.parametrize("catch_deletes", [False, True])
 def test_marked_rows_move_out_and_stay_restorable(shop, catch_deletes):
     shop.run(
-        "CREATE TABLE tasks (id int PRIMARY KEY, owner int, FOREIGN KEY (owner) REFERENCES users (id) ON DELETE SET NULL)",
+        "CREATE TABLE tasks (id int PRIMARY KEY, owner int, "
+        "FOREIGN KEY (owner) REFERENCES users (id) ON DELETE SET NULL)",
         "INSERT INTO tasks VALUES (1, 1)",
     )
     trash, before = shop.trash(mark=["users", "orders"], catch_deletes=catch_deletes), shop.snapshot()

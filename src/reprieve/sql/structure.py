@@ -9,7 +9,7 @@ from enum import Enum, auto
 from functools import cached_property
 
 PREFIX = "reprieve_"
-"""Begins the name of every column, index and trigger that reprieve makes, and of its tables where they have no schema."""
+"""Begins the name of reprieve's columns, indexes and triggers, and of its tables if they have no schema."""
 NARROWED = "reprieve: live rows only"
 """The comment that tells a narrowed unique index from one that the application made partial itself."""
 REVEALING = "reprieve, reprieve"

@@ -178,11 +178,11 @@ class Nets(ABC, Generic[Speech]):
         return reference.recorded and (action(reference) == "SET NULL" or len(reference.link.columns) == 1)
 
     def superseded(self, reference: Reference, row: str, moved: bool) -> str:
-        """Select the records `r` of an earlier unlinking of the same reference."""
+        """Select the records `r` of an earlier unlinking of the same reference. `+ 0` has them found by key."""
         child = reference.child
         numbers = sorted(number for number, columns in child.unlinkable.items() if columns == reference.link.columns)
         place = f"r.{MOVE} = {row}.{MOVE}" if moved else f"r.{MOVE} IS NULL"
-        return f"{self.say.same_key(child, 'r', row)} AND {place} AND r.{LINK} IN ({', '.join(map(str, numbers))})"
+        return f"{self.say.same_key(child, 'r', row)} AND {place} AND r.{LINK} + 0 IN ({', '.join(map(str, numbers))})"
 
     def overwrote(self, reference: Reference) -> str:
         """Tell whether an update looks like a foreign key's doing, as far as the row alone can."""

@@ -76,7 +76,7 @@ class Phrases:
         return f"{left} {self.dialect.is_distinct} {right}"
 
     def equal(self, sought: str, column: Column, value: str, source: Column, parent: Column) -> str:
-        """Compare the `sought` column with a `value` from a `source` column, so that its index serves and none fails."""
+        """Compare the `sought` column with a `value` from a `source` column, by index and without ever failing."""
         return f"{sought} = {value}"
 
     def applies(self, reference: Reference, row: str) -> str | None:

@@ -122,7 +122,10 @@ def mostly_deleted(survey: Survey) -> Iterator[Diagnosis]:
         deleted = _count(survey, store, "1 = 1", live=False)
         if deleted < FEWEST_WORTH_MOVING or (live := _count_live_up_to(survey, store, deleted)) is None:
             continue
-        problem = f"{deleted / (deleted + live):.0%} of its {deleted + live:,} rows are deleted, and queries wade through them."
+        problem = (
+            f"{deleted / (deleted + live):.0%} of its {deleted + live:,} rows are deleted, "
+            f"and queries wade through them."
+        )
         remedy = f"Take them out with `reprieve install --move {store.name}`. They stay restorable."
         yield Diagnosis(Finding("mostly deleted", store.name, problem, remedy, fault=False))
         assert store.record

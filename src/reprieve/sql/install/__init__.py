@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
+from reprieve.config import Config
 from reprieve.requests import InstallRequest
 from reprieve.results import Installation
 from reprieve.sql.dialects.enforcer import Enforcer, Plan
@@ -20,14 +23,23 @@ if TYPE_CHECKING:
 
 
 def install(backend: SqlBackend, request: InstallRequest) -> Installation:
-    def plan(enforcer: Enforcer) -> Plan:
-        return plan_suspension(enforcer, request.tables) if request.suspend else plan_install(Target(enforcer, request))
-
-    return change_structure(backend, plan, request.dry_run, request.may_commit)
+    if request.suspend:
+        plan = partial(plan_suspension, typed=request.tables)
+        return change_structure(_unconfigured(backend), plan, request.dry_run, request.may_commit)
+    return change_structure(
+        backend, lambda enforcer: plan_install(Target(enforcer, request)), request.dry_run, request.may_commit
+    )
 
 
 def uninstall(backend: SqlBackend, dry_run: bool, may_commit: bool = False) -> Installation:
-    return change_structure(backend, plan_removal, dry_run, may_commit)
+    return change_structure(_unconfigured(backend), plan_removal, dry_run, may_commit)
+
+
+def _unconfigured(backend: SqlBackend) -> SqlBackend:
+    """Taking things down needs no config, and the config may be for the schema that a migration is about to make."""
+    plain = copy.copy(backend)
+    plain.config = Config()
+    return plain
 
 
 def change_structure(

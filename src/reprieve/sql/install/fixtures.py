@@ -74,7 +74,7 @@ class Fixtures:
                 tables[fixture.table][0].append(fixture)
         unused, shared = tables.pop(None, ([], []))
         if shared:
-            yield Step("Create what the triggers and policies use", tuple(_statements(shared)))
+            yield Step("Create the functions that triggers and policies call", tuple(_statements(shared)))
         for table, (old, new) in tables.items():
             shape = self.target.structure.tables.get(table or "")
             purposes = dict.fromkeys(fixture.purpose for fixture in new)
@@ -85,7 +85,7 @@ class Fixtures:
             )
             if statements := self.target.enforcer.swap(shape, _statements(old), _statements(new)):
                 yield Step(description, tuple(statements))
-        yield from dropping("Drop what outdated triggers and policies used", unused)
+        yield from dropping("Drop outdated functions", unused)
 
 
 def dropping(description: str, fixtures: Iterable[Fixture]) -> Iterator[Step]:
@@ -101,7 +101,7 @@ def drop_by_table(fixtures: Iterable[Fixture]) -> Iterator[Step]:
     shared = tables.pop(None, [])
     for table, found in tables.items():
         yield from dropping(f"Drop reprieve's triggers and views on {table}", found)
-    yield from dropping("Drop what the triggers used", shared)
+    yield from dropping("Drop reprieve's functions", shared)
 
 
 def _statements(fixtures: Iterable[Fixture]) -> list[str]:

@@ -49,7 +49,8 @@ def _rename_table(work: Work, catalog: Catalog, structure: Structure, old: str, 
     statements += [
         f"UPDATE {ledger} SET root_table = {dialect.literal(new)} WHERE root_table = {dialect.literal(old)}",
         *(
-            f"UPDATE {ledger} SET {column} = REPLACE({column}, {was}, {now}) WHERE {column} <> REPLACE({column}, {was}, {now})"
+            f"UPDATE {ledger} SET {column} = REPLACE({column}, {was}, {now}) "
+            f"WHERE {column} <> REPLACE({column}, {was}, {now})"
             for column in ("counts", "unlinked")
         ),
     ]

@@ -103,7 +103,8 @@ class Target:
             or not (column.microseconds or column.kind in (Kind.TIMESTAMP, Kind.DATE))
         ):
             raise UsageError(
-                f"{shape.name}.{name} is {column.type}{'' if column.nullable else ' NOT NULL'}, and marking needs a nullable "
+                f"{shape.name}.{name} is {column.type}{'' if column.nullable else ' NOT NULL'}, "
+                f"and marking needs a nullable "
                 f"timestamp. Convert the column, or leave it to your own code with --move {shape.name}."
             )
         shape.columns[column.name] = column if column.microseconds else dialect.new_marker(column.name, column)

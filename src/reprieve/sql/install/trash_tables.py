@@ -70,7 +70,8 @@ def _settle_dropped(target: Target, store: Store, trash: Shape | None) -> list[s
     if added and (unexplained := [name for name in kept if name not in record.retired]):
         old = f"{store.name}.{unexplained[0]}"
         raise SchemaChanged(
-            f"{store.name} has lost {', '.join(unexplained)} and gained {', '.join(added)}, and its trash holds values. "
+            f"{store.name} has lost {', '.join(unexplained)} and gained {', '.join(added)}, "
+            f"and its trash holds values. "
             f"If that was a renaming, install with --rename {old}={added[0]}; if they can go, with --drop-column {old}."
         )
     record.retired = sorted(kept)

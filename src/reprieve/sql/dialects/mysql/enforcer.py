@@ -10,7 +10,7 @@ from functools import cached_property
 import sqlalchemy as sa
 
 from reprieve.errors import Contention, Unsupported
-from reprieve.sql.dialects.enforcer import VIEW_ALIAS, Enforcer, Fixture, Inventory, Naming, Plan
+from reprieve.sql.dialects.enforcer import VIEW_ALIAS, Enforcer, Fixture, Inventory, Naming, Plan, versioned
 from reprieve.sql.dialects.mysql.nets import MySQLNets
 from reprieve.sql.dialects.mysql.reflection import LIVE_FLAG, LIVE_FLAG_DEFINITION
 from reprieve.sql.dialects.mysql.triggers import MySQLPhrases
@@ -81,11 +81,17 @@ class MySQLEnforcer(Enforcer):
         return [f"CREATE OR REPLACE SQL SECURITY INVOKER VIEW {self.dialect.qualified(view)} AS {select}"]
 
     def swap(self, shape: Shape | None, drop: Sequence[str], create: Sequence[str]) -> list[str]:
-        views = [sql for sql in (*drop, *create) if not sql.startswith(("DROP TRIGGER", "CREATE TRIGGER"))]
-        old, new = ([sql for sql in statements if sql not in views] for statements in (drop, create))
-        if shape and new and len(old + new) > 1:
-            return [f"LOCK TABLES {self.dialect.qualified(shape)} WRITE", *old, *new, "UNLOCK TABLES", *views]
-        return [*old, *new, *views]
+        """Two guards at once do no harm. Two nets would catch each row twice, so DELETE is refused between them."""
+        views = [sql for sql in drop if sql.startswith("DROP VIEW")]
+        triggers = [sql for sql in drop if sql not in views]
+        statements = [*views, *create, *triggers]
+        if not shape or not all(any(f"`{PREFIX}catch_" in sql for sql in side) for side in (triggers, create)):
+            return statements
+        name = versioned("pause", shape.name, drop)
+        pause = self.dialect.qualified(Shape(name, shape.schema, name))
+        refusal = self.phrases.fail("reprieve install is under way, or was interrupted. Try again after it")
+        trigger = f"CREATE TRIGGER {pause} BEFORE DELETE ON {self.dialect.qualified(shape)} FOR EACH ROW {refusal[:-1]}"
+        return [trigger, *statements, f"DROP TRIGGER {pause}"]
 
     # Indexes
 
@@ -156,7 +162,7 @@ class MySQLEnforcer(Enforcer):
             self.run([*final.statements, "COMMIT"])
         finally:
             with suppress(sa.exc.SQLAlchemyError):
-                self.run(["ROLLBACK", "UNLOCK TABLES", after, f"DO RELEASE_LOCK({_LOCK})"])
+                self.run(["ROLLBACK", after, f"DO RELEASE_LOCK({_LOCK})"])
         return final
 
 

@@ -12,6 +12,7 @@ from __future__ import annotations
 import json
 import zlib
 from collections.abc import Iterator, Sequence
+from itertools import filterfalse
 from textwrap import indent
 
 from reprieve.graph import components
@@ -71,10 +72,12 @@ class MySQLNets(Nets[MySQLPhrases]):
         if pins := [_pin_variable(reference) for store in self.reached for reference in self.parents(store)]:
             yield f"DECLARE {', '.join(pins)} datetime(6);"
         yield from self._begin(root)
-        for store in self.reached:
+        for store in filterfalse(self._is_leaf, self.reached):
             yield f"SELECT coalesce(max({_ID}), 0) INTO {self._done(store)} FROM {say.trash(store)};"
         yield f"{self.insert(say.trash(root), self.copied(root, 'OLD'))};"
         for group in groups:
+            if self._is_leaf(group[0]):
+                continue
             loops = map(self._work_through, group)
             yield (
                 _block("REPEAT", f"SET {_BUSY} = 0;", *loops, end=f"UNTIL {_BUSY} = 0 END REPEAT;")
@@ -88,6 +91,10 @@ class MySQLNets(Nets[MySQLPhrases]):
         yield f"{self.amend_entry(self.rooted(self.described(root, 'OLD')), is_root)};"
         if root.marker:
             yield f"{self.drop_empty_entry()};"
+
+    def _is_leaf(self, store: Store) -> bool:
+        """Tell whether nothing is left to do for a table's rows once the cascade to them has been copied."""
+        return store is not self.root and not (self.children(store) or store.unlinkable or self.parents(store)[1:])
 
     def _done(self, store: Store) -> str:
         """Name the variable that holds the id of the last trash row of `store` that has been worked on."""
@@ -124,7 +131,8 @@ class MySQLNets(Nets[MySQLPhrases]):
             shape = store.shape
             total = sum(zlib.crc32(f"{column.name} {column.type}".encode()) for column in shape.columns.values())
             yield (
-                f"SELECT sum(crc32(concat(column_name, ' ', column_type))) INTO {_FOUND} FROM information_schema.columns "
+                f"SELECT sum(crc32(concat(column_name, ' ', column_type))) INTO {_FOUND} "
+                f"FROM information_schema.columns "
                 f"WHERE table_schema = {self._database(store)} AND table_name = {literal(shape.table)} "
                 f"AND column_name <> '{LIVE_FLAG}';"
             )
@@ -162,7 +170,10 @@ class MySQLNets(Nets[MySQLPhrases]):
             reference: f"coalesce(o.{reference.pin}, {self.pin(reference, 'o')})" for reference in self.parents(store)
         }
         values = [f"{self._live(store)} + (o.{STAMP_COLUMN} = {self.stamp})", *pins.values()]
-        yield f"SELECT {', '.join(values)} INTO {', '.join([self._live(store), *map(_pin_variable, pins)])} FROM {trash} WHERE {row};"
+        yield (
+            f"SELECT {', '.join(values)} INTO {', '.join([self._live(store), *map(_pin_variable, pins)])} "
+            f"FROM {trash} WHERE {row};"
+        )
         if pins:
             assigned = self.assignments({reference.pin: _pin_variable(reference) for reference in pins})
             yield when(
@@ -203,10 +214,11 @@ class MySQLNets(Nets[MySQLPhrases]):
         if action(reference) == "CASCADE":
             values = {**self.copied(child, "t"), reference.pin: self.stamp}
             rest = f"FROM {sources} WHERE {all_of(condition, *self._not_yet_copied(reference))}"
-            return [
-                *self._hold(child, sources, condition),
-                f"{self.insert(say.trash(child), values, rest)}{say.share};",
-            ]
+            copy, live = f"{self.insert(say.trash(child), values, rest)}{say.share};", self._live(child)
+            if not self._is_leaf(child):
+                return [*self._hold(child, sources, condition), copy]
+            rows = f"FROM {sources} WHERE {all_of(condition, say.live(child, 't'))}"
+            return [copy, f"SELECT {live} + count(*) INTO {live} {rows}{say.share};"]
         if is_overwritten(reference) and self.can_record(reference):
             return self._record(reference, sources, condition, moved=False)
         if is_overwritten(reference):

@@ -36,8 +36,9 @@ WHERE constraint_schema <> unique_constraint_schema"""
 # Each query names one database with `=`, which spares MariaDB from opening the tables of all the others.
 _TABLES = """SELECT table_name, engine FROM information_schema.tables
 WHERE table_schema = {schema} AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') ORDER BY table_name"""
-_COLUMNS = """SELECT table_name, column_name, column_type, data_type, is_nullable, collation_name, column_default, extra,
-datetime_precision, column_comment FROM information_schema.columns WHERE table_schema = {schema} ORDER BY ordinal_position"""
+_COLUMNS = """SELECT table_name, column_name, column_type, data_type, is_nullable, collation_name, column_default,
+extra, datetime_precision, column_comment FROM information_schema.columns
+WHERE table_schema = {schema} ORDER BY ordinal_position"""
 _INDEXES = """SELECT table_name, index_name, non_unique, column_name, sub_part FROM information_schema.statistics
 WHERE table_schema = {schema} ORDER BY BINARY table_name, index_name, seq_in_index"""
 _ACTIONS = """SELECT table_name, constraint_name, delete_rule FROM information_schema.referential_constraints
@@ -51,7 +52,8 @@ _FINGERPRINTS = """SELECT table_schema, table_name, concat_ws(' ', column_name, 
 FROM information_schema.columns WHERE table_schema = {schema} AND table_name {tables}
 UNION ALL SELECT event_object_schema, event_object_table, trigger_name
 FROM information_schema.triggers WHERE event_object_schema = {schema} AND event_object_table {tables}
-UNION ALL SELECT unique_constraint_schema, referenced_table_name, concat_ws(' ', table_name, constraint_name, delete_rule)
+UNION ALL SELECT unique_constraint_schema, referenced_table_name,
+concat_ws(' ', table_name, constraint_name, delete_rule)
 FROM information_schema.referential_constraints WHERE constraint_schema = {schema}"""
 
 

@@ -85,7 +85,10 @@ class Guards(PostgreSQLPhrases):
             for own, theirs in pairs(reference)
         )
         lock = "" if has_locked_parent(reference) else self.share
-        live = f"SELECT {self.live(reference.parent, 'p') or 'true'} FROM {self.home(reference.parent)} p WHERE {all_of(*found)}{lock}"
+        live = (
+            f"SELECT {self.live(reference.parent, 'p') or 'true'} "
+            f"FROM {self.home(reference.parent)} p WHERE {all_of(*found)}{lock}"
+        )
         return all_of(self.live(reference.child, "n"), self.refers(reference, "n"), f"({live}) IS NOT TRUE")
 
     def _check_row(self, reference: Reference) -> str:
@@ -108,7 +111,8 @@ class Guards(PostgreSQLPhrases):
         doubt = (
             f"(SELECT bool_or(marked) FROM ({parents}) p (marked))"
             if locked
-            else f"(SELECT count(*) FILTER (WHERE NOT marked) FROM ({parents}{self.share}) p (marked)) < (SELECT count(DISTINCT {columns}) {new})"
+            else f"(SELECT count(*) FILTER (WHERE NOT marked) FROM ({parents}{self.share}) p (marked)) "
+            f"< (SELECT count(DISTINCT {columns}) {new})"
         )
         return when(f"(CASE WHEN EXISTS (SELECT FROM {_NEW} OFFSET {MANY}) THEN true ELSE {doubt} END)", check)
 
@@ -122,7 +126,8 @@ class Guards(PostgreSQLPhrases):
             values = ", ".join(f"{self.column(row, name)}::text" for name in reference.link.columns)
             unlocked = f"{self.parent_marked(reference, row, self.share)} IS DISTINCT FROM 0"
             checks += [
-                f"INSERT INTO {OWN_SCHEMA}.{AWAITED} SELECT {reference.number}, ARRAY[{values}] {rows} WHERE {unlocked};",
+                f"INSERT INTO {OWN_SCHEMA}.{AWAITED} SELECT {reference.number}, ARRAY[{values}] "
+                f"{rows} WHERE {unlocked};",
                 f"DELETE FROM {OWN_SCHEMA}.{AWAITED};",
             ]
         return when(f"({suspects}) > 0", *checks)

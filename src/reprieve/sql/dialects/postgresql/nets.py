@@ -63,12 +63,15 @@ class PostgreSQLNets(Nets[PostgreSQLPhrases]):
     def _begin(self) -> Fixture:
         """Start a deletion before an outermost DELETE, and end one after a TRUNCATE."""
         fresh = "TG_OP = 'TRUNCATE' OR pg_trigger_depth() = 1"
-        state = f"CASE WHEN TG_OP = 'DELETE' AND NOT coalesce({WRITING}, false) THEN {_state('TG_ARGV[1]')}::text ELSE '' END"
+        state = (
+            f"CASE WHEN TG_OP = 'DELETE' AND NOT coalesce({WRITING}, false) "
+            f"THEN {_state('TG_ARGV[1]')}::text ELSE '' END"
+        )
         return self.say.function("begin", [when(fresh, f"PERFORM set_config(TG_ARGV[0], {state}, true);")], NET)
 
     @cached_property
     def _stamp_of(self) -> Fixture:
-        """Return the stamp of the deletion under way, claiming one in the ledger on the first call."""
+        """Return the stamp of the deletion under way, and if it is to be `listed`, see that it has an entry."""
         entry = self.insert(self.ledger, self.entry("state ->> 'root'", f"'{CAUGHT} ' || verb"))
         body = f"""DECLARE state jsonb := nullif(current_setting(setting, true), '')::jsonb; {_STAMP} timestamptz;
 BEGIN
@@ -79,23 +82,30 @@ BEGIN
     WHILE {_STAMP} IS NULL LOOP
         {_STAMP} := clock_timestamp();
         {entry} ON CONFLICT (stamp) DO NOTHING;
-        IF FOUND THEN
-            PERFORM set_config(setting, (state || jsonb_build_object('stamp', {_STAMP}))::text, true);
-            RETURN {_STAMP};
+        IF NOT FOUND THEN
+            {_STAMP} := NULL;
+        ELSIF NOT listed THEN
+            {self.drop_empty_entry()};
         END IF;
-        {_STAMP} := NULL;
     END LOOP;
-    {entry} WHERE NOT EXISTS (SELECT FROM {self.ledger} WHERE stamp = {_STAMP});
+    PERFORM set_config(setting, (state || jsonb_build_object('stamp', {_STAMP}))::text, true);
+    IF listed THEN
+        {entry} WHERE NOT EXISTS (SELECT FROM {self.ledger} WHERE stamp = {_STAMP});
+    END IF;
     RETURN {_STAMP};
 END"""
-        head = f"CREATE FUNCTION {NAME}(setting text, root text, verb text) RETURNS timestamptz LANGUAGE plpgsql"
+        head = (
+            f"CREATE FUNCTION {NAME}(setting text, root text, verb text, listed boolean) "
+            f"RETURNS timestamptz LANGUAGE plpgsql"
+        )
         return self.say.routine("stamp", [f"{head} AS {dollar_quoted(body)}"], NET)
 
     def _setting(self, store: Store) -> str:
         return f"'reprieve.caught_{self.families[store]}'"
 
-    def _claim(self, setting: str, store: Store, verb: str) -> str:
-        return f"{_STAMP} := {self.say.called(self._stamp_of.name)}({setting}, {self.dialect.literal(store.name)}, '{verb}');"
+    def _claim(self, setting: str, store: Store, verb: str, listed: str = f"{PREFIX}rows > 0") -> str:
+        arguments = f"{setting}, {self.dialect.literal(store.name)}, '{verb}', {listed}"
+        return f"{_STAMP} := {self.say.called(self._stamp_of.name)}({arguments});"
 
     # One table's triggers
 
@@ -105,11 +115,10 @@ END"""
         body = [
             when(f"{_OURS} OR NOT EXISTS (SELECT FROM {_GONE})", "RETURN NULL;"),
             self._check(store),
+            f"SELECT count(*) INTO {PREFIX}rows FROM {_GONE} o WHERE {say.live(store, 'o') or 'true'};",
             self._claim(self._setting(store), store, "DELETE"),
             *(f"{sql};" for sql in self._statements(store)),
-            f"SELECT count(*) INTO {PREFIX}rows FROM {_GONE} o WHERE {say.live(store, 'o') or 'true'};",
-            when(f"{PREFIX}rows > 0", *(f"{sql};" for sql in self._tally(store, f"{PREFIX}rows")), "RETURN NULL;"),
-            f"{self.drop_empty_entry()};",
+            when(f"{PREFIX}rows > 0", *(f"{sql};" for sql in self._tally(store, f"{PREFIX}rows"))),
         ]
         catch = say.function(f"catch_{storage}", body, NET, declare=_VARIABLES, settings=BY_INDEX, private=True)
         # Rows that a policy hides from the function's owner would be lost, so that has to be an error.
@@ -154,11 +163,10 @@ END"""
             f"FOR {PREFIX}leaf IN {leaves} LOOP",
             f"{run(f'SELECT count(*) FROM (SELECT FROM {_GONE} LIMIT 1) o', f' INTO {PREFIX}rows')}",
             f"CONTINUE WHEN {PREFIX}rows = 0;",
+            run(count, f" INTO {PREFIX}rows"),
             self._claim(_TRUNCATION, store, "TRUNCATE"),
             *map(run, statements),
-            run(count, f" INTO {PREFIX}rows"),
             when(f"{PREFIX}rows > 0", *map(run, tally)),
-            f"{self.drop_empty_entry()};",
             "END LOOP;",
         ]
 
@@ -169,7 +177,10 @@ END"""
 
     def _amend(self, amendment: Amendment) -> Iterator[str]:
         # A lateral lookup for each deleted row is the one plan that suits a DELETE of any size.
-        rows = f"FROM {_GONE} o, LATERAL (SELECT t.ctid AS {PREFIX}place, t.* FROM {amendment.table} t WHERE {amendment.condition} OFFSET 0) t"
+        rows = (
+            f"FROM {_GONE} o, LATERAL (SELECT t.ctid AS {PREFIX}place, t.* FROM {amendment.table} t "
+            f"WHERE {amendment.condition} OFFSET 0) t"
+        )
         if reference := amendment.unlinks:
             records = self.say.unlinks(reference.child)
             earlier = f"SELECT r.ctid FROM {records} r WHERE {self.superseded(reference, 't', True)} OFFSET 0"
@@ -181,7 +192,8 @@ END"""
     def _tally(self, store: Store, count: str) -> list[str]:
         rows = f"FROM {_GONE} o WHERE {self.say.live(store, 'o') or 'true'}"
         described = {
-            name: f"(SELECT CASE WHEN count({value}) = count(*) AND count(DISTINCT {value}) = 1 THEN min({value}) END {rows})"
+            name: f"(SELECT CASE WHEN count({value}) = count(*) AND count(DISTINCT {value}) = 1 "
+            f"THEN min({value}) END {rows})"
             if name == "scope"
             else f"(SELECT {value} {rows} LIMIT 1)"
             for name, value in self.described(store, "o").items()
@@ -204,7 +216,8 @@ END"""
         changed = f"""EXISTS (
     SELECT FROM pg_attribute a WHERE a.attrelid = {table} AND a.attnum > 0 AND NOT a.attisdropped AND (
         a.attname <> ALL ({columns})
-        OR (SELECT (b.atttypid, b.atttypmod) <> (a.atttypid, a.atttypmod) FROM pg_attribute b WHERE b.attrelid = {trash} AND b.attname = a.attname)
+        OR (SELECT (b.atttypid, b.atttypmod) <> (a.atttypid, a.atttypmod)
+            FROM pg_attribute b WHERE b.attrelid = {trash} AND b.attname = a.attname)
            AND (SELECT typtype FROM pg_type WHERE oid = a.atttypid) <> 'd')
 ) OR EXISTS (
     SELECT FROM pg_trigger t WHERE t.tgrelid = {table} AND t.tgconstraint <> 0 AND t.tgtype & 8 <> 0 AND (
@@ -245,10 +258,9 @@ END"""
         present = f"EXISTS (SELECT FROM {say.home(child)} c WHERE {say.same_key(child, 'c', 'OLD')})"
         record = self.record(reference, "OLD", f"CASE WHEN NOT {present} THEN {_STAMP} END", "NEW")
         return [
-            self._claim(self._setting(reference.parent), reference.parent, "DELETE"),
+            self._claim(self._setting(reference.parent), reference.parent, "DELETE", listed="false"),
             f"DELETE FROM {say.unlinks(child)} r WHERE {self.superseded(reference, 'OLD', False)};",
             f"{self.insert(say.unlinks(child), record)};",
-            f"{self.drop_empty_entry()};",
         ]
 
     def _new_partitions(self, store: Store) -> Iterator[Fixture]:

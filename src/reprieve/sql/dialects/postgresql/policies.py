@@ -42,7 +42,8 @@ BEGIN
     IF (has_table_privilege(entry.oid, $4) AND has_schema_privilege(entry.relnamespace, 'USAGE')) IS NOT TRUE THEN
         RETURN false;
     END IF;
-    IF $3 <> (SELECT encode(sha256(convert_to(concat(entry.relrowsecurity, string_agg({_SUMMARY}, '' ORDER BY polname)), 'UTF8')), 'hex')
+    IF $3 <> (SELECT encode(sha256(convert_to(
+                  concat(entry.relrowsecurity, string_agg({_SUMMARY}, '' ORDER BY polname)), 'UTF8')), 'hex')
               FROM pg_policy WHERE polrelid = entry.oid AND {THEIRS}) THEN
         RAISE insufficient_privilege USING MESSAGE = format('Run reprieve install: the row security of %s changed', $2);
     END IF;
@@ -142,7 +143,8 @@ class Policies:
             if store.marker:
                 stamp = render(self.enforcer.work, self.dialect.to_marker(sa.literal_column("$1"), store.marker))
                 counts.append(
-                    f"(SELECT count(*) FROM {self.say.home(store)} t WHERE {self.say.column('t', store.marker.name)} = {stamp})"
+                    f"(SELECT count(*) FROM {self.say.home(store)} t "
+                    f"WHERE {self.say.column('t', store.marker.name)} = {stamp})"
                 )
             checks = [
                 when(
@@ -158,7 +160,8 @@ class Policies:
             cases.append("\n".join([f"WHEN {self.dialect.literal(store.name)} THEN", *checks]))
         tables = "SELECT key, value FROM jsonb_each_text(jsonb_build_object($2, 0) || $3::jsonb)"
         body = [
-            f"DECLARE {PREFIX}table text; {PREFIX}rows bigint;\nBEGIN\nFOR {PREFIX}table, {PREFIX}rows IN {tables} LOOP",
+            f"DECLARE {PREFIX}table text; {PREFIX}rows bigint;\nBEGIN\n"
+            f"FOR {PREFIX}table, {PREFIX}rows IN {tables} LOOP",
             *([f"CASE {PREFIX}table", *cases, "ELSE RETURN false;\nEND CASE;"] if cases else ["RETURN false;"]),
             "END LOOP;\nRETURN true;\nEND",
         ]
@@ -181,7 +184,8 @@ class Policies:
         shape, purpose = store.shape, f"policy that hides deleted rows from {', '.join(self.roles)}"
         if not shape.secured and self._theirs(store):
             raise Unsupported(
-                f"{store.name} has row policies that are switched off, and hiding its deleted rows would switch them on. "
+                f"{store.name} has row policies that are switched off, and hiding its deleted rows would "
+                f"switch them on. "
                 "Drop them, or enable row level security on it yourself."
             )
         if self._is_open(store):  # It steps aside by itself if the application adds a policy, so as not to widen that.
@@ -242,7 +246,7 @@ class Policies:
         )
 
     def _private_ledger(self) -> Iterator[Fixture]:
-        """A restore empties an entry before it closes it, so an entry stays in sight of the transaction that touched it."""
+        """A restore empties an entry before it closes it, so a transaction keeps sight of those it has touched."""
         ledger, touched = self.dialect.own("deletions"), f"{SEEN_BY} = (SELECT {TRANSACTION})"
         for command in ("SELECT", "INSERT", "UPDATE", "DELETE"):
             privilege = _READ if command == "SELECT" else _WRITE

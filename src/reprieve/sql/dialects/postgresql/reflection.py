@@ -30,9 +30,11 @@ _COLUMNS = f"""
 SELECT a.attrelid::bigint, a.attname::text, format_type(b.oid, m.typmod), format_type(b.oid, -1), b.typname::text,
        b.typcategory::text, m.typmod, NOT (a.attnotnull OR t.typnotnull),
        CASE WHEN a.attcollation <> b.typcollation THEN a.attcollation::regcollation::text END,
-       CASE WHEN a.attidentity <> '' THEN format('nextval(%L)', pg_get_serial_sequence(a.attrelid::regclass::text, a.attname))
+       CASE WHEN a.attidentity <> '' THEN
+                format('nextval(%L)', pg_get_serial_sequence(a.attrelid::regclass::text, a.attname))
             WHEN a.atthasdef AND a.attgenerated = '' THEN
-                (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum) END,
+                (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef
+                 WHERE adrelid = a.attrelid AND adnum = a.attnum) END,
        a.attgenerated <> '', a.attidentity = 'a',
        CASE WHEN b.typnamespace <> 'pg_catalog'::regnamespace THEN
            (SELECT format('OPERATOR(%s.=)', min(oprnamespace)::regnamespace) FROM pg_operator
@@ -60,7 +62,8 @@ ORDER BY x.relname"""
 
 
 def _names(table: str, numbers: str) -> str:
-    return f"""(SELECT coalesce(json_agg(attname ORDER BY place), '[]') FROM unnest({numbers}) WITH ORDINALITY u (number, place)
+    return f"""(SELECT coalesce(json_agg(attname ORDER BY place), '[]')
+                FROM unnest({numbers}) WITH ORDINALITY u (number, place)
                 JOIN pg_attribute ON attrelid = {table} AND attnum = number)::text"""
 
 

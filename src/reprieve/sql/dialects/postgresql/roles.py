@@ -14,7 +14,8 @@ from reprieve.sql.schema import Schema
 from reprieve.sql.structure import SEEN_BY
 
 _GRANTED = f"""SELECT rolname::text, relname::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace,
-aclexplode(relacl) a JOIN pg_roles r ON r.oid = a.grantee WHERE nspname = '{OWN_SCHEMA}' AND privilege_type = 'SELECT'"""
+aclexplode(relacl) a JOIN pg_roles r ON r.oid = a.grantee
+WHERE nspname = '{OWN_SCHEMA}' AND privilege_type = 'SELECT'"""
 
 
 def find_roles(enforcer: Enforcer, typed: Sequence[str], schema: Schema, strict: bool) -> list[str]:

@@ -49,7 +49,8 @@ class SQLiteNets(Nets[SQLitePhrases]):
     def tables(self) -> list[str]:
         """Return the statements that make the triggers' own tables, once every other table is as it will be."""
         return [
-            f"CREATE TABLE {STATE} (family TEXT PRIMARY KEY, tick TEXT, changes INTEGER, depth INTEGER, stamp TEXT, root TEXT)",
+            f"CREATE TABLE {STATE} "
+            f"(family TEXT PRIMARY KEY, tick TEXT, changes INTEGER, depth INTEGER, stamp TEXT, root TEXT)",
             *(f"INSERT INTO {STATE} (family) VALUES ('{family}')" for family in sorted(set(self.families.values()))),
             f"CREATE TABLE {KNOWN} (name TEXT PRIMARY KEY, sql TEXT, checked TEXT)",
             f"INSERT INTO {KNOWN} (name, sql) {DEFINITIONS}",
@@ -71,12 +72,18 @@ class SQLiteNets(Nets[SQLitePhrases]):
         relatives = (each.shape for each in self.stores if self.families[each] == self.families[store])
         noisy = any(shape.user_triggers("DELETE") or shape.user_triggers("UPDATE") for shape in relatives)
         ended = "" if noisy else " OR depth = 0 AND changes <> total_changes()"  # Their writes would be counted too.
-        latest = f"max({_TICK}, coalesce((SELECT max(stamp) FROM {self.ledger}), ''), (SELECT coalesce(max(stamp), '') FROM {STATE}))"
+        latest = (
+            f"max({_TICK}, coalesce((SELECT max(stamp) FROM {self.ledger}), ''), "
+            f"(SELECT coalesce(max(stamp), '') FROM {STATE}))"
+        )
         micros = (
             f"SELECT strftime('%s', substr(t, 1, 19)) * 1000000 + substr(t, 21) + 1 AS n FROM (SELECT {latest} AS t)"
         )
         stamp = f"(SELECT datetime(n / 1000000, 'unixepoch') || printf('.%06d', max(n % 1000000, 1)) FROM ({micros}))"
-        yield f"UPDATE {STATE} SET tick = {_TICK}, depth = 0, stamp = {stamp}, root = {name} WHERE {self.family} AND (tick IS NOT {_TICK}{ended})"
+        yield (
+            f"UPDATE {STATE} SET tick = {_TICK}, depth = 0, stamp = {stamp}, root = {name} "
+            f"WHERE {self.family} AND (tick IS NOT {_TICK}{ended})"
+        )
         yield f"UPDATE {STATE} SET depth = depth + 1 WHERE {self.family}"
         # Once for each statement: has the table changed, or has another come to act on its deletes?
         unchecked = f"name = {name} AND checked IS NOT {self.stamp}"
@@ -105,14 +112,20 @@ class SQLiteNets(Nets[SQLitePhrases]):
         if reference := amendment.unlinks:
             yield self._supersede(reference, "t", [f"{amendment.table} t"], amendment.condition)
             yield self.insert(self.say.unlinks(reference.child), self.record(reference, "t", f"t.{MOVE}"), rows)
-        yield f"UPDATE {amendment.table} SET {self.assignments(amendment.values)} WHERE _rowid_ IN (SELECT t._rowid_ {rows})"
+        yield (
+            f"UPDATE {amendment.table} SET {self.assignments(amendment.values)} "
+            f"WHERE _rowid_ IN (SELECT t._rowid_ {rows})"
+        )
 
     def _supersede(
         self, reference: Reference, row: str, sources: Sequence[str] = (), condition: str | None = None
     ) -> str:
         records = self.say.unlinks(reference.child)
         found = all_of(condition, self.superseded(reference, row, moved=bool(sources)))
-        return f"DELETE FROM {records} WHERE _rowid_ IN (SELECT r._rowid_ FROM {' CROSS JOIN '.join([*sources, f'{records} r'])} WHERE {found})"
+        return (
+            f"DELETE FROM {records} WHERE _rowid_ IN "
+            f"(SELECT r._rowid_ FROM {' CROSS JOIN '.join([*sources, f'{records} r'])} WHERE {found})"
+        )
 
     def _unlink(self, reference: Reference) -> list[str]:
         if not self.can_record(reference):

@@ -29,7 +29,7 @@ def without_constraints(enforcer: Enforcer, shape: Shape, indexes: Sequence[Inde
         taken = {column.lower() for column in shape.columns}
         columns = [*[alias for alias in ("rowid", "_rowid_", "oid") if alias not in taken][:1], *columns]
     listed, held = ", ".join(columns), ", ".join(f"c{n}" for n in range(len(columns)))
-    # Whoever runs these statements, DROP TABLE must not set off a cascade. Inside a transaction the pragma does nothing.
+    # Whoever runs these statements, DROP TABLE must not set off a cascade. In a transaction the pragma is idle.
     safety = "enforced CONSTRAINT turn_foreign_keys_off_before_the_transaction CHECK (NOT enforced)"
     statements = [
         "PRAGMA foreign_keys = OFF",
@@ -63,7 +63,7 @@ def constraint_name(definition: str, index: Index) -> str | None:
 
 
 def _strip(item: str, unwanted: Collection[tuple[str, ...]]) -> str | None:
-    """Return a column's or a constraint's definition without the `unwanted` uniqueness, or None if that is all of it."""
+    """Return a column's or a constraint's definition without the `unwanted` uniqueness, or None if none is left."""
     found = list(tokens(item))
     for position, (token, following) in reversed(list(enumerate(pairwise([*found, None])))):
         if not token or token[0].upper() != "UNIQUE":

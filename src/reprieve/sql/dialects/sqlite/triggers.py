@@ -29,7 +29,7 @@ class SQLitePhrases(Phrases):
         purpose: str,
         uses: Iterable[Store],
     ) -> Fixture:
-        """Define a trigger, which is replaced when a table that it `uses` changes: it would block altering the trash."""
+        """Define a trigger, to be replaced when a table that it `uses` changes: it would block altering a trash."""
         assert store.record
         rest = (
             f"{event} ON {self.home(store)} WHEN {condition} BEGIN\n" + "".join(f"    {sql};\n" for sql in body) + "END"

@@ -1,0 +1,29 @@
+import re
+import tomllib
+
+import pytest
+
+import reprieve
+from tests.support.manual import ROOT, examples, page
+
+
+@pytest.mark.parametrize("name", ["enforcement", "migrations", "doctor"])
+def test_the_example_runs(shop, name):
+    def sql(statement):
+        return shop.rows(statement) if statement.startswith("SELECT") else shop.run(statement)
+
+    (example,) = examples(f"docs/{name}.md", "python")
+    exec(example, {"trash": reprieve.Trash(shop.engine), "sql": sql})
+
+
+def test_the_configuration_installs(shop):
+    (example,) = examples("docs/enforcement.md", "toml")
+    steps = reprieve.Trash(shop.engine, config=tomllib.loads(example)).install(mark=["users"]).steps
+    assert sum("live rows" in step.description for step in steps) == 2
+
+
+def test_every_check_is_documented():
+    source = "".join(path.read_text() for path in (ROOT / "src/reprieve/sql/doctor").glob("*.py"))
+    assert set(re.findall(r'Finding\(\s*"([^"]+)"', source)) == set(
+        re.findall(r"(?m)^\| `(.+?)`", page("docs/doctor.md"))
+    )
