@@ -74,7 +74,7 @@ def test_deletions_are_listed_by_team_and_in_pages(planner):
 
     stamp = planner.trash.deletion(5).stamp
     assert (ids(), ids(scope="t0"), ids(scope="t0", state=None)) == ([7, 6, 5, 4, 2, 1], [7, 5, 1], [7, 5, 3, 1])
-    assert (ids(by="user0"), ids(search="X5"), ids(table="Project")) == ([7, 4, 1], [6], [])
+    assert (ids(by="User0"), ids(search="X5"), ids(table="Project")) == ([7, 4, 1], [6], [])
     assert (ids(since=stamp), ids(until=stamp)) == ([7, 6, 5], [4, 2, 1])
     assert planner.trash.deletion(5).purge_at == stamp + timedelta(days=90)
 
