@@ -67,6 +67,8 @@ def test_a_cursor_from_elsewhere_is_refused(planner, cursor):
 
 
 def test_search_takes_words_as_people_type_them(planner):
+    planner.delete("resources", 3)
+    assert not planner.browse("resources", search="marta") and planner.browse("assignments", search="wireframes")
     found = {
         words: labels(planner.browse("resources", search=words))
         for words in ("álvarez", " TANAKA  aiko ", "佐藤", "8", "%")

@@ -44,9 +44,10 @@ def browse(work: Work, table: str, where: Mapping[str, Any], search: str | None,
     store = work.schema.store(table)
     work.verify([store])
     home, names, start = store.home, list(store.shape.columns), _Position.read(store, paging.after)
+    live = home.stamp.is_(None) if search and browsing_for(work.dialect).misuses_marker_index else home.live
     select = (
         sa.select(*home.columns(names))
-        .where(home.live, condition(store, where), _mentions(work, store, (search or "").strip()), start.beyond(home))
+        .where(live, condition(store, where), _mentions(work, store, (search or "").strip()), start.beyond(home))
         .order_by(*home.columns(store.key))
         .offset(start.skip or None)
         .limit(paging.limit + 1)

@@ -18,6 +18,8 @@ class Browsing:
 
     sizes: ClassVar[str | None] = None
     """A query for the schema, name and estimated rows of each table."""
+    misuses_marker_index: ClassVar[bool] = False
+    """It would read every live row through the index on `deleted_at`, which is slower than reading the table."""
 
     def like(self, dialect: Dialect, value: Expression, column: Column, pattern: str) -> Condition:
         return _text(value).like(pattern, ESCAPE)
@@ -36,6 +38,7 @@ class _PostgreSQL(Browsing):
 
 
 class _MySQL(Browsing):
+    misuses_marker_index = True
     sizes = "SELECT table_schema, table_name, table_rows FROM information_schema.tables WHERE table_schema = DATABASE()"
 
     def like(self, dialect: Dialect, value: Expression, column: Column, pattern: str) -> Condition:
