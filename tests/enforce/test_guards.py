@@ -87,8 +87,9 @@ def test_composite_keys_and_awkward_names_are_guarded(db):
 
 
 @pytest.mark.engines("sqlite")
-def test_a_client_without_foreign_keys_is_guarded_too(shop, mixed):
-    mixed.delete("users", 1)
+@pytest.mark.parametrize("options", [{"mark": ["users"]}, {"mark": ["items"]}, {"catch_deletes": True}], ids=str)
+def test_a_client_without_foreign_keys_is_guarded_too(shop, options):
+    shop.trash(**options).delete("users", 1)
     with sa.create_engine(shop.url, poolclass=sa.NullPool).begin() as plain, pytest.raises(sa.exc.IntegrityError):
         plain.exec_driver_sql("INSERT INTO orders (id, user_id) VALUES (9, 1)")
 

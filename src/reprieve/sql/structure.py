@@ -139,6 +139,7 @@ class Shape:
     partitioned: bool = False
     policed: bool = False
     """Row security or a rewrite rule applies to it."""
+    owned: bool = True
     secured: bool = False
     """Row security is switched on for it."""
     unsupported: str | None = None

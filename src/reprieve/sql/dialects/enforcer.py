@@ -89,6 +89,8 @@ class Enforcer(ABC):
     """It reads through `work`, and writes nothing except in `apply`."""
 
     supports_views = True
+    rounds: ClassVar[bool] = True
+    """Giving a column a coarser type rounds its values."""
     upsert: ClassVar[str | None] = "ON CONFLICT ({parts}) WHERE {predicate}"
     """How an upsert has to name a narrowed index, if it has to."""
 
@@ -122,8 +124,8 @@ class Enforcer(ABC):
         """Refuse a live row of `store` that refers to a deleted one."""
 
     @abstractmethod
-    def needs_parent_at_home(self, reference: Reference) -> bool:
-        """Tell whether a foreign key already refuses, for every client, a row whose parent has moved."""
+    def needs_parent_at_home(self, reference: Reference, schema: Schema) -> bool:
+        """Tell whether refusing a row whose parent has moved can be left to a foreign key."""
 
     @abstractmethod
     def nets(self, schema: Schema, namings: Mapping[str, Naming]) -> Iterator[Fixture]:

@@ -7,10 +7,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+import sqlalchemy as sa
+
 from reprieve.config import Config
 from reprieve.requests import InstallRequest
 from reprieve.results import Installation
 from reprieve.sql.dialects.enforcer import Enforcer, Plan
+from reprieve.sql.install.failures import blame
 from reprieve.sql.install.planning import plan_install
 from reprieve.sql.install.removal import plan_removal
 from reprieve.sql.install.suspension import plan_suspension
@@ -49,6 +52,7 @@ def change_structure(
     joined = backend.caller is not None
     try:
         with backend.connect() as connection:
+            may_commit = may_commit or (joined and not backend.dialect.in_transaction(connection))
 
             def look() -> Enforcer:
                 return Enforcer.of(Work(connection, backend.read_schema(connection), write=False, joined=joined))
@@ -57,7 +61,12 @@ def change_structure(
                 enforcer = look()
                 final = plan(enforcer)
             if final.steps and not dry_run:
-                final = enforcer.apply(final, lambda: plan(look()), may_commit, backend.sleep)
+                try:
+                    final = enforcer.apply(final, lambda: plan(look()), may_commit, backend.sleep)
+                except sa.exc.DBAPIError as error:
+                    if failure := blame(backend.dialect, final.steps, error):
+                        raise failure from error
+                    raise
             return Installation(tuple(final.steps), enforcer.script(final), dry_run)
     finally:
         backend.forget_schema()

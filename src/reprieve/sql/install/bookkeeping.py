@@ -11,6 +11,7 @@ from reprieve.sql.install.ddl import create_table
 from reprieve.sql.install.target import Target
 from reprieve.sql.structure import PREFIX
 from reprieve.sql.work import Work
+from reprieve.wording import counted
 
 
 def create_bookkeeping(work: Work) -> Iterator[Step]:
@@ -45,4 +46,6 @@ def save_catalog(target: Target, changed: bool) -> Iterator[Step]:
         if current.revision
         else f"INSERT INTO {table} (id, format, revision, contents) VALUES (1, {FORMAT}, 1, {contents})"
     )
-    yield Step("Record each table's way and each link's rule", (statement,))
+    others = [name for name, store in target.schema.stores.items() if not store.record and not store.shape.owned]
+    leaving = f", leaving out {counted(len(others), 'table')} of other owners, such as {others[0]}" if others else ""
+    yield Step(f"Record each table's way and each link's rule{leaving}", (statement,))

@@ -33,7 +33,8 @@ def wanted_fixtures(target: Target, inventory: Inventory, roles: Sequence[str]) 
         guarded = [
             reference
             for reference in schema.parents(store)
-            if reference.parent.marker or (reference.parent.record and not enforcer.needs_parent_at_home(reference))
+            if reference.parent.marker
+            or (reference.parent.record and not enforcer.needs_parent_at_home(reference, schema))
         ]
         if guarded:
             yield from enforcer.guards(store, in_order(guarded))

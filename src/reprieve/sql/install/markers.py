@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from reprieve.results import Step
+from reprieve.sql.install.failures import Widening
 from reprieve.sql.install.target import Target
 
 
@@ -18,6 +19,6 @@ def marker_steps(target: Target) -> Iterator[Step]:
         if column is None:
             yield Step(f"Add {store.name}.{marker.name}", tuple(dialect.add_column(store.shape, marker)))
         elif not column.microseconds:
-            yield Step(
+            yield Widening(
                 f"Widen {store.name}.{marker.name} to microseconds", tuple(dialect.widen_marker(store.shape, marker))
             )

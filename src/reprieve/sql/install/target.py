@@ -5,6 +5,9 @@ from __future__ import annotations
 import copy
 import json
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import sqlalchemy as sa
 
 from reprieve.errors import ConfigError, UnknownTable, UsageError
 from reprieve.graph import Rule, Way, components
@@ -17,9 +20,11 @@ from reprieve.sql.dialects.enforcer import Enforcer
 from reprieve.sql.install.ddl import has_rows
 from reprieve.sql.install.renames import apply_renames
 from reprieve.sql.schema import Schema
-from reprieve.sql.storage import Store
+from reprieve.sql.storage import Store, table_clause
 from reprieve.sql.structure import Column, Kind, Shape
+from reprieve.sql.values import STAMP, inline
 
+_LONG_AGO, _FAR_AHEAD = datetime(1980, 1, 1, tzinfo=UTC), timedelta(days=3650)
 _LONGEST_STORAGE_NAME = 36  # Leaves room for the prefixes and suffixes of its tables and indexes.
 
 
@@ -65,7 +70,9 @@ class Target:
     def _choose_tables(self, linked: Schema) -> list[str]:
         """Take the tables asked for and those installed before, with all that refer to them."""
         request, graph = self.request, linked.graph
-        asked = self._names((*request.tables, *request.mark, *request.move)) if request.tables else list(graph.tables)
+        asked = self._names((*request.tables, *request.mark, *request.move))
+        if not request.tables:  # A hosted database has schemas of its own, which are not the user's to change.
+            asked += [name for name, shape in self.structure.tables.items() if shape.owned] or list(graph.tables)
         starts = [*asked, *(name for name in self.catalog.tables if name in graph.tables)]
         return sorted(
             name
@@ -104,10 +111,24 @@ class Target:
         ):
             raise UsageError(
                 f"{shape.name}.{name} is {column.type}{'' if column.nullable else ' NOT NULL'}, "
-                f"and marking needs a nullable "
-                f"timestamp. Convert the column, or leave it to your own code with --move {shape.name}."
+                "and marking needs a nullable timestamp. Convert the column, "
+                f"or leave it to your own code with --move {shape.name}."
+            )
+        if name and not self.current.stores[shape.name].marker and self._has_sentinel(shape, column):
+            raise UsageError(
+                f"{shape.name}.{name} has a default or a time that stands for a live row, and marking needs NULL for "
+                f"that. Convert such values and drop the default, or leave it to your code with --move {shape.name}."
             )
         shape.columns[column.name] = column if column.microseconds else dialect.new_marker(column.name, column)
+
+    def _has_sentinel(self, shape: Shape, column: Column) -> bool:
+        """Tell whether something like year 1 or `infinity` means "not deleted", so that live rows would seem marked."""
+        if column.default and not column.default.upper().lstrip("(").startswith("NULL"):
+            return True
+        dialect, value = self.current.dialect, table_clause(shape, (), [column.name]).c[column.name]
+        time, latest = dialect.sortable(value), dialect.now(self.work.connection) + _FAR_AHEAD
+        odd = time < sa.literal(_LONG_AGO, STAMP), time > sa.literal(latest, STAMP), dialect.as_text(value) == ""
+        return self.work.execute(sa.select(inline(1)).where(sa.or_(*odd)).limit(1)).first() is not None
 
     def _storage_name(self, shape: Shape) -> str:
         # Lower case, because MySQL's table names follow the file system and SQLite's ignore case.

@@ -12,6 +12,8 @@ from reprieve.graph import Rule
 from reprieve.results import Step
 from reprieve.sql.dialects.enforcer import render, versioned
 from reprieve.sql.install.ddl import create_table, has_rows
+from reprieve.sql.install.failures import Converting
+from reprieve.sql.install.retyping import before_retyping
 from reprieve.sql.install.target import Target
 from reprieve.sql.references import Reference
 from reprieve.sql.storage import LINK, MOVE, PIN, REPLACEMENT, STAMP_COLUMN, Store, pin_column
@@ -40,9 +42,11 @@ def trash_steps(target: Target) -> Iterator[Step]:
     for store in target.stores:
         existing = own.get(store.own("trash").name)
         dropped = _settle_dropped(target, store, existing)
-        if statements := [*_trash(target, store), *_unlinks(target, store)]:
-            losing = f", dropping {', '.join(dropped)}" if dropped else ""
-            yield Step(f"{'Update' if existing else 'Create'} the trash of {store.name}{losing}", tuple(statements))
+        changes, clearing = before_retyping(target, store, existing)
+        if statements := [*clearing, *_trash(target, store), *_unlinks(target, store)]:
+            kind, action = Converting if changes else Step, "Update" if existing else "Create"
+            changes += [f"dropping {', '.join(dropped)}"] if dropped else []
+            yield kind(", ".join([f"{action} the trash of {store.name}", *changes]), tuple(statements))
     for reference in target.schema.references.values():
         trash = own.get(reference.child.own("trash").name) if reference.number else None
         if reference.number and reference.number > target.current.catalog.last_number and has_rows(target.work, trash):

@@ -71,7 +71,7 @@ class MySQLEnforcer(Enforcer):
     def guards(self, store: Store, references: Sequence[Reference]) -> Iterator[Fixture]:
         return self.phrases.guards(store, references)
 
-    def needs_parent_at_home(self, reference: Reference) -> bool:
+    def needs_parent_at_home(self, reference: Reference, schema: Schema) -> bool:
         return reference.link.foreign_key
 
     def nets(self, schema: Schema, namings: Mapping[str, Naming]) -> Iterator[Fixture]:

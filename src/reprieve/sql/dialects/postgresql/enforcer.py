@@ -143,7 +143,7 @@ class PostgreSQLEnforcer(Enforcer):
     def guards(self, store: Store, references: Sequence[Reference]) -> Iterator[Fixture]:
         return Guards(self.dialect).guards(store, references)
 
-    def needs_parent_at_home(self, reference: Reference) -> bool:
+    def needs_parent_at_home(self, reference: Reference, schema: Schema) -> bool:
         key = foreign_key(reference)
         return bool(key and (key.trusted or not reference.child.shape.partitioned))
 

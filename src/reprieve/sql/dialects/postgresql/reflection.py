@@ -20,7 +20,8 @@ WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND n.nspname !~ '^pg_' A
 
 _TABLES = f"""
 SELECT c.oid::bigint, {NAME}, n.nspname::text, c.relname::text, c.relkind = 'p', c.relrowsecurity OR c.relhasrules,
-       c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid), c.relrowsecurity
+       c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid), c.relrowsecurity,
+       pg_has_role(c.relowner, 'USAGE')
 FROM {TABLES}
   AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
 ORDER BY 2"""
@@ -109,12 +110,12 @@ def reflect(connection: sa.Connection) -> Structure:
 def _read(connection: sa.Connection, current: str | None) -> Structure:
     structure = Structure(default_schema=DEFAULT_SCHEMA, current_schema=current)
     shapes: dict[int, Shape] = {}
-    for oid, name, schema, table, partitioned, policed, inherited, secured in run_sql(connection, _TABLES):
+    for oid, name, schema, table, partitioned, policed, inherited, secured, owned in run_sql(connection, _TABLES):
         own = schema == OWN_SCHEMA
         shape = shapes[oid] = Shape(
             table if own else name, schema, table, partitioned=partitioned, policed=policed, oid=oid
         )
-        shape.secured, shape.unsupported = secured, _INHERITED if inherited else None
+        shape.secured, shape.owned, shape.unsupported = secured, owned, _INHERITED if inherited else None
         (structure.own if own else structure.tables)[shape.name] = shape
 
     def rows(query: str) -> list[tuple[Shape, Any]]:

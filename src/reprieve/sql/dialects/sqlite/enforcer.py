@@ -24,6 +24,8 @@ _COMMENT = f"/* {NARROWED} */"
 
 
 class SQLiteEnforcer(Enforcer):
+    rounds = False
+
     @cached_property
     def phrases(self) -> SQLitePhrases:
         return SQLitePhrases(self.dialect)
@@ -51,9 +53,13 @@ class SQLiteEnforcer(Enforcer):
     def guards(self, store: Store, references: Sequence[Reference]) -> Iterator[Fixture]:
         return self.phrases.guards(store, references)
 
-    def needs_parent_at_home(self, reference: Reference) -> bool:
-        """Foreign keys are off for any client that has not turned them on."""
-        return False
+    def needs_parent_at_home(self, reference: Reference, schema: Schema) -> bool:
+        """Many clients leave foreign keys off. But a trigger that names a table breaks the usual way to rebuild it.
+
+        So such clients are guarded only where migrations have to be wrapped in `suspend` anyway.
+        """
+        options, stores = schema.catalog.options, schema.installed
+        return reference.link.foreign_key and "catch_deletes" not in options and not any(each.marker for each in stores)
 
     def nets(self, schema: Schema, namings: Mapping[str, Naming]) -> Iterator[Fixture]:
         return SQLiteNets(self, self.phrases, schema, namings).fixtures()
