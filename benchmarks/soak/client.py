@@ -1,6 +1,7 @@
 """One process of the soak: it writes at random until it is killed."""
 
 import json
+import logging
 import random
 import time
 import traceback
@@ -40,6 +41,7 @@ class Client:
 
     def work(self, journal_path):
         """Act for ever, adding a line to the journal for each action."""
+        logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)  # It reports each connection that a crash cut.
         with open(journal_path, "ab", buffering=0) as journal:
             while True:
                 [action] = self.random.choices(list(WEIGHTS), list(WEIGHTS.values()))

@@ -20,9 +20,11 @@ from tests.laws.schemas import rarely, schemas
 from tests.laws.store import InjectedFault
 from tests.laws.twin import hard_delete
 
+MOST_ROUNDS = 12
 
-def run(machine, store, *, examples, steps=30, shrink=True):
-    """Run seeded histories, and return how often they reached each hard case.
+
+def run(machine, store, *, examples, reaching=(), steps=30, shrink=True):
+    """Run seeded histories, more of them if need be until each case in `reaching` has come up, and count the cases.
 
     REPRIEVE_LAWS_EXAMPLES asks for a longer search, and REPRIEVE_LAWS_SEED for another one.
     """
@@ -36,9 +38,12 @@ def run(machine, store, *, examples, steps=30, shrink=True):
         suppress_health_check=list(hypothesis.HealthCheck),
         phases=[hypothesis.Phase.generate, *[hypothesis.Phase.shrink] * shrink],
     )
-    seeded = hypothesis.seed(int(os.environ.get("REPRIEVE_LAWS_SEED", 0)))
-    run_machine(seeded(lambda: machine(store, seen)), settings=settings)
-    return +seen
+    first = int(os.environ.get("REPRIEVE_LAWS_SEED", 0))
+    for seed in range(first, first + MOST_ROUNDS):
+        run_machine(hypothesis.seed(seed)(lambda: machine(store, seen)), settings=settings)
+        if not (missed := [case for case in reaching if not seen[case]]):
+            return +seen
+    raise AssertionError(f"no history reached {missed}")
 
 
 def by_tag(rows):
@@ -276,10 +281,12 @@ class Machine(RuleBasedStateMachine):
             held = self.model.held_by(number)
             assert listed[number].counts == counts(held), f"deletion {number} should hold {held}"
             for table in listed[number].counts:
-                columns = self.schema.columns(table)
-                found = by_tag({name: row.values[name] for name in columns} for row in self.trash.rows(number, table))
+                found = by_tag(self.held_values(table, row.values) for row in self.trash.rows(number, table))
                 expected = by_tag(row.values for row in held if row.table == table)
                 assert found == expected, f"deletion {number} holds {found} of {table}, not {expected}"
+
+    def held_values(self, table, values):
+        return {name: values[name] for name in self.schema.columns(table)}
 
 
 def assert_planned(plan, reach):
@@ -297,7 +304,7 @@ class Undoing(Machine):
     def deleted(self, deletion, roots):
         self.calls[deletion.id] = deletion.table, [row.tag for row in roots], deletion.cascade
 
-    @precondition(lambda self: len(self.model.restorable()) > 2)
+    @precondition(lambda self: len(self.model.restorable()) > 1)
     @rule()
     def restore_everything(self):
         while self.model.restorable():

@@ -19,7 +19,7 @@ class Row:
     moved: bool = False
     moved_by: int = 0
     displaced: bool = False
-    """Its place was taken when it could have gone back marked, so it may be in its table or in the trash."""
+    """It could go back marked but for a rival, or left by a raw DELETE: it may be in its table or in the trash."""
 
     @property
     def tag(self):
@@ -161,7 +161,8 @@ class Model:
             unlinked={row for row, link in outside if link.rule == "unlink"},
         )
 
-    def delete(self, taken, number, entry):
+    def delete(self, taken, number, entry, *, hard=False):
+        """Take live rows. `hard` makes them leave even the tables that mark, as a raw DELETE does."""
         self.ledger[number] = entry
         for row in taken:
             row.holder = number
@@ -171,11 +172,12 @@ class Model:
                 self.unlinks[row.tag, link.columns] = link, tag
                 self.seen["deleted row unlinked"] += row.holder not in (None, number)
         leaving = {row for row in self.rows.values() if row.moved}
-        leaving |= {row for row in taken if not self.schema.table(row.table).marks}
+        leaving |= {row for row in taken if hard or not self.schema.table(row.table).marks}
         for row in self.spread(leaving, self.rows.values()):
             self.seen["carried"] += not row.moved and row not in taken
             if not row.moved:
                 row.moved, row.moved_by = True, number
+                row.displaced = hard and self.schema.table(row.table).marks
 
     def family(self, roots):
         """Return deleted rows with the descendants that the same deletion holds."""

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import reprieve
 from reprieve.sql import batches
+from tests.laws.schemas import Shapes
 from tests.laws.store import InjectedFault, Store
 
 ACTIONS = {"cascade": " ON DELETE CASCADE", "unlink": " ON DELETE SET NULL", "restrict": ""}
@@ -27,8 +28,11 @@ class SqlStore(Store):
     mishaps = ("fault", "fault in the caller's transaction", "the caller rolls back", "kill before commit")
     interruptions = ("fault", "kill")
 
-    def __init__(self, new_database):
+    def __init__(self, new_database, *, catch_deletes=False):
         self.new_database = new_database
+        self.catch_deletes = catch_deletes
+        if catch_deletes:
+            self.shapes = Shapes(sources=("foreign key",))
 
     @contextmanager
     def open(self, schema, rows, draw):
@@ -39,8 +43,8 @@ class SqlStore(Store):
             self._create(rows)
             config = {"links": {links[0].name: _declaration(links) for links in _declared(schema)}}
             marked = [table.name for table in schema.tables if table.marks]
-            note(f"trash = db.trash({config}, mark={marked})")
-            self.trash = self.db.trash(config, mark=marked)
+            note(f"trash = db.trash({config}, mark={marked}, catch_deletes={self.catch_deletes})")
+            self.trash = self.db.trash(config, mark=marked, catch_deletes=self.catch_deletes)
             inspector = sa.inspect(self.db.engine)
             self.all_tables = inspector.get_table_names()
             if self.db.kind == "postgresql":
@@ -53,6 +57,9 @@ class SqlStore(Store):
     def update(self, table, values, changes):
         assignments = ", ".join(f"{column} = {_literal(value)}" for column, value in changes.items())
         self._run(f"UPDATE {table} SET {assignments} WHERE tag = {values['tag']}")
+
+    def delete(self, table, tags):
+        self._run(f"DELETE FROM {table} WHERE tag IN ({', '.join(map(str, tags))})")
 
     def read(self, table):
         columns = self.schema.columns(table)

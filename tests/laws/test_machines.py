@@ -1,16 +1,38 @@
-"""Random schemas and histories on each SQL engine."""
+"""Random schemas and histories on each SQL engine. SQLite is quick enough to be run until every hard case comes up.
 
-from tests.laws.machines import Living, Undoing, run
+For a long search: REPRIEVE_LAWS_EXAMPLES=500 REPRIEVE_LAWS_SEED=7 pytest tests/laws/test_machines.py --timeout=0
+"""
+
+import pytest
+
+from tests.laws.enforcing import Catching, Guarded
+from tests.laws.machines import Undoing, run
+from tests.laws.retiring import Retiring
 from tests.laws.sql_store import SqlStore
 
-EXAMPLES = {"sqlite": 30, "postgresql": 8, "mysql": 8}
+
+@pytest.fixture
+def search(engine_kind, new_database):
+    def search(machine, always, hard_cases, **options):
+        quick = engine_kind == "sqlite"
+        store = SqlStore(new_database, **options)
+        run(machine, store, examples=8 if quick else 3, reaching=[*always, *hard_cases * quick])
+
+    return search
 
 
-def test_restores_leave_what_the_other_deletions_would_have(engine_kind, new_database):
-    seen = run(Undoing, SqlStore(new_database), examples=EXAMPLES[engine_kind])
-    assert seen["restored"]
+def test_restores_leave_what_the_other_deletions_would_have(search):
+    search(Undoing, ["restored"], ["handed over", "restored with parents", "ParentDeleted", "Blocked"])
 
 
-def test_deletes_and_restores_match_the_model_while_the_application_writes(engine_kind, new_database):
-    seen = run(Living, SqlStore(new_database), examples=EXAMPLES[engine_kind])
-    assert seen["restored"]
+def test_deletes_and_restores_match_the_model_while_the_application_writes(search):
+    hard_cases = ["key reused", "carried", "put back marked", "relinked", "Conflict", "guarded", "kill before commit"]
+    search(Guarded, ["restored"], hard_cases)
+
+
+def test_purge_and_erase_destroy_only_what_they_should(search):
+    search(Retiring, ["purged", "erased"], ["erased from the trash", "OnHold", "purge: kill"])
+
+
+def test_a_raw_delete_becomes_a_deletion_like_any_other(search):
+    search(Catching, ["caught", "restored"], ["relinked"], catch_deletes=True)
