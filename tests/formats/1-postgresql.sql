@@ -279,7 +279,7 @@ COPY public.notes (id, task_id, body) FROM stdin;
 
 
 COPY public.people (id, team_id, name, deleted_at) FROM stdin;
-3	2	Cy	2027-01-01 00:17:39.190535+00
+3	2	Cy	2027-01-01 00:22:27.157927+00
 \.
 
 
@@ -304,36 +304,36 @@ COPY reprieve.catalog (id, format, revision, contents) FROM stdin;
 
 
 COPY reprieve.deletions (id, stamp, state, root_table, roots, root_key, label, root_condition, deleted_by, reason, scope, cascaded, counts, unlinked, hold, closed_at) FROM stdin;
-1	2027-01-01 00:17:38.836175+00	restorable	people	1	1	Aiko	\N	admin	left	design	0	{"people": 1}	{"tasks": 1}	\N	\N
-2	2027-01-01 00:17:38.949332+00	restorable	notes	2	\N	\N	\N	\N	\N	\N	0	{"notes": 2}	{}	\N	\N
-3	2027-01-01 00:17:39.036272+00	restorable	teams	1	1	Design	\N	\N	\N	\N	0	{"teams": 1, "tasks": 1, "people": 1}	{"tasks": 1}	audit	\N
-4	2027-01-01 00:17:39.190535+00	restorable	people	1	3	Cy	\N	\N	\N	\N	0	{"people": 1}	{"tasks": 1}	\N	\N
+1	2027-01-01 00:22:27.009769+00	restorable	people	1	1	Aiko	\N	admin	left	design	0	{"people": 1}	{"tasks": 1}	\N	\N
+2	2027-01-01 00:22:27.049732+00	restorable	notes	2	\N	\N	\N	\N	\N	\N	0	{"notes": 2}	{}	\N	\N
+3	2027-01-01 00:22:27.078492+00	restorable	teams	1	1	Design	\N	\N	\N	\N	0	{"teams": 1, "tasks": 1, "people": 1}	{"tasks": 1}	audit	\N
+4	2027-01-01 00:22:27.157927+00	restorable	people	1	3	Cy	\N	\N	\N	\N	0	{"people": 1}	{"tasks": 1}	\N	\N
 \.
 
 
 
 COPY reprieve.trash_notes (id, task_id, body, reprieve_stamp, reprieve_move, reprieve_pin_4) FROM stdin;
-2	99	dangling	2027-01-01 00:17:38.949332+00	2027-01-01 00:17:38.949332+00	1970-01-01 00:00:01.000002+00
-1	1	first	2027-01-01 00:17:38.949332+00	2027-01-01 00:17:38.949332+00	2027-01-01 00:17:39.036272+00
+2	99	dangling	2027-01-01 00:22:27.049732+00	2027-01-01 00:22:27.049732+00	1970-01-01 00:00:01.000002+00
+1	1	first	2027-01-01 00:22:27.049732+00	2027-01-01 00:22:27.049732+00	2027-01-01 00:22:27.078492+00
 \.
 
 
 
 COPY reprieve.trash_people (id, team_id, name, deleted_at, reprieve_stamp, reprieve_move, reprieve_pin_1) FROM stdin;
-2	1	Bo	2027-01-01 00:17:39.036272+00	2027-01-01 00:17:39.036272+00	2027-01-01 00:17:39.036272+00	2027-01-01 00:17:39.036272+00
-1	1	Aiko	2027-01-01 00:17:38.836175+00	2027-01-01 00:17:38.836175+00	2027-01-01 00:17:39.036272+00	2027-01-01 00:17:39.036272+00
+2	1	Bo	2027-01-01 00:22:27.078492+00	2027-01-01 00:22:27.078492+00	2027-01-01 00:22:27.078492+00	2027-01-01 00:22:27.078492+00
+1	1	Aiko	2027-01-01 00:22:27.009769+00	2027-01-01 00:22:27.009769+00	2027-01-01 00:22:27.078492+00	2027-01-01 00:22:27.078492+00
 \.
 
 
 
 COPY reprieve.trash_tasks (id, team_id, owner_id, reprieve_stamp, reprieve_move, reprieve_pin_2, reprieve_pin_3) FROM stdin;
-1	1	\N	2027-01-01 00:17:39.036272+00	2027-01-01 00:17:39.036272+00	\N	2027-01-01 00:17:39.036272+00
+1	1	\N	2027-01-01 00:22:27.078492+00	2027-01-01 00:22:27.078492+00	\N	2027-01-01 00:22:27.078492+00
 \.
 
 
 
 COPY reprieve.trash_teams (id, name, reprieve_stamp, reprieve_move) FROM stdin;
-1	Design	2027-01-01 00:17:39.036272+00	2027-01-01 00:17:39.036272+00
+1	Design	2027-01-01 00:22:27.078492+00	2027-01-01 00:22:27.078492+00
 \.
 
 
@@ -344,8 +344,8 @@ COPY reprieve.unlinks_notes (id, task_id, reprieve_link, reprieve_move, reprieve
 
 
 COPY reprieve.unlinks_tasks (id, owner_id, reprieve_link, reprieve_move, reprieve_pin, reprieve_replacement) FROM stdin;
-1	1	2	2027-01-01 00:17:39.036272+00	2027-01-01 00:17:39.036272+00	\N
-2	2	2	\N	2027-01-01 00:17:39.036272+00	\N
+1	1	2	2027-01-01 00:22:27.078492+00	2027-01-01 00:22:27.078492+00	\N
+2	2	2	\N	2027-01-01 00:22:27.078492+00	\N
 3	3	2	\N	\N	\N
 \.
 

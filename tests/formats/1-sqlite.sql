@@ -1,7 +1,7 @@
 BEGIN TRANSACTION;
 CREATE TABLE notes (id int PRIMARY KEY, task_id int, body varchar(20));
 CREATE TABLE people (id int PRIMARY KEY, team_id int NOT NULL, name varchar(20) , deleted_at datetime, FOREIGN KEY (team_id) REFERENCES teams (id) ON DELETE CASCADE);
-INSERT INTO "people" VALUES(3,2,'Cy','2027-01-01 00:17:34.633831');
+INSERT INTO "people" VALUES(3,2,'Cy','2027-01-01 00:22:25.429917');
 CREATE TABLE "reprieve_catalog" (
     "id" integer PRIMARY KEY,
     "format" integer NOT NULL,
@@ -27,10 +27,10 @@ CREATE TABLE "reprieve_deletions" (
     "hold" text,
     "closed_at" DATETIME
 );
-INSERT INTO "reprieve_deletions" VALUES(1,'2027-01-01 00:17:34.291059','restorable','people',1,'1','Aiko',NULL,'admin','left','design',0,'{"people": 1}','{"tasks": 1}',NULL,NULL);
-INSERT INTO "reprieve_deletions" VALUES(2,'2027-01-01 00:17:34.362652','restorable','notes',2,NULL,NULL,NULL,NULL,NULL,NULL,0,'{"notes": 2}','{}',NULL,NULL);
-INSERT INTO "reprieve_deletions" VALUES(3,'2027-01-01 00:17:34.407274','restorable','teams',1,'1','Design',NULL,NULL,NULL,NULL,0,'{"teams": 1, "tasks": 1, "people": 1}','{"tasks": 1}','audit',NULL);
-INSERT INTO "reprieve_deletions" VALUES(4,'2027-01-01 00:17:34.633831','restorable','people',1,'3','Cy',NULL,NULL,NULL,NULL,0,'{"people": 1}','{"tasks": 1}',NULL,NULL);
+INSERT INTO "reprieve_deletions" VALUES(1,'2027-01-01 00:22:25.273608','restorable','people',1,'1','Aiko',NULL,'admin','left','design',0,'{"people": 1}','{"tasks": 1}',NULL,NULL);
+INSERT INTO "reprieve_deletions" VALUES(2,'2027-01-01 00:22:25.306553','restorable','notes',2,NULL,NULL,NULL,NULL,NULL,NULL,0,'{"notes": 2}','{}',NULL,NULL);
+INSERT INTO "reprieve_deletions" VALUES(3,'2027-01-01 00:22:25.326836','restorable','teams',1,'1','Design',NULL,NULL,NULL,NULL,0,'{"teams": 1, "tasks": 1, "people": 1}','{"tasks": 1}','audit',NULL);
+INSERT INTO "reprieve_deletions" VALUES(4,'2027-01-01 00:22:25.429917','restorable','people',1,'3','Cy',NULL,NULL,NULL,NULL,0,'{"people": 1}','{"tasks": 1}',NULL,NULL);
 CREATE TABLE "reprieve_trash_notes" (
     "id" INT,
     "task_id" INT,
@@ -39,8 +39,8 @@ CREATE TABLE "reprieve_trash_notes" (
     "reprieve_move" DATETIME,
     "reprieve_pin_4" DATETIME
 );
-INSERT INTO "reprieve_trash_notes" VALUES(1,1,'first','2027-01-01 00:17:34.362652','2027-01-01 00:17:34.362652','2027-01-01 00:17:34.407274');
-INSERT INTO "reprieve_trash_notes" VALUES(2,99,'dangling','2027-01-01 00:17:34.362652','2027-01-01 00:17:34.362652','1970-01-01 00:00:01.000002');
+INSERT INTO "reprieve_trash_notes" VALUES(1,1,'first','2027-01-01 00:22:25.306553','2027-01-01 00:22:25.306553','2027-01-01 00:22:25.326836');
+INSERT INTO "reprieve_trash_notes" VALUES(2,99,'dangling','2027-01-01 00:22:25.306553','2027-01-01 00:22:25.306553','1970-01-01 00:00:01.000002');
 CREATE TABLE "reprieve_trash_people" (
     "id" INT,
     "team_id" INT,
@@ -50,8 +50,8 @@ CREATE TABLE "reprieve_trash_people" (
     "reprieve_move" DATETIME,
     "reprieve_pin_1" DATETIME
 );
-INSERT INTO "reprieve_trash_people" VALUES(2,1,'Bo','2027-01-01 00:17:34.407274','2027-01-01 00:17:34.407274','2027-01-01 00:17:34.407274','2027-01-01 00:17:34.407274');
-INSERT INTO "reprieve_trash_people" VALUES(1,1,'Aiko','2027-01-01 00:17:34.291059','2027-01-01 00:17:34.291059','2027-01-01 00:17:34.407274','2027-01-01 00:17:34.407274');
+INSERT INTO "reprieve_trash_people" VALUES(2,1,'Bo','2027-01-01 00:22:25.326836','2027-01-01 00:22:25.326836','2027-01-01 00:22:25.326836','2027-01-01 00:22:25.326836');
+INSERT INTO "reprieve_trash_people" VALUES(1,1,'Aiko','2027-01-01 00:22:25.273608','2027-01-01 00:22:25.273608','2027-01-01 00:22:25.326836','2027-01-01 00:22:25.326836');
 CREATE TABLE "reprieve_trash_tasks" (
     "id" INT,
     "team_id" INT,
@@ -61,14 +61,14 @@ CREATE TABLE "reprieve_trash_tasks" (
     "reprieve_pin_2" DATETIME,
     "reprieve_pin_3" DATETIME
 );
-INSERT INTO "reprieve_trash_tasks" VALUES(1,1,NULL,'2027-01-01 00:17:34.407274','2027-01-01 00:17:34.407274','2027-01-01 00:17:34.407274',NULL);
+INSERT INTO "reprieve_trash_tasks" VALUES(1,1,NULL,'2027-01-01 00:22:25.326836','2027-01-01 00:22:25.326836','2027-01-01 00:22:25.326836',NULL);
 CREATE TABLE "reprieve_trash_teams" (
     "id" INT,
     "name" varchar(20),
     "reprieve_stamp" DATETIME,
     "reprieve_move" DATETIME
 );
-INSERT INTO "reprieve_trash_teams" VALUES(1,'Design','2027-01-01 00:17:34.407274','2027-01-01 00:17:34.407274');
+INSERT INTO "reprieve_trash_teams" VALUES(1,'Design','2027-01-01 00:22:25.326836','2027-01-01 00:22:25.326836');
 CREATE TABLE "reprieve_unlinks_notes" (
     "id" INT,
     "task_id" INT,
@@ -85,8 +85,8 @@ CREATE TABLE "reprieve_unlinks_tasks" (
     "reprieve_pin" DATETIME,
     "reprieve_replacement" text
 );
-INSERT INTO "reprieve_unlinks_tasks" VALUES(1,1,3,'2027-01-01 00:17:34.407274','2027-01-01 00:17:34.407274',NULL);
-INSERT INTO "reprieve_unlinks_tasks" VALUES(2,2,3,NULL,'2027-01-01 00:17:34.407274',NULL);
+INSERT INTO "reprieve_unlinks_tasks" VALUES(1,1,3,'2027-01-01 00:22:25.326836','2027-01-01 00:22:25.326836',NULL);
+INSERT INTO "reprieve_unlinks_tasks" VALUES(2,2,3,NULL,'2027-01-01 00:22:25.326836',NULL);
 INSERT INTO "reprieve_unlinks_tasks" VALUES(3,3,3,NULL,NULL,NULL);
 CREATE TABLE reprieve_writing (depth INTEGER NOT NULL);
 INSERT INTO "reprieve_writing" VALUES(0);

@@ -5,17 +5,7 @@ import uuid
 import pytest
 
 import reprieve
-
-
-def round_trip(db, trash, table, keys=None, **options):
-    """Delete and restore, check that no value changed, and return the counts."""
-    before = db.snapshot()
-    plan = trash.preview(table, keys, **options)
-    deletion = trash.delete(table, keys, **options)
-    assert db.snapshot() != before
-    assert trash.restore(deletion.id).counts == deletion.counts == plan.counts
-    assert db.snapshot() == before
-    return deletion.counts
+from tests.sql.stories import round_trip
 
 
 def test_a_cycle_of_required_references(db, install, either_batch_size):
@@ -131,6 +121,25 @@ def test_a_reference_that_differs_in_letter_case(db, install, either_batch_size)
     assert round_trip(db, install(), "p", "Abc") == {"p": 1, "c": 1}
 
 
+UNLIKE_COLUMNS = {
+    "postgresql": [("char(5)", "varchar(5)", "'a'", "'a'"), ('text COLLATE "C"', 'text COLLATE "POSIX"', "'a'", "'a'")],
+    "sqlite": [("integer", "", "2", "'2'"), ("text", "int", "'2'", "2"), ("text", "text COLLATE NOCASE", "'a'", "'a'")],
+}
+
+
+@pytest.mark.engines("postgresql", "sqlite")
+def test_a_child_is_matched_as_its_foreign_key_matches_it(db, install, either_batch_size):
+    for n, (parent, child, key, reference) in enumerate(UNLIKE_COLUMNS[db.kind]):
+        other = key.upper() if key != key.upper() else "'02'" if parent == "text" else "3"
+        db.run(
+            f"CREATE TABLE p{n} (k {parent} PRIMARY KEY)",
+            f"CREATE TABLE c{n} (id int PRIMARY KEY, k {child} REFERENCES p{n} ON DELETE CASCADE)",
+            f"INSERT INTO p{n} VALUES ({key}), ({other})",
+            f"INSERT INTO c{n} VALUES (1, {reference})" + (f", (2, {other})" if child != "int" else ""),
+        )
+        assert round_trip(db, install(), f"p{n}", where=f"k = {key}") == {f"p{n}": 1, f"c{n}": 1}
+
+
 ODD_TABLES = {
     "postgresql": [
         "CREATE TYPE mood AS ENUM ('low', 'high')",
@@ -158,70 +167,6 @@ ODD_TABLES = {
 def test_identity_generated_and_unusual_columns(db, install):
     db.run(*ODD_TABLES[db.kind])
     assert round_trip(db, install(), "t", where="n = 1") == {"t": 1}
-
-
-def add_trigger(db, name, event, assignment):
-    if db.kind == "postgresql":
-        db.run(
-            f"CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN NEW.{assignment}; RETURN NEW; END$$",
-            f"CREATE TRIGGER {name} BEFORE {event} ON items FOR EACH ROW EXECUTE FUNCTION {name}()",
-        )
-    elif db.kind == "mysql":
-        db.run(f"CREATE TRIGGER {name} BEFORE {event} ON items FOR EACH ROW SET NEW.{assignment}")
-    else:
-        db.run(
-            f"CREATE TRIGGER {name} AFTER {event} ON items BEGIN UPDATE items SET {assignment} WHERE id = NEW.id; END"
-        )
-
-
-def test_an_insert_trigger_does_not_get_its_way(shop):
-    add_trigger(shop, "born", "INSERT", "note = 'new'")
-    round_trip(shop, shop.trash(), "users", 1)
-    shop.run("INSERT INTO items VALUES (9, 1, 'old')")
-    assert shop.column("SELECT note FROM items WHERE id = 9") == ["new"]
-
-
-def test_nor_does_one_that_has_an_update_trigger_to_back_it(shop):
-    add_trigger(shop, "born", "INSERT", "note = 'new'")
-    add_trigger(shop, "touched", "UPDATE", "note = 'touched'")
-    trash = shop.trash()
-    if shop.kind == "mysql":  # No trigger can be switched off there.
-        trash.delete("users", 1)
-        with pytest.raises(reprieve.RestoreRefused, match="volatile"):
-            trash.restore(1)
-        reprieve.Trash(shop.engine, config={"tables": {"items": {"volatile": ["note"]}}}).restore(1)
-    else:
-        round_trip(shop, trash, "users", 1)
-    shop.run("UPDATE items SET note = 'mine' WHERE id = 1")
-    assert shop.column("SELECT note FROM items WHERE id = 1") == ["touched"]
-
-
-def test_a_row_that_a_trigger_makes_gives_way_to_the_real_one(shop):
-    shop.run("CREATE TABLE profile (id int PRIMARY KEY, bio text, FOREIGN KEY (id) REFERENCES users (id))")
-    make = "INSERT INTO profile (id) VALUES (NEW.id);"
-    body = f"BEGIN {make} END"
-    if shop.kind == "postgresql":
-        shop.run(f"CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {make} RETURN NULL; END'")
-        body = "EXECUTE FUNCTION f()"
-    shop.run(
-        f"CREATE TRIGGER welcome AFTER INSERT ON users FOR EACH ROW {body}", "INSERT INTO profile VALUES (1, 'hi')"
-    )
-    assert round_trip(shop, shop.trash(), "users", 1, cascade=True)["profile"] == 1
-
-
-@pytest.mark.engines("postgresql", "sqlite")
-def test_a_trigger_that_keeps_rows_refuses_the_whole_delete(shop):
-    if shop.kind == "sqlite":
-        shop.run("CREATE TRIGGER keep BEFORE DELETE ON items BEGIN SELECT RAISE(IGNORE); END")
-    else:
-        shop.run(
-            "CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'",
-            "CREATE TRIGGER keep BEFORE DELETE ON items FOR EACH ROW EXECUTE FUNCTION keep()",
-        )
-    trash = shop.trash()
-    with pytest.raises(reprieve.Refused, match="items were not deleted"):
-        trash.delete("users", 1)
-    assert shop.live("users") == [1, 2]
 
 
 @pytest.mark.engines("postgresql")

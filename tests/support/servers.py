@@ -105,7 +105,7 @@ class MySQL(Server):
         return find_program("mysqld", "mariadbd")
 
     def create_command(self):
-        options = ["--no-defaults", f"--datadir={self.data}"]
+        options = ["--no-defaults", f"--datadir={self.data}", f"--tmpdir={self.folder}"]
         if self.program.name == "mariadbd":
             installer = find_program("mariadb-install-db")
             return [installer, *options, "--auth-root-authentication-method=normal", "--skip-test-db"]
@@ -113,6 +113,8 @@ class MySQL(Server):
 
     def start_command(self):
         options = [f"datadir={self.data}", f"socket={self.folder}/socket", f"port={self.port}"]
+        # A starting server removes the temporary tables of any other that shares its folder for them.
+        options += [f"tmpdir={self.folder}", "innodb-use-native-aio=0"]
         options += ["bind-address=127.0.0.1", "skip-name-resolve", "loose-mysqlx=OFF", "character-set-server=utf8mb4"]
         options += ["innodb-buffer-pool-size=512M"]
         if not self.durable:

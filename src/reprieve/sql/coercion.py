@@ -47,7 +47,7 @@ def _text(value: Any, column: Column) -> str:
     if b"\0" in text.encode():
         raise ValueError(value)
     # Where there is no UUID type, ORMs store the 32 digits without hyphens.
-    return UUID(text).hex if column.type.endswith("(32)") and _UUID.fullmatch(text) else text
+    return UUID(text).hex if column.type.lower() in ("char(32)", "character(32)") and _UUID.fullmatch(text) else text
 
 
 def _bytes(value: Any, column: Column) -> bytes:

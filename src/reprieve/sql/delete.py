@@ -86,14 +86,16 @@ class _Taking:
         self.signers = {reach.store: self._signer(reach.store, by) for reach in walk.reaches.values()}
 
     def run(self) -> dict[str, int]:
-        walk, graph = self.walk, self.work.schema.graph
+        walk, schema = self.walk, self.work.schema
         for reference, terms in walk.edges(Rule.UNLINK):
             unlink.unlink(self.work, reference, terms)
         if self.moving:
-            groups = self.work.cached(("groups", *self.moving), lambda: graph.groups(self.moving))
+            stores = [reach.store for reach in self.moving.values()]
+            groups = self.work.cached(("groups", *stores), lambda: schema.moving_groups(stores))
             with self.work.dialect.unchecked(self.work):
                 for group in reversed(groups):
-                    self._move([self.moving[name] for name in group], graph.is_cyclic(group))
+                    names = [store.name for store in group]
+                    self._move([self.moving[name] for name in names], schema.graph.is_cyclic(names))
             for reach in self.moving.values():
                 self._pin(reach)
         for reach in walk.reaches.values():
@@ -213,8 +215,8 @@ class _Taking:
             if reference.link.columns == (column.name,):
                 home, leaving = reference.parent.home, self.moving.get(reference.parent.name)
                 term = Term(where=reference.finds({column.name: raw(value)}, home))
-                found = self.work.dialect.share(
-                    sa.select(home[reference.link.parent_columns[0]]).where(term.find(home))
+                found = self.work.share(
+                    reference.parent, sa.select(home[reference.link.parent_columns[0]]).where(term.find(home))
                 )
                 self.work.execute(found)
                 if not count_live(self.work, home, [term], leaving.terms if leaving else ()):

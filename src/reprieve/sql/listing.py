@@ -13,7 +13,7 @@ from reprieve.requests import DeletionFilter, Paging
 from reprieve.results import Deletion, Page, Row, State, format_key
 from reprieve.sql import ledger
 from reprieve.sql.storage import Place, Store
-from reprieve.sql.values import STAMP, Condition, Expression, Stamp, as_time, inline
+from reprieve.sql.values import EARLIEST, LATEST, STAMP, Condition, Expression, Stamp, as_time, inline
 from reprieve.sql.work import Work
 
 _PLACES_PER_STATEMENT = 100
@@ -39,7 +39,7 @@ def deletions(work: Work, wanted: DeletionFilter, paging: Paging) -> Page[Deleti
     found = [ledger.to_deletion(work, row) for row in work.execute(rows.order_by(order.desc()).limit(paging.limit + 1))]
     if wanted.state in (None, State.RESTORABLE) and wanted.scope is None and wanted.by is None and not wanted.search:
         since = found[-1].stamp if len(found) > paging.limit else wanted.since
-        found += _marked_by_others(work, table, since, before, paging.limit + 1)
+        found += _marked_by_others(work, table, max(since or EARLIEST, EARLIEST), before or LATEST, paging.limit + 1)
         found.sort(key=lambda deletion: deletion.stamp or 0, reverse=True)
     page = found[: paging.limit]
     return Page(tuple(page), page[-1].stamp.isoformat() if len(found) > len(page) and page[-1].stamp else None)

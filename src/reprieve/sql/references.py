@@ -34,9 +34,7 @@ class Reference:
             for own, theirs in zip(link.columns, link.parent_columns, strict=True)
         ]
         # A polymorphic link often keeps integer or UUID keys in a text column.
-        self.converts = any(
-            own.kind is not theirs.kind and Kind.TEXT in (own.kind, theirs.kind) for own, theirs in self._pairs
-        )
+        self._as_text = [own.kind is Kind.TEXT and theirs.kind is not Kind.TEXT for own, theirs in self._pairs]
 
     @property
     def pin(self) -> str:
@@ -50,13 +48,13 @@ class Reference:
 
     def values(self, child: Any) -> list[Expression]:
         """Return a child's side of the match. `child` is a place, or anything else that gives columns by name."""
-        return [self.dialect.as_referenced(child[own.name], theirs) for own, theirs in self._pairs]
+        return [self.dialect.as_referenced(child[own.name], own, theirs) for own, theirs in self._pairs]
 
     def targets(self, parent: Place) -> list[Expression]:
         """Return a parent's side of the match, in the child's types, so that the child's index can be used."""
         return [
-            self.dialect.convert(parent[theirs.name], own) if self.converts else parent[theirs.name]
-            for own, theirs in self._pairs
+            self.dialect.convert(parent[theirs.name], own) if as_text else parent[theirs.name]
+            for (own, theirs), as_text in zip(self._pairs, self._as_text, strict=True)
         ]
 
     def applies(self, child: Any) -> Condition:
@@ -69,12 +67,11 @@ class Reference:
 
     def finds(self, child: Any, parent: Place) -> Condition:
         """Match a child's values with a parent, in the parent's types, so that the parent's index can be used."""
-        if not self.converts:
-            return equal(self.values(child), self.targets(parent))
-        return equal(
-            (self.dialect.convert(child[own.name], theirs) for own, theirs in self._pairs),
-            parent.columns(self.link.parent_columns),
+        values = (
+            self.dialect.convert(value, theirs) if as_text else value
+            for value, (_, theirs), as_text in zip(self.values(child), self._pairs, self._as_text, strict=True)
         )
+        return equal(values, parent.columns(self.link.parent_columns))
 
     def joins(self, child: Place, parent: Place) -> Condition:
         """Match each child with its parent in these two places, never with a newcomer that has the same key."""

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from reprieve.config import Config
 from reprieve.errors import ConfigError, NotInstalled, SchemaChanged, Unsupported, UsageError
-from reprieve.graph import Graph, Link, Rule, Table, Way
+from reprieve.graph import Graph, Link, Rule, Table, Way, components
 from reprieve.labels import label_columns
 from reprieve.sql import linking
 from reprieve.sql.catalog import Catalog, read_catalog
@@ -86,6 +86,21 @@ class Schema:
         """Return the links from a table, except ignored ones."""
         return [self.references[link] for link in self.graph.parents(store.name)]
 
+    def moving_groups(self, stores: Iterable[Store]) -> list[list[Store]]:
+        """Order tables parents first, grouping those whose rows have to be copied or compared at one moment.
+
+        These are cycles, and a parent with a child whose triggers could change it on the way out or in but not both.
+        """
+        chosen = dict.fromkeys(stores)
+
+        def after(store: Store) -> list[Store]:
+            lopsided = bool(store.shape.user_triggers("INSERT")) != bool(store.shape.user_triggers("DELETE"))
+            parents = [reference.parent for reference in self.parents(store)] if lopsided else []
+            return [other for other in (*(link.child for link in self.children(store)), *parents) if other in chosen]
+
+        order = {name: n for n, group in enumerate(self.graph.groups(store.name for store in chosen)) for name in group}
+        return [sorted(group, key=lambda store: order[store.name]) for group in components(chosen, after)]
+
     def pinned(self, store: Store) -> list[Reference]:
         """Return the links that point at a table and have a pin column, whatever their rule is now."""
         return self._pinned[store.name]
@@ -100,7 +115,7 @@ class Schema:
 
     def require_install(self) -> None:
         if not self.revision:
-            raise NotInstalled(f"reprieve is not installed in this database. {RUN_INSTALL}")
+            raise NotInstalled(f"reprieve is not installed here, or this user cannot see its tables. {RUN_INSTALL}")
 
     def require_in_step(self, stores: Iterable[Store]) -> None:
         """Refuse to write to tables whose trash could not take every value, or give it back."""

@@ -75,6 +75,8 @@ class Store:
         self.marker: Column | None = shape.columns[marker] if marker else None
         deleted_by = named(shape, *DELETED_BY) if marker else None
         self.deleted_by = deleted_by if deleted_by and shape.columns[deleted_by].nullable and self.key else None
+        self.markers = [name for name in (marker, self.deleted_by) if name]
+        """The columns that are NULL in a live row."""
 
     @once
     def home(self) -> Place:

@@ -18,6 +18,8 @@ AnyEngine = TypeVar("AnyEngine")
 
 _BACKENDS = {
     "postgres": "postgresql",
+    "postgis": "postgresql",
+    "mysql2": "mysql",
     "postgresql": "postgresql",
     "mysql": "mysql",
     "mariadb": "mysql",
@@ -25,6 +27,8 @@ _BACKENDS = {
 }
 _DRIVERS = {"postgresql": "psycopg", "mysql": "pymysql", "sqlite": "pysqlite"}
 _ASYNC_DRIVERS = {"postgresql": "psycopg_async", "mysql": "aiomysql", "sqlite": "aiosqlite"}
+# What Prisma and Rails add to a URL for their own use.
+_FOREIGN_OPTIONS = ("schema", "pgbouncer", "connection_limit", "pool_timeout", "pool", "reconnect", "encoding")
 _EXTRAS = {"psycopg": "postgres", "psycopg_async": "postgres", "pymysql": "mysql"}
 _FORMS = "Write it like postgresql://user:password@host/db, mysql://..., dynamodb://table or a SQLite file's path."
 
@@ -52,7 +56,7 @@ def _create(
         raise ConfigError(f"reprieve does not support {scheme}:// databases. {_FORMS}")
     backend = _BACKENDS[scheme]
     driver = driver if driver in keep else drivers[backend]
-    url = url.set(drivername=f"{backend}+{driver}")
+    url = url.set(drivername=f"{backend}+{driver}").difference_update_query(_FOREIGN_OPTIONS)
     options: dict[str, Any] = {"isolation_level": "READ COMMITTED", "pool_recycle": 300}
     if backend == "sqlite":
         # The driver would create a missing file, and a mistyped path would then look like an empty database.

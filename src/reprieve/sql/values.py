@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
@@ -12,6 +13,10 @@ Expression: TypeAlias = sa.ColumnElement[Any]
 Condition: TypeAlias = sa.ColumnElement[bool]
 Stamp: TypeAlias = datetime | str | float
 """An aware time. On SQLite, a mark that other code wrote in another spelling stays as it was written."""
+
+EARLIEST = datetime(1980, 1, 1, tzinfo=UTC)
+LATEST = datetime(3000, 1, 1, tzinfo=UTC)
+"""A `deleted_at` outside these is a placeholder, such as a zero date or infinity, and not the time of a deletion."""
 
 LIVE = datetime(1970, 1, 1, 0, 0, 1, 1, UTC)
 """Stands for the stamp of a live row where NULL has to mean that there is no row."""
@@ -48,7 +53,8 @@ class StampType(sa.TypeDecorator[Any]):
 
     def process_result_value(self, value: Any, dialect: Dialect) -> Any:
         if isinstance(value, str) and len(value) == len("2000-01-01 00:00:00.000000") and value[10:20:9] == " .":
-            value = datetime.fromisoformat(value) if value[20:].isdigit() else value
+            with suppress(ValueError):  # MySQL's zero date is no time at all.
+                value = datetime.fromisoformat(value) if value[20:].isdigit() else value
         return as_time(value) if isinstance(value, datetime) else value
 
 

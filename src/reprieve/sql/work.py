@@ -32,6 +32,7 @@ class Work:
         self.temporary: list[str] = []
         self.parameters: dict[str, Any] = {}
         """Given to every statement."""
+        self.role = ""
         self.witness: Witness | None = None
 
     def execute(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> sa.CursorResult[*tuple[Any, ...]]:
@@ -62,6 +63,10 @@ class Work:
         """Lock the rows that a write is about to take."""
         return self.dialect.lock(select) if self.write else select
 
+    def share(self, store: Store, select: Select) -> Select:
+        """Keep a parent from being deleted. One that this user may only read is left to its foreign key's own lock."""
+        return self.dialect.share(select) if self.dialect.can_lock(self, store.shape) else select
+
     def current(self, select: Select) -> Select:
         """Have a write decide on what is committed now."""
         return self.dialect.current(select) if self.write else select
@@ -75,6 +80,7 @@ class Work:
         if held := list(moving):
             self.dialect.keep_migrations_out(self, [store.shape for store in held])
         probe = self.dialect.probe(self, [store.shape for store in stores])
+        self.role = probe.role
         known = self.schema.fingerprints
         changed = any(
             store.name not in known or probe.fingerprints.get(store.name) != known[store.name] for store in stores

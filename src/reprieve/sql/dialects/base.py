@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
@@ -66,6 +66,7 @@ class Probe:
     revision: int
     fingerprints: Mapping[str, object]
     """Per table: a value that changes with its columns, its triggers or the foreign keys that point at it."""
+    role: str = ""
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,8 @@ class Dialect(ABC):
     """A column that a table of ours needs if it has no key."""
     orders_stamps: ClassVar[bool] = True
     """Stamps compare by time as they are stored, even those that other code wrote."""
+    writing_test: ClassVar[str]
+    """SQL by which a trigger can tell that reprieve is the one writing."""
     is_distinct: ClassVar[str] = "IS DISTINCT FROM"
 
     # Names and literals
@@ -191,10 +194,19 @@ class Dialect(ABC):
         """Let rows leave or enter in an order that foreign keys, checked row by row, would refuse."""
         return nullcontext()
 
-    @contextmanager
-    def triggers_off(self, work: Work, shape: Shape) -> Iterator[None]:
-        """Keep a table's update triggers from firing, if the database allows that inside a transaction."""
-        yield
+    def can_switch_triggers(self, work: Work, shape: Shape) -> bool:
+        """Tell whether this user can switch a table's triggers off inside a transaction."""
+        return False
+
+    def triggers_off(
+        self, work: Work, shapes: Sequence[Shape], event: str, alone: bool
+    ) -> AbstractContextManager[None]:
+        """Keep the tables' own triggers on `event` from firing. `alone` says that no other table is written."""
+        return nullcontext()
+
+    def can_lock(self, work: Work, shape: Shape) -> bool:
+        """Tell whether this user may lock a table's rows."""
+        return True
 
     # Statements
 
@@ -273,9 +285,9 @@ class Dialect(ABC):
         """Return what is equal for two values only if they are identical, whatever their type or collation."""
         return self.as_text(value)
 
-    def as_referenced(self, value: Expression, parent: Column) -> Expression:
+    def as_referenced(self, value: Expression, own: Column, parent: Column) -> Expression:
         """Make a child's column compare the way a foreign key compares it with its parent."""
-        return value
+        return self.convert(value, parent) if parent.kind is Kind.TEXT and own.kind is not Kind.TEXT else value
 
     def key_value(self, value: object) -> object:
         """Convert a date, decimal or UUID to what the driver takes."""

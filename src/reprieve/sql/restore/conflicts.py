@@ -27,8 +27,18 @@ def naming_conflicts(claim: Claim) -> Iterator[None]:
     try:
         with savepoint(claim.work.connection, "revive"):
             yield
-    except sa.exc.IntegrityError as error:
+    except sa.exc.DBAPIError as error:
+        if error.connection_invalidated or claim.work.dialect.classify(error.orig):
+            raise
         _refuse(claim, stores, lenient_only=False)
+        triggered = [store.name for store in stores if store in claim.moved and store.shape.user_triggers("INSERT")]
+        if triggered:
+            raise RestoreRefused(
+                f"The database refused the rows: {explain(error)} If an insert trigger on {', '.join(triggered)} is "
+                f"the cause, have it do nothing when {claim.work.dialect.writing_test}, then restore again."
+            ) from error
+        if not isinstance(error, sa.exc.IntegrityError):
+            raise
         raise RestoreRefused(
             f"The rows no longer fit the table's constraints: {explain(error)} "
             "Change the other row or the constraint, or correct the values in the trash table, then restore again."

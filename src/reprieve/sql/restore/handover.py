@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -54,11 +55,11 @@ def parent_stamps(claim: Claim, edge: Edge) -> set[Stamp | None]:
         names = [*reference.link.columns, *([reference.pin] if place.moved else [])]
         distinct = sa.select(*place.columns(names)).where(claim.holds(place), edge.matters).distinct()
         referring = work.current(distinct).subquery()
-        stamp = reference.parent_stamp(referring.c, place.moved, work.dialect.share)
+        stamp = reference.parent_stamp(referring.c, place.moved, partial(work.share, reference.parent))
         return sa.select(stamp).select_from(referring).distinct()
 
     def look() -> set[Stamp | None]:
-        return set(work.fetch(("parent stamps", edge), build).scalars())
+        return set(work.fetch(("parent stamps", edge, work.role), build).scalars())
 
     stamps = look()
     # A parent can vanish while its lock is waited for. By now the delete that moved it has pinned its children.

@@ -54,6 +54,7 @@ class MySQL(Dialect):
     name = "mysql"
     supports_transactional_ddl = False
     supports_partial_indexes = False
+    writing_test = f"@{PREFIX}writing = 1"
     stamp_type = "datetime(6)"
     serial_type = "bigint NOT NULL AUTO_INCREMENT PRIMARY KEY"
     long_text_type = "longtext"

@@ -14,8 +14,8 @@ import sqlalchemy as sa
 from reprieve.errors import Contention, PermissionDenied, ReprieveError, SchemaChanged, Unreachable, Unsupported
 from reprieve.sql.dialects.base import Dialect, Probe, run_sql
 from reprieve.sql.dialects.sqlite import reflection
-from reprieve.sql.structure import PREFIX, Column, Shape, Structure
-from reprieve.sql.values import STAMP, Expression, as_time, inline
+from reprieve.sql.structure import PREFIX, Column, Kind, Shape, Structure
+from reprieve.sql.values import STAMP, Expression, as_time, cast, inline
 
 if TYPE_CHECKING:
     from reprieve.sql.work import Work
@@ -35,6 +35,7 @@ FROM {PREFIX}catalog, pragma_schema_version"""
 class SQLite(Dialect):
     name = "sqlite"
     isolation = None
+    writing_test = f"(SELECT depth FROM {PREFIX}writing) > 0"
     stamp_type = "DATETIME"
     serial_type = "INTEGER PRIMARY KEY AUTOINCREMENT"
     orders_stamps = False
@@ -102,13 +103,20 @@ class SQLite(Dialect):
         finally:
             run_sql(work.connection, "PRAGMA defer_foreign_keys = OFF")
 
+    def can_switch_triggers(self, work: Work, shape: Shape) -> bool:
+        return True
+
     @contextmanager
-    def triggers_off(self, work: Work, shape: Shape) -> Iterator[None]:
-        for trigger in shape.user_triggers("UPDATE"):
-            run_sql(work.connection, f"DROP TRIGGER {self.quote(trigger.name)}")
+    def triggers_off(self, work: Work, shapes: Sequence[Shape], event: str, alone: bool) -> Iterator[None]:
+        triggers = {trigger.name: trigger.definition for shape in shapes for trigger in shape.user_triggers(event)}
+        # Triggers fire in an order that follows from when they were made, so they are made again in the same one.
+        made = run_sql(work.connection, "SELECT name FROM sqlite_master ORDER BY rowid").scalars() if triggers else ()
+        names = [name for name in made if name in triggers]
+        for name in dict.fromkeys(names):
+            run_sql(work.connection, f"DROP TRIGGER {self.quote(name)}")
         yield
-        for trigger in shape.user_triggers("UPDATE"):
-            run_sql(work.connection, trigger.definition)
+        for name in dict.fromkeys(names):
+            run_sql(work.connection, triggers[name])
 
     def sortable(self, stamp: Expression) -> Expression:
         def text(*arguments: Any) -> Expression:
@@ -125,8 +133,14 @@ class SQLite(Dialect):
     def comparable(self, value: Expression) -> Expression:
         return sa.func.quote(value)
 
-    def as_referenced(self, value: Expression, parent: Column) -> Expression:
-        return value.op("COLLATE", precedence=90)(sa.literal_column(parent.collation)) if parent.collation else value
+    def as_referenced(self, value: Expression, own: Column, parent: Column) -> Expression:
+        # A foreign key gives the child's value the parent's affinity and collation.
+        if not own.type and parent.kind in (Kind.INTEGER, Kind.NUMBER):
+            return cast(value, "NUMERIC")
+        value = super().as_referenced(value, own, parent)
+        if parent.kind is not Kind.TEXT and not parent.collation:
+            return value
+        return value.op("COLLATE", precedence=90)(sa.literal_column(parent.collation or "BINARY"))
 
     def key_value(self, value: object) -> object:
         return str(value) if isinstance(value, UUID | Decimal | date) else value
