@@ -49,8 +49,7 @@ def base():
     class Base(orm.DeclarativeBase):
         type_annotation_map = {str: sa.String(40)}  # noqa: RUF012
 
-    yield Base
-    Base.registry.dispose()
+    return Base
 
 
 @pytest.fixture

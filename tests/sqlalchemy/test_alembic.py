@@ -43,9 +43,9 @@ class Project:
         # As in any project: SQLite's foreign keys are off, or a batch would cascade when it drops the old table.
         self.config.attributes["engine"] = sa.create_engine(db.url, poolclass=sa.NullPool)
 
-    def declare(self, *, marked=True, unique=True, cascade="all, delete", extra=False, **columns):
+    def declare(self, *, marked=True, unique=True, named=True, cascade="all, delete", extra=False, **columns):
         class Base(orm.DeclarativeBase):
-            metadata = sa.MetaData(naming_convention={"uq": "uq_%(table_name)s_%(column_0_name)s"})
+            metadata = sa.MetaData(naming_convention={"uq": "uq_%(table_name)s_%(column_0_name)s"} if named else None)
 
         class User(*[SoftDelete] * marked, Base):
             __tablename__ = "users"
@@ -117,7 +117,7 @@ def test_the_first_revision_installs_and_its_downgrade_leaves_nothing(db, projec
 
 
 def test_an_install_made_without_alembic_is_left_alone(db, project):
-    project.declare(marked=False)
+    project.declare(marked=False, named=False)
     project.config.attributes["base"].metadata.create_all(db.engine)
     Trash(db.engine).install(mark=["users"], catch_deletes=True)
     text = project.generate().read_text()

@@ -264,6 +264,18 @@ def test_a_failing_hook_leaves_the_commit_made_and_the_session_usable(db, sessio
 
 
 @one_engine
+def test_hooks_hear_of_each_real_change_once(session, trash):
+    line, count, counts = session.get(Line, 111), [1], []
+    trash.after_delete(lambda _: count.append(-1))
+    trash.after_restore(lambda _: count.append(1))
+    for act in (session.delete, session.delete, lambda it: it.restore(session), session.delete):
+        act(line)
+        session.commit()
+        counts.append(sum(count))
+    assert counts == [0, 0, 1, 0]
+
+
+@one_engine
 def test_a_veto_stops_the_flush(db, session, trash):
     @trash.before_delete
     def veto(plan):

@@ -244,10 +244,8 @@ def test_keys_of_every_type_round_trip(engine_kind, db, base, start):
         (sa.Numeric(10, 2), Decimal("1.10")),
         (sa.LargeBinary().with_variant(sa.VARBINARY(8), "mysql"), b"\0\xff"),
     ]
-    models = [
-        type(f"K{n}", (SoftDelete, base), {"__tablename__": f"k{n}", "key": sa.Column("Key", kind, primary_key=True)})
-        for n, (kind, _) in enumerate(keys)
-    ]
+    columns = [sa.Column("Key", kind, primary_key=True, autoincrement=False) for kind, _ in keys]
+    models = [type(f"K{n}", (SoftDelete, base), {"__tablename__": f"k{n}", "key": c}) for n, c in enumerate(columns)]
     with start(base)() as session:
         for model, (kind, key) in zip(models, keys, strict=True):
             session.add(found := model(key=key))
