@@ -53,14 +53,14 @@ def test_a_row_that_other_code_marked_waits_for_a_restorable_child(db, child_mar
     assert trash.purge(older_than="0").counts == {"posts": 1, "users": 1}
 
 
-def test_it_also_waits_after_it_was_carried_into_the_trash(db):
+def test_it_also_waits_after_it_was_carried_into_the_trash(db, any_size):
     family(db, child_marks=False)
     db.run("ALTER TABLE companies DROP COLUMN deleted_at")
     mark(db, "users")
     trash = db.trash()
     companies = trash.delete("companies", [1, 2])
-    result = trash.purge()
-    assert (result.counts, result.backlog) == ({"users": 1}, {"users": 1})
+    for result in (trash.purge(dry_run=True), trash.purge()):
+        assert (result.counts, result.backlog, result.blockers[0].count) == ({"users": 1}, {"users": 1}, 1)
     assert trash.restore(companies.id).counts == {"companies": 2, "posts": 1}
 
 

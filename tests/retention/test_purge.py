@@ -1,8 +1,10 @@
+import sqlite3
 import time
 from datetime import timedelta
 from itertools import pairwise
 
 import pytest
+import sqlalchemy as sa
 
 from reprieve import NotRestorable, ParentGone
 from tests.retention.support import AIKO, BRUNO, Shop, everything, ids, insert, kept, table
@@ -185,3 +187,30 @@ def test_in_the_callers_transaction_nothing_is_committed(shop):
         assert shop.trash.using(connection).purge(older_than="0", batch_size=2).counts == AIKO
         connection.rollback()
     assert shop.trash.restore(deletion.id).counts == AIKO
+
+
+@pytest.mark.engines("sqlite")
+def test_a_chain_deeper_than_sqlite_lets_cascades_go_is_purged(db):
+    sa.event.listen(db.engine, "connect", lambda raw, _: raw.setlimit(sqlite3.SQLITE_LIMIT_TRIGGER_DEPTH, 10))
+    db.run(table("nodes", "parent_id>nodes CASCADE", marks=True))
+    insert(db, "nodes", "id parent_id", [(n, n - 1 or None) for n in range(1, 51)])
+    trash = db.trash()
+    assert trash.purge(deletion=trash.delete("nodes", 1)).counts == {"nodes": 50}
+
+
+def test_a_witness_sees_each_row_once_before_it_is_destroyed(shop):
+    seen = []
+    shop.trash.backend.witness = lambda name: seen.extend if name == "orders" else None
+    shop.trash.delete("users", 1)
+    shop.trash.purge(older_than="0", dry_run=True)
+    assert seen == []
+    assert shop.trash.purge(older_than="0", batch_size=5).counts == AIKO
+    shop.trash.erase("users", 2)
+    assert sorted(row["address"] for row in seen) == ["1 Hill Rd", "4 Maple Row", "9 Quay St"]
+
+
+def test_purge_and_erase_are_not_caught_as_raw_deletes(shop):
+    shop.trash.install(catch_deletes=True)
+    shop.trash.delete("users", 1)
+    assert (shop.trash.purge(older_than="0").counts, shop.trash.erase("users", 2).counts) == (AIKO, BRUNO)
+    assert (ids(shop.db, "users"), kept(shop.db, "trash"), len(shop.trash.deletions())) == ([3], 0, 0)

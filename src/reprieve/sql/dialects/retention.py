@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 from typing import Any, ClassVar
 
@@ -29,8 +30,12 @@ class Retention(ABC):
         """Do the same for unlink records, which `rows` finds through another table."""
         return self.delete_some(records, rows, sa.true(), limit)
 
-    def prepare_batch(self, work: Work) -> None:  # noqa: B027
-        """Set up a purge's own transaction."""
+    def cascades_recurse(self, work: Work) -> bool:
+        """Tell whether a long chain of rows, deleted in one statement, could exceed a limit on nested cascades."""
+        return False
+
+    def prepare_counting(self, work: Work) -> None:  # noqa: B027
+        """Set up a transaction that counts what is due."""
 
     def hiding(self, work: Work, stores: Sequence[Store]) -> list[Store]:
         """Return the tables that may have rows which this user cannot see."""
@@ -44,6 +49,7 @@ class Retention(ABC):
         """Rewrite the files without their free space, through a DBAPI connection that has no work in progress."""
 
 
+@cache
 def retention_for(dialect: Dialect) -> Retention:
     found: Retention = import_module(f"reprieve.sql.dialects.{dialect.name}.retention").RETENTION
     return found

@@ -13,7 +13,7 @@ from reprieve.results import Deletion, Erasure, Plan, State
 from reprieve.sql import ledger
 from reprieve.sql.destroy import clear, destroy
 from reprieve.sql.dialects.retention import retention_for
-from reprieve.sql.erase.compaction import compact_if_owed
+from reprieve.sql.erase.compaction import compact
 from reprieve.sql.erase.reach import Reach
 from reprieve.sql.erase.scrubbing import scrub
 from reprieve.sql.work import Work
@@ -28,7 +28,7 @@ def preview_erase(backend: SqlBackend, selection: Selection) -> Plan:
 
 def erase(backend: SqlBackend, request: DeleteRequest) -> Erasure:
     erasure = backend.run(lambda work: _erase(work, request), write=True)
-    compact_if_owed(backend)
+    compact(backend, erasure.id)
     return erasure
 
 

@@ -25,8 +25,13 @@ if TYPE_CHECKING:
 
 
 def compact_if_owed(backend: SqlBackend) -> None:
-    """Compact now, or in a caller's transaction once that is committed."""
     if retention_for(backend.dialect).can_compact and (receipt := backend.run(_latest_owed)):
+        compact(backend, receipt)
+
+
+def compact(backend: SqlBackend, receipt: int) -> None:
+    """Compact now, or in a caller's transaction once that is committed. A failure is only a warning."""
+    if retention_for(backend.dialect).can_compact:
         backend.after_commit(lambda: _compact(backend, receipt))
 
 

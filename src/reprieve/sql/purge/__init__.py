@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable
-from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -47,19 +46,23 @@ class _Run:
         self.pace = Pace(request, backend.sleep, lambda: backend.run(retention_for(backend.dialect).replica_lag))
         self.counts = Counter[str]()
         self.closed = 0
-        self.now = backend.run(self._begin)
+        self._due = backend.run(self._begin)
 
     def read(self, look: Callable[[Due], Result]) -> Result:
-        return self.backend.run(lambda work: look(Due(work, self.request, self.now)))
+        def run(work: Work) -> Result:
+            retention_for(work.dialect).prepare_counting(work)
+            return look(self._due_for(work))
+
+        return self.backend.run(run)
 
     def purge(self) -> Purge:
         # A row can wait for one of a later deletion, or be carried to a place that was already swept.
         while True:
             before = self.counts.total()
             self._batches(waves.purge_wave, self.read(waves.start))
-            if not self.pace.stopped and (strays := self.read(_tables_with_strays)):
+            if strays := self.read(_tables_with_strays):
                 self._batches(partial(_sweep, tables=strays, mixed=False), frozenset())
-            backlog, blockers = self.read(partial(report.remainder, stopped=self.pace.stopped))
+            backlog, blockers = self.read(partial(report.remainder, strays=strays, stopped=self.pace.stopped))
             if self.pace.stopped or not backlog:
                 break
             if self.counts.total() == before:  # Rows of different deletions can refer to each other.
@@ -71,10 +74,16 @@ class _Run:
             compact_if_owed(self.backend)
         return Purge(dict(self.counts), self.closed, tuple(blockers), self.read(report.count_held), dict(backlog))
 
-    def _begin(self, work: Work) -> datetime:
+    def _begin(self, work: Work) -> Due:
         if self.request.deletion is not None:
             refuse_held([ledger.get(work, self.request.deletion)], "purge")
-        return work.verify([])
+        return Due(work, self.request, work.verify([]))
+
+    def _due_for(self, work: Work) -> Due:
+        if work.schema is not self._due.work.schema:
+            self._due = Due(work, self.request, self._due.now)
+        self._due.work = work
+        return self._due
 
     def _batches(self, batch: Callable[[Due, Any], Outcome], position: Any) -> None:
         while position is not None and self.pace.proceed():
@@ -89,11 +98,7 @@ class _Run:
 
     def _transact(self, batch: Callable[[Due, Any], Outcome], position: Any, work: Work) -> Outcome:
         work.dialect.serialize(work)
-        if work.joined:
-            work.verify([])
-        else:
-            retention_for(work.dialect).prepare_batch(work)
-        return batch(Due(work, self.request, self.now), position)
+        return batch(self._due_for(work), position)
 
 
 def _tables_with_strays(due: Due) -> list[str]:
@@ -102,7 +107,8 @@ def _tables_with_strays(due: Due) -> list[str]:
 
 def _sweep(due: Due, done: frozenset[Hashable], *, tables: list[str], mixed: bool) -> Outcome:
     room = due.request.batch_size
-    sweep = Sweep(due.work, due.everything(begun=True) if mixed else due.strays(), room, done)
+    cohort = due.remember(("sweep", mixed), lambda: due.everything(begun=True) if mixed else due.strays())
+    sweep = Sweep(due.work, cohort, room, done)
     finished = sweep.run(due.stores_in(tables))
     return Outcome(None if finished else frozenset(sweep.done), sweep.counts, worked=sweep.room < room)
 

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from reprieve.requests import PurgeRequest
 from reprieve.results import State
 from reprieve.sql import ledger
+from reprieve.sql.dialects.base import Select
 from reprieve.sql.holds import OPEN
 from reprieve.sql.rowsets import Part
 from reprieve.sql.storage import Place, Store
 from reprieve.sql.values import STAMP, Condition, Expression, inline
 from reprieve.sql.work import Work
 
+Built = TypeVar("Built")
+
+_MOST_REMEMBERED = 16
 EARLIEST = datetime(1980, 1, 1, tzinfo=UTC)
 """An earlier mark is no date of deletion: it is a 0, a flag or an epoch that an application may mean as live."""
 
@@ -34,6 +38,7 @@ class Cohort:
     part: Part
     still: Callable[[Place], Condition]
     waits: Callable[[Place], Condition] | None = None
+    statements: dict[Hashable, sa.Executable] = field(default_factory=dict)
 
 
 def bound(stamp: Any) -> Expression:
@@ -41,7 +46,7 @@ def bound(stamp: Any) -> Expression:
 
 
 class Due:
-    """What a request covers at the time `now`, as conditions."""
+    """What a request covers at the time `now`, as conditions. `work` is set anew for each batch."""
 
     def __init__(self, work: Work, request: PurgeRequest, now: datetime) -> None:
         self.work = work
@@ -54,6 +59,16 @@ class Due:
         self._default = config.retention_of(()) if request.older_than is None else request.older_than
         self._retention = {name: config.retention_of([name]) for name in names}
         self._shortest = min(self._retention.values(), default=self._default)
+        self._remembered: dict[Hashable, Any] = {}
+
+    def remember(self, key: Hashable, build: Callable[[], Built]) -> Built:
+        """Build something once for all the batches that need it: building can cost a third as much as a batch."""
+        if key not in self._remembered:
+            if len(self._remembered) >= _MOST_REMEMBERED:
+                self._remembered.clear()
+            self._remembered[key] = build()
+        built: Built = self._remembered[key]
+        return built
 
     # The ledger
 
@@ -70,15 +85,30 @@ class Due:
         spelled = json.dumps(table, ensure_ascii=False) + ":"
         return sa.func.replace(self.entries.counts, spelled, "") != self.entries.counts
 
+    def is_open(self) -> Condition:
+        return self.entries.state.in_([state.value for state in OPEN])
+
     def but_for_holds(self) -> Condition:
-        state = self.entries.state
-        if self.request.deletion is not None:
-            return sa.and_(self.old(), state.in_([each.value for each in OPEN]))
-        return sa.or_(state == State.PURGING.value, sa.and_(state == State.RESTORABLE.value, self.old()))
+        """Test an entry in a form that no index serves, so that a range of stamps decides how the ledger is read."""
+
+        def build() -> Condition:
+            old = sa.case((self.old(), inline(1)), else_=inline(0))
+            begun = inline(1) if self.request.deletion is None else old
+            states = {State.RESTORABLE.value: old, State.PURGING.value: begun}
+            return sa.case(states, value=self.entries.state, else_=inline(0)) > inline(0)
+
+        return self.remember("due", build)
 
     def chosen(self) -> Condition:
-        """Select the entries to purge. One that an earlier run began is finished whatever its age."""
+        """Test whether to purge an entry. One that an earlier run began is finished whatever its age."""
         return sa.and_(self.but_for_holds(), self.entries.hold.is_(None))
+
+    def within(self, first: datetime, last: datetime) -> Condition:
+        """Select the chosen entries in a range of stamps."""
+        return self.remember(
+            ("within", first, last),
+            lambda: sa.and_(self.entries.stamp.between(bound(first), bound(last)), self.chosen()),
+        )
 
     def _cutoff(self, span: timedelta | None = None) -> Expression:
         return self.work.dialect.typed_stamp(bound(self.now - (self._shortest if span is None else span)))
@@ -95,8 +125,8 @@ class Due:
             return Cohort(Part(lambda place: place.held_by(bound(first)), still), still)
 
         def test(place: Place) -> Condition:
-            within = self.entries.stamp.between(bound(first), bound(last))
-            return sa.and_(still(place), self._has_entry(place.stamp, sa.and_(within, self.chosen())))
+            stamps = sa.select(self.entries.stamp).where(self.within(first, last))
+            return apart(place.stamp.in_(self.fresh(stamps).correlate(None)))
 
         def find(place: Place) -> Condition:
             low, high = (place.stored(bound(stamp)) for stamp in (first, last))
@@ -147,7 +177,7 @@ class Due:
     def _is_stray(self, store: Store, stamp: Expression) -> Condition:
         if self.request.deletion is not None:
             return sa.false()
-        conditions = [~self._has_entry(stamp, self.entries.state.in_([each.value for each in OPEN]))]
+        conditions = [~self._has_entry(stamp, self.is_open())]
         conditions.append(self._aged(store, stamp))
         for other in self.work.schema.installed:  # Rows that share a stamp are one deletion, kept for the longest.
             for place in other.places if other.marker and self._span(other) > self._span(store) else ():
@@ -158,14 +188,23 @@ class Due:
 
     def _aged(self, store: Store, stamp: Expression) -> Condition:
         time = self.work.dialect.sortable(stamp)
-        return sa.and_(time >= bound(EARLIEST), time < bound(self.now - self._span(store)))
+        return time.between(bound(EARLIEST), bound(self.now - self._span(store) - timedelta.resolution))
 
     def _span(self, store: Store) -> timedelta:
         return self._retention.get(store.name, self._default)
 
     def _has_entry(self, stamp: Expression, entries: Condition) -> Condition:
         select = sa.select(inline(1)).where(self.entries.stamp == stamp, entries).correlate_except(self.ledger)
-        return (self.work.current(select) if self.work.joined else select).exists()
+        return apart(self.fresh(select).exists())
+
+    def fresh(self, select: Select) -> Select:
+        """Read what is committed now. A transaction of our own does so without locking."""
+        return self.work.current(select) if self.work.joined else select
+
+
+def apart(subquery: Condition) -> Condition:
+    """Keep a subquery from being planned as a join: on stale statistics, that can compare every pair of rows."""
+    return sa.case((subquery, inline(1)), else_=inline(0)) > inline(0)
 
 
 def _all(place: Place) -> Condition:

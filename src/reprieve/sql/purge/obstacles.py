@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import sqlalchemy as sa
 
 from reprieve.graph import Rule
 from reprieve.results import Blocker
+from reprieve.sql.batches import Batch, columns_of
 from reprieve.sql.destroy import blocker
-from reprieve.sql.purge.cohorts import Cohort
+from reprieve.sql.purge.cohorts import Cohort, apart
 from reprieve.sql.references import Reference
-from reprieve.sql.rowsets import Part, RowSet, Test, groups_of, is_cyclic
+from reprieve.sql.rowsets import Part, RowSet, Test, groups_of, is_cyclic, targets
 from reprieve.sql.storage import MOVE, Place, Store
 from reprieve.sql.values import Condition, inline, is_false
 from reprieve.sql.work import Work
@@ -38,16 +40,31 @@ class Tie:
         if not child.moved:
             return joined
         assert self.cohort.waits
-        reach = child.stamp_column == parent[MOVE] if self.unindexed else self.reference.indexed(child)
+        reach = child[self.reference.pin] == child.stamp if self.unindexed else self.reference.indexed(child)
         return sa.and_(joined, reach, self.cohort.waits(parent))
 
     def holds(self, parent: Place, stays: Test | None = None) -> Condition:
         """Select the parents that have a child, or a child that `stays`."""
         child = self.child.alias()
+        if self.unindexed:
+            return self._holds_unindexed(child, parent, stays(child) if stays else sa.true())
         select = sa.select(inline(1)).select_from(child.source).where(self.joins(child, parent))
         return (
             self.work.current(select.where(stays(child)) if stays else select).correlate_except(child.source).exists()
         )
+
+    def _holds_unindexed(self, child: Place, parent: Place, stays: Condition) -> Condition:
+        """Read the children once, by the stamps that moved their parents, since no index finds them one by one."""
+        reference, due = self.reference, parent.alias()
+        assert self.cohort.waits
+        moves = sa.select(due[MOVE]).where(self.cohort.part.find(due), self.cohort.waits(due)).distinct()
+        values = [*reference.values(child), child[reference.pin]]
+        rows = sa.and_(child.stamp_column.in_(moves), child[reference.pin] == child.stamp, reference.applies(child))
+        batch = Batch(self.work, "held", [tuple(range(len(values)))])
+        if not batch.fill(columns_of(values).where(rows, stays).distinct()).size:
+            return sa.false()
+        referred = Part.matching(batch.keys(), partial(targets, reference))
+        return sa.and_(self.cohort.waits(parent), apart(referred.test(parent)))
 
 
 def ties(work: Work, cohort: Cohort, parent: Place) -> Iterator[Tie]:
@@ -90,7 +107,9 @@ def find_blockers(work: Work, cohort: Cohort, stores: Sequence[Store]) -> list[B
     for place in (place for store in stores for place in store.places):
         for tie in ties(work, cohort, place):
             child, parent = tie.child, place.alias()
-            due = sa.exists().where(tie.joins(child, parent), cohort.part.find(parent)).correlate_except(parent.source)
+            refers = sa.exists().where(tie.joins(child, parent), cohort.part.find(parent))
+            due: Condition = refers.correlate_except(parent.source)
+            due = apart(due) if child.moved else due
             found.setdefault(tie.reference, []).append((child, sa.and_(due, _not_due(cohort, stores, child))))
     blockers = (blocker(work, reference, rows) for reference, rows in found.items())
     return [replace(each, fixed=True) for each in blockers if each]

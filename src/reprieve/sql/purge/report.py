@@ -18,7 +18,8 @@ from reprieve.sql.values import Condition, inline
 
 def forecast(due: Due) -> Purge:
     work, cohort = due.work, due.everything()
-    stores = _stores(due, due.chosen())
+    entries = sa.and_(due.is_open(), due.chosen())
+    stores = _stores(due, entries, due.stores_with_strays())
     work.verify(with_children(work, stores))
     work.schema.require_in_step(with_children(work, stores))
     require_visible(work, with_children(work, (store for store in stores if store.marker)))
@@ -28,11 +29,13 @@ def forecast(due: Due) -> Purge:
         place = rows.place
         staying[place.store.name] += rows.size
         for part in rows.parts:
-            entries = sa.select(due.entries.id).where(due.entries.stamp == place.stamp, part.find(place), due.chosen())
-            unfinished.update(work.execute(entries.distinct()).scalars())
+            stamps = sa.select(place.stamp.label("stamp")).where(part.find(place)).distinct().subquery()
+            entry = sa.select(due.entries.id).where(due.entries.stamp == stamps.c.stamp, due.chosen())
+            ids = sa.select(entry.scalar_subquery()).select_from(stamps).distinct()
+            unfinished.update(filter(None, work.execute(ids).scalars()))
     return Purge(
         counts=dict(_count_rows(due, stores, begun=False) - staying),
-        deletions=_count_entries(due, due.chosen()) - len(unfinished),
+        deletions=_count_entries(due, entries) - len(unfinished),
         blockers=tuple(find_blockers(work, cohort, stores)) if staying else (),
         held=count_held(due),
         backlog=dict(staying),
@@ -40,13 +43,15 @@ def forecast(due: Due) -> Purge:
     )
 
 
-def remainder(due: Due, *, stopped: bool) -> tuple[Counter[str], list[Blocker]]:
+def remainder(due: Due, *, strays: list[str], stopped: bool) -> tuple[Counter[str], list[Blocker]]:
     """Return the due rows that are still there, and what is in their way."""
     work, entries = due.work, due.entries
     begun = sa.and_(due.chosen(), entries.state == State.PURGING.value)
-    stores = _stores(due, begun)
+    stores = _stores(due, begun, due.stores_in(strays))
     backlog = _count_rows(due, stores, begun=True)
-    blockers = find_blockers(work, due.everything(), _stores(due, due.chosen())) if backlog else []
+    blockers = []
+    if backlog:
+        blockers = find_blockers(work, due.everything(), _stores(due, sa.and_(due.is_open(), due.chosen()), stores))
     if backlog and not stopped and not blockers:
         blockers = [
             Blocker(store.name, "a trigger or a rule that keeps it from being deleted", store.name, rows, fixed=True)
@@ -60,7 +65,7 @@ def remainder(due: Due, *, stopped: bool) -> tuple[Counter[str], list[Blocker]]:
 
 
 def count_held(due: Due) -> int:
-    return _count_entries(due, sa.and_(due.but_for_holds(), due.entries.hold.is_not(None)))
+    return _count_entries(due, sa.and_(due.is_open(), due.but_for_holds(), due.entries.hold.is_not(None)))
 
 
 def _count_entries(due: Due, entries: Condition) -> int:
@@ -69,13 +74,13 @@ def _count_entries(due: Due, entries: Condition) -> int:
     )
 
 
-def _stores(due: Due, entries: Condition) -> list[Store]:
-    """Return the tables that these entries or strays have rows in, parents first."""
+def _stores(due: Due, entries: Condition, also: list[Store]) -> list[Store]:
+    """Return the tables that these entries have rows in, and `also`, parents first."""
     names: set[str] = set()
     select = sa.select(due.entries.counts).where(entries).distinct().execution_options(yield_per=10_000)
     for counts in due.work.execute(select).scalars():
         names.update(json.loads(counts))
-    groups = groups_of(due.work, [*due.stores_in(sorted(names)), *due.stores_with_strays()])
+    groups = groups_of(due.work, [*due.stores_in(sorted(names)), *also])
     return [store for group in groups for store in group]
 
 

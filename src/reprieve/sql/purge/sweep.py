@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
@@ -67,7 +68,7 @@ class Sweep:
         return self.room > 0
 
     def _peel(self, *places: Place) -> bool:
-        for _ in range(MOST_LAYERS):
+        for _ in itertools.count() if self.retention.cascades_recurse(self.work) else range(MOST_LAYERS):
             if not sum(self._take(place) for place in places if self.room > 0):
                 break
         return self.room > 0
@@ -91,9 +92,13 @@ class Sweep:
             raise work.overtaken()
         return deleted
 
-    def _delete(self, place: Place, part: Part) -> int:
-        statement = self.retention.delete_some(place, part.find(place), self.cohort.still(place), self.room)
-        deleted = self.work.count(statement)
+    def _delete(self, place: Place, free: Part) -> int:
+        lasting = not any(ties(self.work, self.cohort, place))  # A tie may read a table that goes with this batch.
+        statements, key = self.cohort.statements if lasting else {}, (place, self.room)
+        if key not in statements:
+            still = sa.true() if place.moved else self.cohort.still(place)
+            statements[key] = self.retention.delete_some(place, free.find(place), still, self.room)
+        deleted = self.work.count(statements[key])
         if deleted and not place.moved:
             self._written[place.store] = None
         return self._spend(Counter({place.store.name: deleted}))

@@ -30,6 +30,10 @@ class PostgreSQLRetention(Retention):
         anywhere = sa.func.array(sa.select(*list(batch.c)[1:]).scalar_subquery())
         return place.delete().where(ctid == sa.any_(anywhere), among(address, sa.select(batch)), still)
 
+    def prepare_counting(self, work: Work) -> None:
+        if not work.joined:  # The planner overprices these subqueries, and compiling them takes longer than they do.
+            run_sql(work.connection, "SET LOCAL jit = off")
+
     def hiding(self, work: Work, stores: Sequence[Store]) -> list[Store]:
         policed = {store.shape.oid: store for store in stores if store.shape.policed}
         if not policed:

@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.errors import Contention
+from reprieve.sql.dialects.base import run_sql
 from reprieve.sql.dialects.retention import Retention
 from reprieve.sql.storage import Place
 from reprieve.sql.values import RAW, Condition, Expression, among, inline
@@ -24,6 +25,9 @@ class SQLiteRetention(Retention):
         address: list[Expression] = place.columns(shape.key) if keyed else [sa.literal_column("_rowid_", RAW)]
         chosen = sa.select(*address).select_from(place.source).where(rows).limit(inline(limit)).correlate(None)
         return place.delete().where(among(address, chosen))
+
+    def cascades_recurse(self, work: Work) -> bool:
+        return bool(run_sql(work.connection, "PRAGMA foreign_keys").scalar())
 
     def replica_lag(self, work: Work) -> float:
         return 0
