@@ -14,9 +14,11 @@ from benchmarks.soak import planner
 from benchmarks.soak.planner import KEPT, TABLES, TEAMS
 from tests.support.database import Database
 
-WEIGHTS = {"insert": 40, "repoint": 10, "delete": 16, "restore": 12, "restore_row": 4, "purge": 3, "watch": 2}
+WEIGHTS = {"insert": 40, "repoint": 10, "delete": 16, "restore": 12, "restore_row": 4, "purge": 3, "watch": 4}
 CHOICES = 6
 """Clients choose among this many of a table's newest rows, so that they often want the same one."""
+FORGETFULNESS = 0.1
+"""How often a client leaves out the filter on `deleted_at`, which the guards then have to make up for."""
 EXPECTED = (
     reprieve.Blocked,
     reprieve.RestoreRefused,
@@ -63,9 +65,10 @@ class Client:
                     time.sleep(0.1)
                 journal.write(json.dumps(entry | {"ended": time.time()}).encode() + b"\n")
 
-    def live_id(self, table, team):
-        """Choose a row that was live a moment ago. It is not locked, so another client may be deleting it."""
-        query = f"SELECT id FROM {table} t WHERE team = :team AND {planner.is_live(table, 't')} ORDER BY id DESC"
+    def row_id_in(self, table, team):
+        """Choose a row without locking it, so another client may be deleting it. Now and then it is marked already."""
+        condition = "1 = 1" if self.random.random() < FORGETFULNESS else planner.is_live(table, "t")
+        query = f"SELECT id FROM {table} t WHERE team = :team AND {condition} ORDER BY id DESC"
         if found := self.database.column(f"{query} LIMIT {CHOICES}", team=team):
             return self.random.choice(found)
         raise NothingToDo
@@ -81,7 +84,7 @@ class Client:
         values = {"id": row_id, "team": team, "name": planner.name_of(row_id)}
         for each in TABLES[table]:
             if not each.optional or self.random.random() < 0.5:
-                values[each.column] = self.live_id(each.parent, team)
+                values[each.column] = self.row_id_in(each.parent, team)
         self.database.run(
             f"INSERT INTO {table} ({', '.join(values)}) VALUES ({', '.join(f':{name}' for name in values)})",
             f"INSERT INTO birth VALUES (:id, '{table}', :team)",
@@ -92,13 +95,13 @@ class Client:
         table, each = self.random.choice([(table, each) for table in TABLES for each in TABLES[table]])
         self.database.run(
             f"UPDATE {table} SET {each.column} = :parent WHERE id = :id AND {planner.is_live(table, table)}",
-            id=self.live_id(table, team),
-            parent=self.live_id(each.parent, team),
+            id=self.row_id_in(table, team),
+            parent=self.row_id_in(each.parent, team),
         )
 
     def delete(self, team):
         table = self.random.choice(list(TABLES))
-        keys = [self.live_id(table, team) for _ in range(self.random.choice((1, 1, 2)))]
+        keys = [self.row_id_in(table, team) for _ in range(self.random.choice((1, 1, 2)))]
         options = {"cascade": self.random.random() < 0.7, "scope": team}
         if team != KEPT:
             self.trash.delete(table, keys, **options)

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.engines("sqlite")
     ("machine", "step"),
     [
         (Living, "reprieve.sql.restore.handover.HandOver.run"),
-        (Living, "reprieve.sql.unlink.follow_children"),
+        (Living, "reprieve.sql.unlink.unlink"),
         (Retiring, "reprieve.sql.ledger.adjust"),
     ],
 )
