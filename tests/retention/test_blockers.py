@@ -172,7 +172,7 @@ def test_a_user_who_cannot_see_every_child_destroys_nothing(db):
     try:
         trash = reprieve.Trash(engine)
         for destroy in (trash.purge, lambda: trash.purge(dry_run=True), lambda: trash.erase("users", 1)):
-            with pytest.raises(PermissionDenied, match="row policy on posts"):
+            with pytest.raises(PermissionDenied, match=r"row policy on (posts|deletions)"):
                 destroy()
     finally:
         db.run(f"DROP ROLE {role}")

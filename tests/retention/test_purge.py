@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 import sqlalchemy as sa
 
-from reprieve import NotRestorable, ParentGone
+from reprieve import NotRestorable, OnHold, ParentGone
 from tests.retention.support import AIKO, BRUNO, Shop, everything, ids, insert, kept, table
 
 
@@ -214,3 +214,26 @@ def test_purge_and_erase_are_not_caught_as_raw_deletes(shop):
     shop.trash.delete("users", 1)
     assert (shop.trash.purge(older_than="0").counts, shop.trash.erase("users", 2).counts) == (AIKO, BRUNO)
     assert (ids(shop.db, "users"), kept(shop.db, "trash"), len(shop.trash.deletions())) == ([3], 0, 0)
+
+
+ZONES = {"postgresql": "SET TIME ZONE 'Asia/Tokyo'", "mysql": "SET time_zone = '+09:00'"}
+
+
+@pytest.mark.engines(*ZONES)
+def test_the_sessions_time_zone_changes_nothing(db):
+    def set_zone(raw, _):
+        raw.cursor().execute(ZONES[db.kind])
+        raw.commit()
+
+    sa.event.listen(db.engine, "connect", set_zone)
+    db.run(table("notes", "deleted_at timestamp(6) NULL"), "INSERT INTO notes (id) VALUES (1), (2), (3)")
+    trash = db.trash()
+    held, *_ = (trash.delete("notes", key) for key in (1, 2, 3))
+    trash.hold(held.id)
+    assert trash.preview_erase("notes", 1).deletions == (held.id,)
+    with pytest.raises(OnHold):
+        trash.erase("notes", 1)
+    for dry_run in (True, False):
+        assert trash.purge(older_than="1h", dry_run=dry_run).counts == {}
+        result = trash.purge(older_than="0", dry_run=dry_run)
+        assert (result.counts, result.deletions, result.backlog) == ({"notes": 2}, 2, {})

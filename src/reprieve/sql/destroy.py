@@ -40,9 +40,10 @@ def with_children(work: Work, stores: Iterable[Store]) -> list[Store]:
     return list(found)
 
 
-def require_visible(work: Work, stores: Sequence[Store]) -> None:
-    """Refuse to judge by some of the rows. A foreign key's action would reach the others."""
-    if hiding := retention_for(work.dialect).hiding(work, stores):
+def require_visible(work: Work, stores: Sequence[Store], *, ledger: bool = False) -> None:
+    """Refuse to judge by some of the rows, or of the `ledger`: a cascade would reach others, or a hold be missed."""
+    shapes = [*(store.shape for store in stores), *([work.schema.structure.own["deletions"]] if ledger else [])]
+    if hiding := retention_for(work.dialect).hiding(work, shapes):
         raise PermissionDenied(
             f"A row policy on {hiding[0].name} can hide rows from this user, so it cannot tell what destroying rows "
             "would take along or leave behind. Connect as the table's owner, or as a role with BYPASSRLS."

@@ -11,7 +11,8 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 
 from reprieve.sql.dialects.base import Dialect
-from reprieve.sql.storage import Place, Store
+from reprieve.sql.storage import Place
+from reprieve.sql.structure import Shape
 from reprieve.sql.values import Condition
 from reprieve.sql.work import Work
 
@@ -37,8 +38,12 @@ class Retention(ABC):
     def prepare_counting(self, work: Work) -> None:  # noqa: B027
         """Set up a transaction that counts what is due."""
 
-    def hiding(self, work: Work, stores: Sequence[Store]) -> list[Store]:
+    def hiding(self, work: Work, shapes: Sequence[Shape]) -> list[Shape]:
         """Return the tables that may have rows which this user cannot see."""
+        return []
+
+    def with_history(self, work: Work, shapes: Sequence[Shape]) -> list[Shape]:
+        """Return the tables that keep a copy of every row deleted from them."""
         return []
 
     @abstractmethod

@@ -4,33 +4,29 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 
 import sqlalchemy as sa
 
+from reprieve.errors import SchemaChanged, Unsupported
 from reprieve.graph import Rule, components
 from reprieve.requests import Selection
 from reprieve.results import Blocker, Branch, Deletion, Plan
 from reprieve.sql import ledger
 from reprieve.sql.destroy import blocker, require_visible, with_children
+from reprieve.sql.dialects.retention import retention_for
 from reprieve.sql.erase.roots import add_roots
 from reprieve.sql.holds import OPEN
 from reprieve.sql.references import Reference
-from reprieve.sql.rowsets import Part, RowSet, count
+from reprieve.sql.rowsets import Part, RowSet, count, exists
 from reprieve.sql.storage import Store
 from reprieve.sql.values import Stamp
+from reprieve.sql.vanished import vanished_trash
 from reprieve.sql.work import Work
 
-
-@dataclass(frozen=True)
-class _Kept(Blocker):
-    """The rows in the way of an erase may be deleted ones, so deleting them is no remedy."""
-
-    @property
-    def remedy(self) -> str:
-        if self.fixed:
-            return "That link is set to restrict, so erase or re-point those rows first, even if they are deleted."
-        return "Erase them too with --cascade (cascade=True), or give that link a rule in reprieve.toml."
+# The rows in the way of an erase may be deleted ones, so deleting them is no remedy.
+_IF_FIXED = "That link is set to restrict, so erase or re-point those rows first, even if they are deleted."
+_IF_NOT_FIXED = "Erase them too with --cascade (cascade=True), or give that link a rule in reprieve.toml."
 
 
 class Reach:
@@ -42,7 +38,7 @@ class Reach:
         self.store = work.schema.store(selection.table)
         self.doomed = RowSet(work)
         work.schema.require_in_step([self.store])
-        require_visible(work, [self.store])
+        require_visible(work, [self.store], ledger=True)
         self.roots = add_roots(self.doomed, self.store, selection)
         self.root_count = self.doomed.size
         for group in components([self.store], self._followed):
@@ -57,6 +53,24 @@ class Reach:
         self.deletions: dict[Stamp, Deletion] = {
             stamp: entry for stamp, entry in ledger.by_stamp(work, self.held).items() if entry.state in OPEN
         }
+        self._require_within_reach()
+
+    def _require_within_reach(self) -> None:
+        """Refuse to report an erase as done while a table would keep copies that the walk cannot find or remove."""
+        work, tables = self.work, {store.name for store in self.doomed.stores}
+        related = {link.child for link in work.schema.catalog.numbered.values() if link.parent in tables}
+        related.update(*(entry.counts for entry in self.deletions.values()))
+        for place in vanished_trash(work):
+            if (name := place.store.name) in related and exists(work, place, sa.true()):
+                raise SchemaChanged(
+                    f"The table {name} is gone, and its trash may hold rows that belong to this erase. If it was "
+                    f"renamed, run `reprieve install --rename {name}=NEW`; if dropped, `--drop-column {name}`."
+                )
+        for shape in retention_for(work.dialect).with_history(work, [store.shape for store in self.doomed.stores]):
+            raise Unsupported(
+                f"{shape.name} is system-versioned, so its history would keep every erased value. Drop its system "
+                "versioning first; or delete the row, purge that deletion and run DELETE HISTORY."
+            )
 
     def links(self, rule: Rule) -> list[Reference]:
         """Return the links with this effect that point at a table with rows to destroy."""
@@ -115,7 +129,7 @@ class Reach:
                 for place, part in self.doomed.referrers(reference)
             ]
             if found := blocker(self.work, reference, rows):
-                yield _Kept(**vars(found))
+                yield replace(found, advice=_IF_FIXED if found.fixed else _IF_NOT_FIXED)
 
     def _branches(self) -> Iterator[Branch]:
         for rule in (Rule.CASCADE, Rule.UNLINK):

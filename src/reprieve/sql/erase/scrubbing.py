@@ -18,7 +18,7 @@ from reprieve.sql.erase.mentions import Phrases, words_of
 from reprieve.sql.erase.reach import Reach
 from reprieve.sql.holds import OPEN
 from reprieve.sql.rowsets import exists
-from reprieve.sql.storage import Store
+from reprieve.sql.storage import Place, Store
 from reprieve.sql.structure import Column, Kind
 from reprieve.sql.values import STAMP, inline, raw
 
@@ -109,11 +109,16 @@ class _Scrub:
         if name == "root_key" and found.column in found.store.key:
             return False
         if found not in self._shared:
-            self._shared[found] = any(
-                exists(self.work, at, sa.and_(at[found.column] == raw(found.value), self.reach.doomed.lacks(at)))
-                for at in (found.store.home, found.store.trash)
-            )
+            places = found.store.home, found.store.trash
+            self._shared[found] = any(self._stays(place, found.column, found.value) for place in places)
         return not self._shared[found]
+
+    def _stays(self, place: Place, column: str, value: Any) -> bool:
+        dialect = self.work.dialect
+        same = place[column] == raw(value)
+        if place.store.shape.columns[column].kind is Kind.OTHER:  # Some types, such as xml, have no `=`.
+            same = dialect.comparable(dialect.as_text(place[column])) == dialect.comparable(sa.literal(str(value)))
+        return exists(self.work, place, sa.and_(same, self.reach.doomed.lacks(place)))
 
     def _unsign(self, deletion_id: int) -> None:
         """Blank the copies of `by` that a deletion wrote into its rows."""

@@ -18,7 +18,7 @@ from reprieve.requests import PurgeRequest
 from reprieve.results import Purge, State
 from reprieve.sql import ledger
 from reprieve.sql.batches import chunks
-from reprieve.sql.destroy import SCRUBBED
+from reprieve.sql.destroy import SCRUBBED, require_visible
 from reprieve.sql.dialects.retention import retention_for
 from reprieve.sql.erase.compaction import compact_if_owed
 from reprieve.sql.purge import report, waves
@@ -75,9 +75,11 @@ class _Run:
         return Purge(dict(self.counts), self.closed, tuple(blockers), self.read(report.count_held), dict(backlog))
 
     def _begin(self, work: Work) -> Due:
+        now = work.verify([])
+        require_visible(work, [], ledger=True)
         if self.request.deletion is not None:
             refuse_held([ledger.get(work, self.request.deletion)], "purge")
-        return Due(work, self.request, work.verify([]))
+        return Due(work, self.request, now)
 
     def _due_for(self, work: Work) -> Due:
         if work.schema is not self._due.work.schema:

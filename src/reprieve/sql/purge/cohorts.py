@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -17,14 +17,12 @@ from reprieve.sql.dialects.base import Select
 from reprieve.sql.holds import OPEN
 from reprieve.sql.rowsets import Part
 from reprieve.sql.storage import Place, Store
-from reprieve.sql.values import STAMP, Condition, Expression, inline
+from reprieve.sql.values import EARLIEST, STAMP, Condition, Expression, inline
 from reprieve.sql.work import Work
 
 Built = TypeVar("Built")
 
 _MOST_REMEMBERED = 16
-EARLIEST = datetime(1980, 1, 1, tzinfo=UTC)
-"""An earlier mark is no date of deletion: it is a 0, a flag or an epoch that an application may mean as live."""
 
 
 @dataclass(frozen=True)
@@ -140,17 +138,18 @@ class Due:
 
         return Cohort(Part(find, self._stray_row), lambda place: self._aged(place.store, place.stamp), _all)
 
-    def everything(self, *, begun: bool = False) -> Cohort:
-        """Return strays and the rows of the chosen entries, or only of those that are being purged."""
-        entries = sa.and_(self.chosen(), self.entries.state == State.PURGING.value) if begun else self.chosen()
+    def recorded(self, place: Place, *, begun: bool = False) -> Condition:
+        """Test for the rows of the chosen entries, or only of those that are being purged."""
+        purging = self.entries.state == State.PURGING.value if begun else sa.true()
+        return self._has_entry(place.stamp, sa.and_(self.chosen(), purging))
 
-        def recorded(place: Place) -> Condition:
-            return self._has_entry(place.stamp, entries)
+    def everything(self, *, begun: bool = False) -> Cohort:
+        """Return those rows and the strays."""
 
         def rows(place: Place) -> Condition:
-            return sa.and_(place.deleted, sa.or_(recorded(place), self._stray_row(place)))
+            return sa.and_(place.deleted, sa.or_(self.recorded(place, begun=begun), self._stray_row(place)))
 
-        return Cohort(Part.where(rows), lambda place: place.deleted, lambda place: ~recorded(place))
+        return Cohort(Part.where(rows), lambda place: place.deleted, lambda place: ~self.recorded(place, begun=begun))
 
     def stores_with_strays(self) -> list[Store]:
         if self.request.deletion is not None:

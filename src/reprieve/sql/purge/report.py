@@ -8,12 +8,15 @@ from collections import Counter
 import sqlalchemy as sa
 
 from reprieve.results import Blocker, Purge, State
-from reprieve.sql.destroy import require_visible, with_children
+from reprieve.sql.destroy import with_children
 from reprieve.sql.purge.cohorts import Due
-from reprieve.sql.purge.obstacles import find_blockers, find_stuck
+from reprieve.sql.purge.obstacles import find_blockers, find_stuck, require_purgeable
 from reprieve.sql.rowsets import count, groups_of
 from reprieve.sql.storage import Store
 from reprieve.sql.values import Condition, inline
+from reprieve.sql.vanished import vanished_trash
+
+_LET_GO = "Let this user delete those rows, then purge again."
 
 
 def forecast(due: Due) -> Purge:
@@ -21,8 +24,7 @@ def forecast(due: Due) -> Purge:
     entries = sa.and_(due.is_open(), due.chosen())
     stores = _stores(due, entries, due.stores_with_strays())
     work.verify(with_children(work, stores))
-    work.schema.require_in_step(with_children(work, stores))
-    require_visible(work, with_children(work, (store for store in stores if store.marker)))
+    require_purgeable(work, stores)
     stuck, staying = find_stuck(work, cohort, stores), Counter[str]()
     unfinished: set[int] = set()
     for rows in stuck:
@@ -54,7 +56,9 @@ def remainder(due: Due, *, strays: list[str], stopped: bool) -> tuple[Counter[st
         blockers = find_blockers(work, due.everything(), _stores(due, sa.and_(due.is_open(), due.chosen()), stores))
     if backlog and not stopped and not blockers:
         blockers = [
-            Blocker(store.name, "a trigger or a rule that keeps it from being deleted", store.name, rows, fixed=True)
+            Blocker(
+                store.name, "a trigger or a rule that keeps it from being deleted", store.name, rows, (), True, _LET_GO
+            )
             for store in stores
             if store.marker and store.shape.intercepts("DELETE") and (rows := backlog[store.name])
         ]
@@ -86,4 +90,7 @@ def _stores(due: Due, entries: Condition, also: list[Store]) -> list[Store]:
 
 def _count_rows(due: Due, stores: list[Store], *, begun: bool) -> Counter[str]:
     find = due.everything(begun=begun).part.find
-    return +Counter({store.name: sum(count(due.work, at, find(at)) for at in store.places) for store in stores})
+    counts = Counter({store.name: sum(count(due.work, at, find(at)) for at in store.places) for store in stores})
+    for place in vanished_trash(due.work):
+        counts[place.store.name] = count(due.work, place, due.recorded(place, begun=begun))
+    return +counts

@@ -10,10 +10,10 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from reprieve.sql.destroy import Spared, clear, destroy, records_about, require_visible, with_children, witness_of
+from reprieve.sql.destroy import Spared, clear, destroy, records_about, with_children, witness_of
 from reprieve.sql.dialects.retention import retention_for
 from reprieve.sql.purge.cohorts import Cohort
-from reprieve.sql.purge.obstacles import find_stuck, is_signature, ties
+from reprieve.sql.purge.obstacles import find_stuck, is_signature, require_purgeable, ties
 from reprieve.sql.rowsets import Part, RowSet, every_child, exists, groups_of, is_cyclic
 from reprieve.sql.storage import Place, Store
 from reprieve.sql.work import Work, savepoint
@@ -34,11 +34,13 @@ class Sweep:
         self.retention = retention_for(work.dialect)
         self._written: dict[Store, None] = {}
 
-    def run(self, stores: Sequence[Store]) -> bool:
+    def run(self, stores: Sequence[Store], vanished: Sequence[Place] = ()) -> bool:
         """Tell whether all that can go has gone."""
         work = self.work
-        work.schema.require_in_step(with_children(work, stores))
-        require_visible(work, with_children(work, (store for store in stores if store.marker)))
+        require_purgeable(work, stores)
+        for place in vanished:
+            if not self._once(self._empty, "rows", place):
+                return False
         with work.dialect.writing(work):
             finished = all(map(self._sweep, reversed(groups_of(work, stores))))
         if self._written:  # Only now do our locks keep out a new foreign key, whose cascade a rollback can still undo.
@@ -60,6 +62,11 @@ class Sweep:
         if key not in self.done and self.room > 0 and step(*places):
             self.done.add(key)
         return key in self.done
+
+    def _empty(self, place: Place) -> bool:
+        statement = self.retention.delete_some(place, self.cohort.part.find(place), sa.true(), self.room)
+        self._spend(Counter({place.store.name: self.work.count(statement)}))
+        return self.room > 0
 
     def _drain(self, place: Place) -> bool:
         # A trigger that keeps some rows makes a full batch look like the last one.

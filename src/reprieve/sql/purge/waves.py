@@ -23,6 +23,7 @@ from reprieve.sql.purge.sweep import Sweep
 from reprieve.sql.storage import Store
 from reprieve.sql.structure import Kind
 from reprieve.sql.values import Condition, Expression, inline
+from reprieve.sql.vanished import vanished_trash
 
 MOST_ENTRIES = 5_000
 
@@ -81,12 +82,13 @@ def purge_wave(due: Due, position: Position) -> Outcome:
     for store in due.stores_in(wave.signed) if position.last is None else ():
         _forget_signers(due, wave.entries, store)
     sweep = Sweep(work, cohort, room, position.done)
-    finished = sweep.run(stores)
+    vanished = [place for place in vanished_trash(work) if place.store.name in wave.counts]
+    finished = sweep.run(stores, vanished)
     destroyed, closed = position.destroyed + sweep.counts.total(), 0
     if wave.size > 1 and sweep.counts == wave.counts:  # That spares a second look for thousands of stamps.
         finished, closed = True, _close(due, wave, [])
     elif finished or destroyed == wave.counts.total():
-        closed = _close(due, wave, _stamps_left(due, cohort, stores))
+        closed = _close(due, wave, _stamps_left(due, cohort, [*stores, *(place.store for place in vanished)]))
         finished = finished or closed == wave.size
     if closed < wave.size and (position.last is None or wave.first != wave.last):
         begin = due.ledger.update().where(wave.entries).values(state=State.PURGING.value)

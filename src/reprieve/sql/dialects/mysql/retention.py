@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import sqlalchemy as sa
 
 from reprieve.errors import Unsupported
 from reprieve.sql.dialects.retention import Retention
 from reprieve.sql.storage import Place, table_clause
+from reprieve.sql.structure import Shape
 from reprieve.sql.values import Condition, inline
 from reprieve.sql.work import Work
+
+_TABLE_TYPE = sa.text(
+    "SELECT table_type FROM information_schema.tables WHERE table_schema = :schema AND table_name = :table"
+)
 
 
 class MySQLRetention(Retention):
@@ -22,6 +29,13 @@ class MySQLRetention(Retention):
         chosen = sa.select(sa.column(row_id)).select_from(records.source).where(rows).limit(inline(limit)).subquery()
         table = table_clause(records.store.own("unlinks"), [row_id])
         return sa.delete(table).where(table.c[row_id] == chosen.c[row_id])
+
+    def with_history(self, work: Work, shapes: Sequence[Shape]) -> list[Shape]:
+        def is_versioned(shape: Shape) -> bool:
+            names = {"schema": shape.schema or work.schema.structure.default_schema, "table": shape.table}
+            return work.execute(_TABLE_TYPE, names).scalar() == "SYSTEM VERSIONED"
+
+        return list(filter(is_versioned, shapes))
 
     def replica_lag(self, work: Work) -> float:
         raise Unsupported(

@@ -9,7 +9,8 @@ import sqlalchemy as sa
 from reprieve.errors import PermissionDenied
 from reprieve.sql.dialects.base import run_sql
 from reprieve.sql.dialects.retention import Retention
-from reprieve.sql.storage import Place, Store
+from reprieve.sql.storage import Place
+from reprieve.sql.structure import Shape
 from reprieve.sql.values import RAW, Condition, among, inline
 from reprieve.sql.work import Work
 
@@ -34,8 +35,8 @@ class PostgreSQLRetention(Retention):
         if not work.joined:  # The planner overprices these subqueries, and compiling them takes longer than they do.
             run_sql(work.connection, "SET LOCAL jit = off")
 
-    def hiding(self, work: Work, stores: Sequence[Store]) -> list[Store]:
-        policed = {store.shape.oid: store for store in stores if store.shape.policed}
+    def hiding(self, work: Work, shapes: Sequence[Shape]) -> list[Shape]:
+        policed = {shape.oid: shape for shape in shapes if shape.secured}
         if not policed:
             return []
         oids = ",".join(map(str, policed))
