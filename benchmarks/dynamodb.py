@@ -71,9 +71,9 @@ class Meter:
             self.used.update({"reads": 1, "read units": units * (1 if params.get("ConsistentRead") else 0.5)})
         elif model.name == "BatchGetItem":
             found = self.server.client.batch_get_item(**params)["Responses"].get(self.table.name, [])
-            missing = len(params["RequestItems"][self.table.name]["Keys"]) - len(found)
-            units = missing + sum(math.ceil(size_of(item) / 4096) for item in found)
-            self.used.update({"reads": 1, "read units": units})
+            wanted = params["RequestItems"][self.table.name]
+            units = len(wanted["Keys"]) - len(found) + sum(math.ceil(size_of(item) / 4096) for item in found)
+            self.used.update({"reads": 1, "read units": units * (1 if wanted["ConsistentRead"] else 0.5)})
         elif model.name == "TransactWriteItems":
             params["ReturnConsumedCapacity"] = "TOTAL"
         elif model.name != "DescribeTable":
@@ -111,7 +111,7 @@ def usual_delete(table, resource):
     table.meta.client.transact_write_items(TransactItems=deletes)
 
 
-def new_team(server, indexed, shares, noise=0):
+def new_team(server, indexed, shares, noise=0, versioned=False):
     """Create a team in which a resource has each of `shares` assignments. Return a meter, a trash and the resources."""
     chance = random.Random(0)
 
@@ -132,20 +132,22 @@ def new_team(server, indexed, shares, noise=0):
                 id, start = new_id(), moment()
                 links = {"resourceId": resource, "projectId": chance.choice(projects)}
                 values = {"id": id, "startDate": start, "endDate": moment(), "hours": chance.randint(1, 40)}
+                values |= {"version": 1} if versioned else {}
                 note = chance.randbytes(noise) or " ".join(chance.sample(WORDS, 4))
                 batch.put_item({"pk": "TEAM#t1", "sk": f"ASN#{start}#{id}", "note": note, **links, **values})
     meter = Meter(server, table.name)
-    config = {"entities": ENTITIES, "links": LINKS, "dynamodb": {"index_lag": "0s"}}
+    entities = ENTITIES | ({"assignment": ENTITIES["assignment"] | {"version": "version"}} if versioned else {})
+    config = {"entities": entities, "links": LINKS, "dynamodb": {"index_lag": "0s"}}
     return meter, reprieve.Trash(meter.table, config=config), resources
 
 
-def compare(server, indexed, team=TEAM, noise=0):
+def compare(server, indexed, team=TEAM, noise=0, versioned=False):
     table = Table(
         "children", "write units", "usual", "ratio", "read units", "usual", "times fewer", "requests", "usual"
     )
     table.title = f"One resource in a team of {team:,} assignments, {'with' if indexed else 'without'} link indexes"
-    table.title += f", {noise} random bytes in each" * bool(noise)
-    meter, trash, resources = new_team(server, indexed, [*SIZES, team - sum(SIZES)], noise)
+    table.title += f", {noise} random bytes in each" * bool(noise) + ", and a version attribute" * versioned
+    meter, trash, resources = new_team(server, indexed, [*SIZES, team - sum(SIZES)], noise, versioned)
     for children, resource in zip(SIZES, resources, strict=False):
         ours = meter.measure(lambda resource=resource: trash.delete("resource", ("t1", resource)))
         assert trash.restore(trash.deletions()[0].id).counts.get("assignment", 0) == children
@@ -180,6 +182,7 @@ if __name__ == "__main__":
     console = Console(width=120)
     with Ministack() as ministack:
         console.print(compare(ministack, indexed=True))
+        console.print(compare(ministack, indexed=True, versioned=True))
         console.print(compare(ministack, indexed=False))
         console.print(compare(ministack, indexed=True, team=200, noise=700))
         console.print(large(ministack))

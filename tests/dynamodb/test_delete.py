@@ -60,6 +60,12 @@ def test_strict_refuses_before_writing(planner):
     assert planner.wire.writes() == []
 
 
+@pytest.mark.parametrize("where", [{"pk": "TEAM#t2"}, {"team": "t2", "hours": 8.0}])
+def test_a_condition_may_name_the_key_attributes_and_spell_numbers_freely(planner, where):
+    planner.fill(2)
+    assert planner.trash.preview("assignment", where=where).counts == {"assignment": 1}
+
+
 def test_roots_that_cannot_go_together_are_refused_before_writing(planner):
     planner.fill(120)
     with pytest.raises(reprieve.Unsupported, match="Name fewer"):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import reprieve
-from tests.dynamodb.support import AIKO, ENTITIES, LINKS, failure
+from tests.dynamodb.support import AIKO, ENTITIES, INDEXES, LINKS, assignment, failure, resource
 from tests.support.servers import free_port
 
 CONFIG = {"entities": ENTITIES, "links": LINKS}
@@ -76,13 +76,87 @@ def test_a_missing_table_region_or_server(ministack, monkeypatch):
         attempt()
 
 
-@pytest.mark.parametrize(("column", "message"), [("resourceid", "have 'resourceId'"), ("sk", "key attribute")])
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [("resourceid", "have 'resourceId'"), ("resource_id", "have 'resourceId'"), ("sk", "key attribute")],
+)
 def test_a_link_that_could_never_find_a_child(new_planner, column, message):
     planner = new_planner(config={"entities": ENTITIES, "links": {f"assignment.{column}": TO_RESOURCE}})
     first = planner.fill(2)
     with pytest.raises(reprieve.ConfigError, match=message):
         planner.trash.delete("resource", AIKO)
     assert planner.everything() == first
+
+
+def test_two_spellings_that_are_both_linked_are_no_mistake(new_planner):
+    planner = new_planner(links={"assignment.resource_id": TO_RESOURCE})
+    planner.fill(2)
+    assert planner.trash.delete("resource", AIKO).counts["assignment"] == 2
+
+
+@pytest.mark.parametrize(
+    ("value", "indexes", "message"),
+    [("RES#r1", None, '"RES#{id}" under'), ("RES#r1", INDEXES, '"RES#{id}" under'), (["r1"], None, "is a list")],
+)
+def test_a_link_attribute_that_holds_more_than_an_id(new_planner, value, indexes, message):
+    planner = new_planner(indexes=indexes)
+    planner.add(resource("r1"), assignment("a1", value))
+    with pytest.raises(reprieve.ConfigError, match=message):
+        planner.trash.delete("resource", AIKO)
+    assert planner.wire.writes() == []
+
+
+@pytest.mark.parametrize("verb", ["delete", "erase"])
+def test_a_child_whose_id_holds_the_separator_is_not_orphaned(either_planner, verb):
+    planner = either_planner
+    planner.add(assignment("jira#7"))
+    planner.fill(2)
+    with pytest.raises(reprieve.ConfigError, match="jira#7 would be orphaned"):
+        getattr(planner.trash, verb)("resource", AIKO)
+    assert planner.wire.writes() == []
+    assert planner.trash.preview("resource", "team=t1,id=r2").counts["assignment"] == 1
+    lenient = reprieve.Trash(planner.table, config=CONFIG | {"dynamodb": {"separator": "", "index_lag": "0s"}})
+    assert getattr(lenient, verb)("resource", AIKO).counts["assignment"] == 3
+
+
+@pytest.mark.parametrize("sk", ["ASN#{id}", "ASN#{year}#{month}#{id}"])
+def test_a_template_with_the_wrong_fields(new_planner, sk):
+    planner = new_planner(entities={"assignment": {"pk": "TEAM#{team}", "sk": sk}})
+    planner.fill(2)
+    with pytest.raises(reprieve.ConfigError, match="does not fit assignment"):
+        planner.trash.delete("resource", AIKO)
+
+
+def test_a_misfit_under_a_link_in_the_key(new_planner):
+    planner = new_planner(links={"resource.team": {"parent": "team", "rule": "cascade"}})
+    planner.add({"pk": "TEAM#t1", "sk": "META"}, resource("sso#9"))
+    with pytest.raises(reprieve.ConfigError, match="sso#9 would be orphaned"):
+        planner.trash.delete("team", "t1")
+
+
+def test_doctor_notices_a_wrong_prefix(new_planner):
+    planner = new_planner(entities={"assignment": {"pk": "TEAM#{team}", "sk": "ASG#{startDate}#{id}"}})
+    planner.fill(1)
+    assert "No item fits TEAM#{team}, ASG#" in planner.trash.doctor()[0].problem
+
+
+def test_no_index_is_made_that_would_refuse_a_deleted_item(planner):
+    planner.add(assignment("a9", projectId=None))
+    first = planner.fill(1)
+    planner.trash.delete("resource", AIKO)
+    with pytest.raises(reprieve.Refused, match="a9 as deletion 1 would restore it"):
+        planner.trash.install(index=True)
+    planner.trash.restore(1)
+    assert planner.snapshot() == first
+
+
+def test_a_cancelled_transaction_gives_its_reason(planner):
+    planner.fill(1)
+    reply = failure("TransactionCanceledException", "None", "ValidationError")
+    reply["CancellationReasons"][1]["Message"] = "Type mismatch for Index Key"
+    planner.wire.before_write(lambda: reply)
+    with pytest.raises(reprieve.DatabaseError, match="Type mismatch for Index Key"):
+        planner.trash.delete("resource", AIKO)
 
 
 def test_doctor_notices_a_misspelt_link(new_planner):

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import botocore.exceptions
 import pytest
+from boto3.dynamodb.types import TypeSerializer
 
 import reprieve
 from reprieve.dynamodb import ParentMissing, Unfinished, steps
@@ -135,6 +136,33 @@ def test_a_strict_delete_lets_the_index_catch_up_first(new_planner):
     lag(planner, assignment("a1"), time.monotonic() + 0.45)
     assert planner.trash.delete("resource", AIKO, strict=True).counts["assignment"] == 3
     assert len(planner.wire.writes()) == 1
+
+
+@pytest.mark.parametrize(
+    ("version", "old"),
+    [
+        ("v", assignment("a0", v=1)),
+        ("v", assignment("a0", "r2", v=1)),
+        ("v", assignment("a0")),
+        ("v", None),
+        (None, assignment("a0", v=2)),
+    ],
+    ids=["older", "another's", "unversioned", "not there yet", "no version in config"],
+)
+def test_a_replica_that_is_behind_changes_nothing(new_planner, version, old):
+    planner = new_planner(indexes=INDEXES, entities={"assignment": ENTITIES["assignment"] | {"version": version}})
+    first = planner.fill(1, v=2, added="just now")
+    glances = []
+
+    def answer_from_behind(operation, parameters, reply):
+        if operation == "BatchGetItem" and not parameters["RequestItems"][planner.table.name]["ConsistentRead"]:
+            glances.append(parameters)
+            reply["Responses"][planner.table.name] = [TypeSerializer().serialize(old)["M"]] if old else []
+
+    planner.wire.after.append(answer_from_behind)
+    assert planner.trash.delete("resource", AIKO).counts["assignment"] == 1
+    planner.trash.restore(1)
+    assert (planner.snapshot(), len(glances)) == (first, 1 if version else 0)
 
 
 def test_a_local_index_is_read_consistently_and_not_waited_for(new_planner):

@@ -94,6 +94,32 @@ def test_children_never_attach_to_a_newcomer_with_their_parents_key(planner):
         planner.trash.restore(1)
 
 
+@pytest.mark.parametrize("others", [0, 12], ids=["one transaction", "several"])
+def test_an_item_that_was_an_orphan_already_returns_as_it_was(planner, small_transactions, others):
+    planner.add(assignment("z", project="removed long ago"))
+    first = planner.fill(others)
+    planner.trash.restore(planner.trash.delete("resource", AIKO).id)
+    assert planner.snapshot() == first
+
+
+@pytest.mark.parametrize("removed", ["p0", "p90"])
+def test_parents_that_lie_far_apart_are_not_taken_for_missing(planner, removed):
+    planner.add(resource("r1"), *(project(f"p{n}") for n in range(100)))
+    planner.add(*(assignment(f"a{n}", project=f"p{n}") for n in range(0, 100, 10)))
+    planner.trash.delete("resource", AIKO)
+    planner.table.delete_item(Key=key_of(project(removed)))
+    with pytest.raises(reprieve.ParentGone, match=f"id={removed} "):
+        planner.trash.restore(1)
+
+
+def test_the_parents_that_a_restore_checks_count_towards_its_4_mb(planner):
+    planner.add(resource("r1"), *(project(f"p{n}", plan="x" * 400_000) for n in range(11)))
+    planner.add(*(assignment(f"a{n}", project=f"p{n}") for n in range(11)))
+    planner.trash.delete("resource", AIKO)
+    assert planner.trash.restore(1).counts["assignment"] == 11
+    assert max(str(request).count("PRJ#") for request in planner.wire.writes()) <= 10
+
+
 def test_a_parent_that_other_code_removed_refuses_until_it_is_back(planner):
     first = planner.fill(2)
     planner.trash.delete("resource", AIKO)

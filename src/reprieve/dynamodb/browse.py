@@ -43,7 +43,7 @@ def related(context: Context, entity: Entity, keys: list[Key], tenant: str | Non
 def browse(context: Context, table: str, where: Mapping[str, Any], search: str | None, paging: Paging) -> Page[Row]:
     """List live items."""
     entity, finder = context.layout.entity(table), Finder(context)
-    chosen, options = Where(entity, where), {}
+    chosen, options = Where(entity, where, context.store.key_names), {}
     if paging.after:
         start, (partition, prefix) = _key_at(paging.after), finder.region(entity, chosen.fields)
         if partition not in (None, start[0]) or not start[1].startswith(prefix):

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 
 from reprieve.dynamodb.context import Context
-from reprieve.dynamodb.drain import Drain, consequences, draining, take
+from reprieve.dynamodb.drain import Drain, consequences, draining, mark_orphans, take
 from reprieve.dynamodb.finder import Finder
 from reprieve.dynamodb.layout import Entity
 from reprieve.dynamodb.ledger import Entry, Phase, entry_key
@@ -102,18 +102,19 @@ def too_many_roots(entity: str, roots: int) -> Unsupported:
     )
 
 
-def reach(context: Context, selection: Selection, not_before: float = 0) -> tuple[Walk, Plan]:
+def reach(context: Context, selection: Selection, not_before: float = 0, verified: bool = False) -> tuple[Walk, Plan]:
     """Walk from the live items chosen."""
-    finder, entity = Finder(context, not_before=not_before), context.layout.entity(selection.table)
+    finder, entity = Finder(context, not_before=not_before, verified=verified), context.layout.entity(selection.table)
     roots, already_deleted = _roots(context, finder, entity, selection)
     walk = Walk(finder, selection.cascade, roots)
+    finder.refuse_misfits(walk.taken)
     plan = walk.plan(entity.name)
     purge_at = context.store.now() + context.config.retention_of(plan.counts) if roots else None
     return walk, dataclasses.replace(plan, already_deleted=already_deleted, purge_at=purge_at)
 
 
 def _roots(context: Context, finder: Finder, entity: Entity, selection: Selection) -> tuple[list[Record], int]:
-    where = None if selection.where is None else Where(entity, selection.where)
+    where = None if selection.where is None else Where(entity, selection.where, finder.store.key_names)
     if where and selection.keys is None:
         roots = list(itertools.islice(where.read(finder), MOST_KEYS + 1))
         if len(roots) > MOST_KEYS:
@@ -129,10 +130,12 @@ def _roots(context: Context, finder: Finder, entity: Entity, selection: Selectio
 
 def _commit(context: Context, request: DeleteRequest) -> tuple[Plan, Drain | None]:
     # Children that an index shows only after the commit would need a second transaction.
-    walk, plan = reach(context, request.selection, time.monotonic() + context.layout.index_lag * request.strict)
+    not_before = time.monotonic() + context.layout.index_lag * request.strict
+    walk, plan = reach(context, request.selection, not_before, verified=True)
     confirm(plan, request)
     if not walk.roots:
         return plan, None
+    mark_orphans(context, walk)
     if request.approve:
         request.approve(plan)
     drains, by_values = [], request.selection.where is not None

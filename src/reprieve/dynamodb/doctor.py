@@ -81,6 +81,8 @@ class _Survey:
         self.live: set[Name] = set()
         self.referring: dict[tuple[Reference, Name], list[Key]] = defaultdict(list)
         self.unrecognised: dict[Entity, list[Key]] = defaultdict(list)
+        self.unlike: dict[Entity, Key] = {}
+        """For each entity, an item of none that has one of its link attributes."""
         self.attributes: dict[Entity, set[str]] = defaultdict(set)
         for key, item in context.store.read(Expression()):
             if entity := layout.recognise(key):
@@ -93,6 +95,7 @@ class _Survey:
                 for child in {link.child for link in layout.links if any(name in item for name in link.attributes)}:
                     if key[0].startswith(child.pk.prefix({})) and key[1].startswith(child.sk.prefix({})):
                         self.unrecognised[child].append(key)
+                    self.unlike.setdefault(child, key)
 
     def misfits(self) -> Iterator[Finding]:
         for entity, met in self.attributes.items():
@@ -100,6 +103,14 @@ class _Survey:
                 for near in get_close_matches(name, met.difference(entity.link_attributes), n=1, cutoff=0.8):
                     problem = f"A link names {name!r}, which no {entity.name} has, though some have {near!r}."
                     yield Finding("link spelling", entity.name, problem, "Check it under [links].", fault=False)
+        for entity, key in self.unlike.items():
+            if entity not in self.attributes and entity not in self.unrecognised:
+                problem = (
+                    f"No item fits {entity.pk.text}, {entity.sk.text}, though {key[0]}, {key[1]} has a link attribute "
+                    f"of {entity.name}. No delete takes that item."
+                )
+                remedy = f"Check the templates under [entities.{entity.name}]."
+                yield Finding("unrecognised keys", entity.name, problem, remedy, fault=False)
         for entity, keys in self.unrecognised.items():
             problem = (
                 f"{len(keys):,} items have the prefix and a link attribute of {entity.name}, but their keys do not fit "

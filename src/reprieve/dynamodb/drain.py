@@ -27,6 +27,22 @@ def take(
     return step
 
 
+def mark_orphans(context: Context, walk: Walk) -> None:
+    """Note the references that lead nowhere already, so that a restore can tell them from parents removed later."""
+    layout = context.layout
+    going = {name for record in (*walk.taken, *walk.anchors) for name in layout.entity_of(record).names(record.key)}
+    others = [
+        (record, link.name, name)
+        for record in walk.taken
+        for link in layout.entity_of(record).parents
+        if link.link.binds and (name := link.target(record.key, record.item())) and name not in going
+    ]
+    live, shelf = walk.finder.named((name for _, _, name in others), close=True), Shelf(context)
+    for record, link_name, name in others:
+        if name not in live and shelf.latest(name) is None:
+            record.dangling += (link_name,)
+
+
 def consequences(walk: Walk, number: int) -> list[Step]:
     """Return the steps that take a walk's descendants, and then those that unlink."""
     steps = [take(walk.finder, number, edge.child, edge) for edge in walk.descendants]
@@ -105,6 +121,7 @@ class Drain:
                 anchors += self._taken(self._steps)
             finder = Finder(self.context, use_indexes=self.use_indexes, not_before=self._lag_until)
             walk = Walk(finder, self.entry.cascade, anchors=anchors)
+            mark_orphans(self.context, walk)
             self.blockers, self._steps = walk.blockers(walk.blocking), consequences(walk, number)
             if not self._steps:
                 break

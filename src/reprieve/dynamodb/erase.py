@@ -134,7 +134,9 @@ class _Round:
             if not namesakes:
                 raise not_found(entity, key)
             roots += [chosen.found for chosen in choose(namesakes, selection.pick)]
-        return cls(shelf, Walk(finder, selection.cascade, roots, shelf=shelf))
+        walk = Walk(finder, selection.cascade, roots, shelf=shelf)
+        finder.refuse_misfits(walk.taken)
+        return cls(shelf, walk)
 
     def plan(self, table: str) -> Plan:
         return dataclasses.replace(self.walk.plan(self.layout.entity(table).name), deletions=tuple(self.losers))

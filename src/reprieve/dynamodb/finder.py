@@ -12,12 +12,14 @@ from typing import Any
 
 import msgspec
 
+from reprieve.dynamodb import misfits
 from reprieve.dynamodb.context import Context
 from reprieve.dynamodb.expressions import Expression
 from reprieve.dynamodb.indexes import Index, indexes_of
 from reprieve.dynamodb.layout import Entity, Reference, storable
-from reprieve.dynamodb.records import Item, Key, Name, Record, token
+from reprieve.dynamodb.records import OURS, Item, Key, Name, Record, token
 from reprieve.errors import ConfigError, DatabaseError
+from reprieve.graph import Rule
 
 MANY_PARENTS = 100
 """For more parents than this in one partition, one pass over it replaces a query for each."""
@@ -25,6 +27,8 @@ FILTERED_VALUES = 40
 SAMPLE = 20
 PAGE_UNITS = 256
 """The read units of a full page. Reading an item by its key takes at least one."""
+SPREAD = 4
+"""Keys that may lie close together are first sought among so many times their number of items."""
 
 Region = tuple[str | None, str]
 """A partition and a prefix of its sort keys. No partition means the whole table."""
@@ -33,34 +37,42 @@ Region = tuple[str | None, str]
 class Finder:
     """One look at the table. It remembers what it reads, so a later look needs a new one."""
 
-    def __init__(self, context: Context, *, use_indexes: bool = True, not_before: float = 0) -> None:
+    def __init__(
+        self, context: Context, *, use_indexes: bool = True, not_before: float = 0, verified: bool = False
+    ) -> None:
+        """`verified` promises that children are used only in writes on condition that they have not changed."""
         self.layout, self.store = context.layout, context.store
         for link in self.layout.links:
             if not set(self.store.key_names).isdisjoint(link.attributes):
                 fields = ", ".join(link.child.fields)
                 raise ConfigError(f"The link {link.name!r} names a key attribute. Name one of its fields: {fields}.")
-        self.use_indexes = use_indexes
+        self.use_indexes, self.verified = use_indexes, verified
         self.started = time.monotonic()
         self.not_before = not_before
         """The monotonic time until which a global index may not show the writes that matter."""
         self.attributes: dict[str, dict[str, None]] = defaultdict(dict)
         """The attribute names met in each entity."""
+        self._misfits: dict[Reference, dict[Key, Name]] = defaultdict(dict)
         self._visited: set[tuple[Entity, Region]] = set()
         self._kept: dict[tuple[Entity, Region], dict[tuple[Reference, Name | None], list[Record]]] = {}
 
-    def get(self, keys: Iterable[Key]) -> dict[Key, Record]:
-        """Return those of the items that exist."""
+    def get(self, keys: Iterable[Key], *, close: bool = False) -> dict[Key, Record]:
+        """Return those of the items that exist. `close` says that few other items are likely to lie between them."""
         partitions = defaultdict(list)
         for partition, sort_key in sorted(set(keys)):
             partitions[partition].append(sort_key)
         found: dict[Key, Record] = {}
         singly: list[Key] = []
         for partition, sort_keys in partitions.items():
-            covered = self._get_range(partition, sort_keys, found) if len(sort_keys) > PAGE_UNITS else 0
+            covered = 0
+            if len(sort_keys) > PAGE_UNITS:
+                covered = self._get_range(partition, sort_keys, found)
+            elif close and len(sort_keys) > SPREAD:
+                covered = self._get_range(partition, sort_keys, found, Limit=SPREAD * len(sort_keys))
             singly += [(partition, sort_key) for sort_key in sort_keys[covered:]]
         return found | {record.key: record for record in self._records(self.store.get(singly))}
 
-    def named(self, names: Iterable[Name]) -> dict[Name, Record]:
+    def named(self, names: Iterable[Name], *, close: bool = False) -> dict[Name, Record]:
         """Return the live item, if there is one, that each name refers to."""
         wanted = set(names)
         keys, regions = [], set()
@@ -70,7 +82,8 @@ class Finder:
                 regions.add((entity, self.region(entity, values)))
             elif key := entity.key(values):
                 keys.append(key)
-        records = [*self.get(keys).values(), *(each for entity, at in regions for each in self.read(entity, at))]
+        records = [each for entity, at in regions for each in self.read(entity, at)]
+        records += self.get(keys, close=close).values()
         return {
             name: record
             for record in records
@@ -119,18 +132,29 @@ class Finder:
         for (entity, region), groups in passes.items():
             yield from self._pass(entity, region, groups)
 
+    def refuse_misfits(self, parents: Iterable[Record]) -> None:
+        """Refuse if this look has met items that seem to be children of these, but fit no entity."""
+        names = {name for each in parents if self._misfits for name in self.layout.entity_of(each).names(each.key)}
+        for link, targets in list(self._misfits.items()):
+            keys = [key for key, name in targets.items() if name in names]
+            misfits.check_keys(link, keys, self.layout.settings.separator, lambda stems: set(self.get(stems)))
+
     def _records(self, items: Iterable[tuple[Key, Item]]) -> Iterator[Record]:
         for key, item in items:
             if entity := self.layout.recognise(key):
                 self.attributes[entity.name].update(dict.fromkeys(item))
                 yield Record(token(), 0, entity.name, key, msgspec.msgpack.encode(item))
+            elif not key[0].startswith(OURS):
+                for link in self.layout.links:
+                    if name := link.seeming_target(key, item):
+                        self._misfits[link][key] = name
 
-    def _get_range(self, partition: str, sort_keys: list[str], found: dict[Key, Record]) -> int:
+    def _get_range(self, partition: str, sort_keys: list[str], found: dict[Key, Record], **options: Any) -> int:
         """Read a range for as long as that is cheaper than asking by key. Return how many of the keys it covered."""
         name, wanted, covered = self.store.key_names[1], set(sort_keys), 0
         bounds = {"S": sort_keys[0]}, {"S": sort_keys[-1]}
         query = self.store.within(partition).add("KeyCondition", "{} BETWEEN {} AND {}", name, *bounds)
-        for number, page in enumerate(self.store.pages(query), 1):
+        for number, page in enumerate(self.store.pages(query, **options), 1):
             items = (self.store.split(item) for item in page["Items"] if item[name]["S"] in wanted)
             found.update((record.key, record) for record in self._records(items))
             last = page.get("LastEvaluatedKey", {name: bounds[1]})[name]["S"]
@@ -173,11 +197,24 @@ class Finder:
                 query.add("KeyCondition", "{} = {}", index.attribute, {kind: text})
                 query.add("Projection", "{}, {}", *self.store.key_names)
                 keys += (key for key, _ in self.store.read(query, IndexName=index.name, ConsistentRead=index.local))
-        ours = (key for key in keys if partition in (None, key[0]) and self.layout.recognise(key) is link.child)
+        near = (key for key in keys if partition in (None, key[0]) and key[1].startswith(link.child.sk.prefix({})))
+        ours = {key for key in near if self.layout.recognise(key) in (link.child, None)}
         wanted = set(names)
-        for record in self.get(ours).values():
+        found = self._glance(link, ours, wanted)
+        for record in (found | self.get(ours.difference(found))).values():
             if (parent := link.target(record.key, record.item())) and parent in wanted:
+                link.spelling_checked = True
                 yield link, parent, record
+        self._check_spelling(link, region)
+
+    def _glance(self, link: Reference, keys: set[Key], parents: set[Name]) -> dict[Key, Record]:
+        """Read children at half the price, where their version will betray an old copy when they are written."""
+        version = link.child.config.version
+        if not (self.verified and version and link.rule is Rule.CASCADE and len(keys) <= PAGE_UNITS):
+            return {}
+        items = self.store.get(sorted(keys), consistent=False)
+        likely = ((key, item) for key, item in items if version in item and link.target(key, item) in parents)
+        return {record.key: record for record in self._records(likely)}
 
     def _pass(
         self, entity: Entity, region: Region, groups: dict[Reference, list[Name]]
@@ -205,14 +242,11 @@ class Finder:
             yield from ((link, name, record) for name in group for record in self._kept[place].get((link, name), ()))
 
     def _check_spelling(self, link: Reference, region: Region) -> None:
-        """With no schema, a link in the wrong letter case would just find no children. Sample some, once."""
+        """Sample the children of a link that has never found one, once."""
         if link.spelling_checked or not link.attributes or region[0] is None:
             return
         sample = itertools.islice(self.read(link.child, region, Limit=SAMPLE), SAMPLE)
-        met = {name for record in sample for name in record.item()}
-        for name in set(link.attributes) - met:
-            if other := next((other for other in met if other.casefold() == name.casefold()), None):
-                raise ConfigError(f"The link {link.name!r} names {name!r}, but the items have {other!r}. Spell it so.")
+        misfits.check_sample(link, [record.item() for record in sample], self.layout.settings.separator)
         link.spelling_checked = True
 
 

@@ -102,7 +102,7 @@ class Homecoming:
             parents[record] = []
             for link, name, known in each:
                 parent = known or live.get(name) or self.shelf.latest(name)
-                if link.link.binds and self._is_gone(parent):
+                if link.link.binds and self._is_gone(parent) and (parent or link.name not in record.dangling):
                     raise self._parent_gone(record, name, parent)
                 parents[record].append((link, parent))
         return parents
@@ -219,6 +219,7 @@ class Homecoming:
         return Step(
             {record.key: store.action("Update", record.key, update)},
             {note.parent: True for note in notes},
+            {note.parent: len(self._owners[note.uid].payload) for note in notes},
             tally=[("relinked", record.entity)],
             unseen_bytes=len(record.payload),
         )
@@ -244,7 +245,7 @@ class Homecoming:
         unlinked = []
         for link, parent in self.parents[record]:
             if isinstance(parent, Record) and (not parent.taken or parent in back):
-                step.checks[parent.key] = True
+                step.checks[parent.key], step.checked_bytes[parent.key] = True, len(parent.payload)
             elif parent is not None and parent not in self.returning:
                 # The parent went while this item lay in the trash, so the unlinking happens now.
                 unlinked.append(link)

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import re
 import shlex
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from reprieve.dynamodb.context import Context
 from reprieve.dynamodb.expressions import Expression
 from reprieve.dynamodb.indexes import indexes_of
-from reprieve.dynamodb.records import OURS, digest
-from reprieve.dynamodb.store import Store
+from reprieve.dynamodb.records import OURS, Content, Item, Record, Trace, digest
+from reprieve.dynamodb.shelf import Shelf
+from reprieve.dynamodb.store import Store, afresh
 from reprieve.errors import Refused, Unsupported
 from reprieve.requests import InstallRequest
 from reprieve.results import Installation, Step
@@ -37,7 +40,7 @@ def install(context: Context, request: InstallRequest) -> Installation:
     unserved = dict.fromkeys(link.attributes[0] for link in links if not indexes_of(store, link))
     changes = {}
     if request.index and unserved:
-        for attribute, kind in _types(store, list(unserved)).items():
+        for attribute, kind in _types(context, list(unserved)).items():
             name = _index_name(attribute)
             changes[f"Create the index {name} on {attribute} and {partition_key}"] = _creation(store, attribute, kind)
     return _apply(store, changes, [], request.dry_run)
@@ -95,24 +98,38 @@ def _index_name(attribute: str) -> str:
     return INDEX_PREFIX + (attribute if re.fullmatch(r"[\w.-]{1,200}", attribute, re.ASCII) else digest(attribute))
 
 
-def _types(store: Store, attributes: list[str]) -> dict[str, str]:
+def _types(context: Context, attributes: list[str]) -> dict[str, str]:
     """Find the one type of each attribute. An index would leave out items of another, and refuse to write them."""
-    found: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
-    scan = Expression()
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    store, scan = context.store, Expression()
     scan.add("Projection", ", ".join(["{}"] * (2 + len(attributes))), *store.key_names, *attributes)
-    for key, item in store.read(scan):
-        for name, value in item.items():
-            found[name].setdefault("an empty string" if value == {"S": ""} else next(iter(value)), key)
+    live = ((f"the item {key[0]}, {key[1]}", item) for key, item in store.read(scan))
+    for place, item in itertools.chain(live, _deleted(context)):
+        for name in item.keys() & attributes:
+            found[name].setdefault("an empty string" if item[name] == {"S": ""} else next(iter(item[name])), place)
     types = {}
     for name in attributes:
         types[name] = store.types.get(name, "N" if found[name].keys() == {"N"} else "S")
-        for kind, key in found[name].items():
+        for kind, place in found[name].items():
             if kind != types[name]:
                 raise Refused(
-                    f"Cannot index {name} as {types[name]}: it is {kind} in the item {key[0]}, {key[1]}, and DynamoDB "
+                    f"Cannot index {name} as {types[name]}: it is {kind} in {place}, and DynamoDB "
                     "would refuse such writes. Store one type, and leave the attribute out where there is no parent."
                 )
     return types
+
+
+def _deleted(context: Context) -> Iterator[tuple[str, Item]]:
+    """Yield what a restore would have to write, and where it is."""
+    for entry in context.ledger.entries():
+        for each in afresh()(_held, context, entry.id) if entry.phase.restorable else ():
+            if not isinstance(each, Trace):
+                place = f"the item {each.key[0]}, {each.key[1]} as deletion {entry.id} would restore it"
+                yield place, each.item() if isinstance(each, Record) else each.values
+
+
+def _held(context: Context, number: int) -> list[Content]:
+    return Shelf(context).contents(number)
 
 
 def _creation(store: Store, attribute: str, kind: str) -> dict[str, Any]:

@@ -64,6 +64,8 @@ class Entity:
 
     def __post_init__(self) -> None:
         self.fields = tuple(dict.fromkeys(self.pk.fields + self.sk.fields))
+        self.loose = Template(self.pk.text, ""), Template(self.sk.text, "")
+        """The templates as they would be if a value could hold anything."""
 
     @property
     def tracked(self) -> bool:
@@ -129,8 +131,18 @@ class Reference:
 
     def target(self, key: Key, item: Item) -> Name | None:
         """Return the name of the parent that an item refers to, if it refers to one."""
-        own = self.child.read(key) or {}
+        return self._target(self.child.read(key) or {}, item)
 
+    def seeming_target(self, key: Key, item: Item) -> Name | None:
+        """Return the parent that an item of no entity would have, if its key is much like a child's."""
+        own: dict[str, str] = {}
+        (pk, sk), prefix = self.child.loose, self.child.sk.prefix({})
+        alike = pk.read(key[0], own) and (
+            sk.read(key[1], own) or (self.attributes and prefix and key[1].startswith(prefix))
+        )
+        return self._target(own, item) if alike else None
+
+    def _target(self, own: Mapping[str, str], item: Item) -> Name | None:
         def value(name: str) -> str | None:
             return own[name] if name in own else text_of(item.get(name))
 

@@ -88,6 +88,8 @@ class Record(_Stored):
     root: bool = False
     pins: dict[str, int] = {}
     """For links that were set while it lay in the trash: what stands in for `taken` in finding the parent."""
+    dangling: tuple[str, ...] = ()
+    """The links by which it was an orphan already when it was taken. It returns as it was."""
 
     def item(self) -> Item:
         """Return the attributes other than the table's keys."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from typing import Any
 
 from reprieve.dynamodb.finder import Finder
@@ -17,13 +18,13 @@ MOST_KEYS = 1_000
 class Where:
     """Key fields and attributes, each with the value or values that it may have."""
 
-    def __init__(self, entity: Entity, where: Any) -> None:
+    def __init__(self, entity: Entity, where: Any, key_names: tuple[str, str]) -> None:
         if not isinstance(where, Mapping):
             raise Unsupported(
                 "DynamoDB takes no SQL condition. Name the items by key, or in Python pass where= a mapping of "
                 "attributes to values."
             )
-        self.entity = entity
+        self.entity, self.key_names = entity, key_names
         self.allowed = {
             str(name): list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
             for name, value in where.items()
@@ -34,7 +35,8 @@ class Where:
 
     def holds(self, record: Record) -> bool:
         """Tell whether an item has the values."""
-        item: Item = record.item() | {name: {"S": text} for name, text in (self.entity.read(record.key) or {}).items()}
+        texts = dict(zip(self.key_names, record.key, strict=True)) | (self.entity.read(record.key) or {})
+        item: Item = record.item() | {name: {"S": text} for name, text in texts.items()}
         return all(any(_equal(item.get(name), value) for value in values) for name, values in self.allowed.items())
 
     def read(self, finder: Finder, **options: Any) -> Iterator[Record]:
@@ -61,4 +63,6 @@ def _equal(stored: dict[str, Any] | None, value: object) -> bool:
         return value is None
     if "BOOL" in stored:
         return str(value).lower() == str(stored["BOOL"]).lower()
+    if "N" in stored and isinstance(value, float | Decimal):
+        return Decimal(stored["N"]) == Decimal(str(value))
     return value is not None and (text_of(stored) == str(value) or stored.get("B") == value)

@@ -28,11 +28,12 @@ def removal(finder: Finder, record: Record, edge: Edge | None, again: Callable[[
     names = (*telling, *item, *entity.config.attributes, *finder.attributes[entity.name])
     condition = finder.store.presence(True).unchanged(item, (n for n in names if n not in finder.store.key_names))
     compared = condition.parameters().get("ExpressionAttributeValues", ())
+    fresh_until = math.inf if entity.config.version in item else finder.started + FRESH_SECONDS
     return Step(
         {record.key: finder.store.action("Delete", record.key, condition)},
         {edge.parent.key: False} if edge else {},
         unseen_bytes=len(record.payload) if len(compared) < len(item) else 0,
-        reading=Reading(record, math.inf if entity.config.version else finder.started + FRESH_SECONDS, again),
+        reading=Reading(record, fresh_until, again),
     )
 
 

@@ -206,10 +206,10 @@ class Store:
         """Yield every item of every page."""
         return (self.split(item) for page in self.pages(expression, **options) for item in page["Items"])
 
-    def get(self, keys: Iterable[Key]) -> Iterator[tuple[Key, Item]]:
-        """Read consistently those of the items that exist."""
+    def get(self, keys: Iterable[Key], *, consistent: bool = True) -> Iterator[tuple[Key, Item]]:
+        """Read those of the items that exist."""
         for chunk in _chunks(list(dict.fromkeys(keys)), 100):
-            wanted = {"Keys": [self.key_item(key) for key in chunk], "ConsistentRead": True}
+            wanted = {"Keys": [self.key_item(key) for key in chunk], "ConsistentRead": consistent}
             for reply in self._batch("batch_get_item", wanted, "UnprocessedKeys"):
                 yield from map(self.split, reply["Responses"].get(self.name, ()))
 
@@ -261,6 +261,9 @@ class Store:
             return Unreachable(f"{cause}. Check the network and AWS_ENDPOINT_URL.")
         if _busy(error):
             return Contention(f"{cause}. Try again, or raise the table's capacity.")
+        reply: Mapping[str, Any] = error.response if isinstance(error, aws.ClientError) else {}
+        if details := [each["Message"] for each in reply.get("CancellationReasons", ()) if each.get("Message")]:
+            cause = details[0].rstrip(".")
         return DatabaseError(f"DynamoDB refused a request: {cause[:1000]}.")
 
 

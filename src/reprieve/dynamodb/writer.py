@@ -74,6 +74,8 @@ class Step:
     actions: dict[Key, Action] = field(default_factory=dict)
     checks: dict[Key, bool] = field(default_factory=dict)
     """Whether each of these items must exist, unless the same transaction writes it."""
+    checked_bytes: dict[Key, int] = field(default_factory=dict)
+    """The sizes of those that exist, which count towards a transaction's."""
     remove: list[Content] = field(default_factory=list)
     add: list[tuple[int, Content]] = field(default_factory=list)
     """Each with the deletion that is to hold it."""
@@ -179,6 +181,7 @@ class Writer:
 
     def _compile(self, steps: Sequence[Step], last: bool, merged: bool = False) -> _Batch:
         actions = {key: action for step in steps for key, action in step.actions.items()}
+        checked = {key: size for step in steps for key, size in step.checked_bytes.items() if key not in actions}
         for key, present in {key: present for step in steps for key, present in step.checks.items()}.items():
             if key not in actions:
                 actions[key] = self.store.action("ConditionCheck", key, self.store.presence(present))
@@ -187,7 +190,7 @@ class Writer:
             (pack, contents, encode(contents.values()) if contents else [])
             for pack, contents in self._repack(steps, merged)
         ]
-        size = sum(step.unseen_bytes for step in steps)
+        size = sum(step.unseen_bytes for step in steps) + sum(checked.values())
         for pack, _, parts in packs:
             actions |= self._pack_actions(pack, parts, revision)
             size += sum(pack.sizes)
