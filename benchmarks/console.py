@@ -3,11 +3,13 @@
     python -m benchmarks.console [--rows 1000000] [--engine postgresql] [--repeat 5]
 
 There are `rows` live customers and as many orders, and a tenth as many deletions. The two sizes take turns, and the
-best time counts.
+best time counts. A search's page shows what one stretch of the table has; the last line adds the requests with which
+the page's script reads the rest.
 """
 
 import argparse
 import os
+import re
 import tempfile
 from contextlib import ExitStack
 
@@ -16,6 +18,7 @@ import httpx
 from benchmarks.purge import SECONDS_LATER, own
 from benchmarks.speed.measure import divided, duration, numbers, print_table, timed
 from reprieve.web import UNSCOPED, Action, Grant, create_app
+from reprieve.web.rendering import IN_DIALOG
 from tests.support.browser import serving
 from tests.support.database import empty_database
 from tests.support.servers import SERVERS
@@ -24,6 +27,7 @@ SMALL = 1_000
 TEAMS = 20
 ORDERS_EACH = 10
 CONFIG = {"retention": "100y", "tables": {name: {"scope": "team"} for name in ("customers", "orders")}}
+TO_THE_END = "/tables/customers?search=nobody"
 PAGES = {
     "overview": "/",
     "table": "/tables/customers",
@@ -31,6 +35,7 @@ PAGES = {
     "table, a customer's orders": "/tables/orders?where=customer%3D21",
     "table, search, many match": "/tables/customers?search=customer",
     "table, search, one matches": "/tables/customers?search=mail{last}@",
+    "table, search, by key": "/tables/customers?search={last}",
     "delete dialog": "/delete?table=customers&key=21",
     "trash": "/trash",
     "trash, by table": "/trash?table=customers",
@@ -40,8 +45,10 @@ PAGES = {
     "one deletion": "/trash/1",
     "restore dialog": "/trash/1/restore",
     "tenant's table": "/tables/customers?tenant=1",
+    "tenant's search, none match": "/tables/customers?tenant=1&search=nobody",
     "tenant's delete dialog": "/delete?table=customers&key=21&tenant=1",
     "tenant's trash": "/trash?tenant=1",
+    "a search to the table's end, all requests": TO_THE_END,
 }
 
 
@@ -85,7 +92,13 @@ def open_console(stack, db, rows):
     address = stack.enter_context(serving(create_app(trash, authorize=authorize)))
     client = stack.enter_context(httpx.Client(base_url=address, trust_env=False, timeout=120))
     after = trash.browse("customers", search=f"mail{(rows - 51) // 10}", limit=9).next  # Some 50 rows from the end.
-    return lambda path: client.get(path.format(after=after, last=rows)).raise_for_status()
+
+    def fetch(path):
+        page = client.get(path.format(after=after, last=rows)).raise_for_status()
+        while path == TO_THE_END and (rest := re.search('data-resume="(.*?)"', page.text)):
+            page = client.get(path, headers={IN_DIALOG: "1", "x-reprieve-resume": rest[1]}).raise_for_status()
+
+    return fetch
 
 
 def compare(kind, url, rows, repeat):

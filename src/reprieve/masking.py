@@ -8,6 +8,8 @@ import inflection
 from reprieve.config import Config
 from reprieve.graph import Graph
 
+JSON_OPENINGS = ("{", "[", " ", "\t", "\r", "\n")
+"""What text starts with if it is JSON with fields in it."""
 _ANYWHERE = r"passw(or)?d|passphrase|passcode|secret(?!ar)|token(?!s|iz)|credential|パスワード|トークン|暗証"
 _WORDS = (
     r"(api|access|private|session|auth|encryption|signing|license|activation|reset|recovery)_?(key|token)s?",

@@ -66,6 +66,8 @@ class Paging:
 
     limit: int = 50
     after: str | None = None
+    partial: bool = False
+    """A search may stop before the page is full, so as to answer quickly."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.limit <= LARGEST_PAGE:

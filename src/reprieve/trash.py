@@ -262,9 +262,13 @@ class Trash:
         search: str | None = None,
         limit: int = 50,
         after: str | None = None,
+        partial: bool = False,
     ) -> Page[Row]:
-        """List live rows whose columns equal `where`, each with the number of rows that refer to it."""
-        return self.backend.browse(table, where or {}, storable("search", search), Paging(limit, after))
+        """List live rows whose columns equal `where`, each with the number of rows that refer to it.
+
+        With `partial`, a search on SQL reads only a stretch of the table: a short or empty page can have a `next`.
+        """
+        return self.backend.browse(table, where or {}, storable("search", search), Paging(limit, after, partial))
 
     def census(self) -> list[Census]:
         """Count the live and the deleted rows of every table."""

@@ -4,7 +4,7 @@ import pytest
 import sqlalchemy as sa
 
 import reprieve
-from reprieve.sql import browse
+from reprieve.sql import browse, search
 
 
 def every_page(trash, table, **options):
@@ -53,10 +53,39 @@ def test_deleting_between_pages_skips_no_row(planner):
         ("a int", "(1), (2), (3), (NULL), (5)"),
     ],
 )
-def test_pages_reach_each_row_once_whatever_the_key(db, columns, values):
+def test_pages_reach_each_row_once_whatever_the_key(db, columns, values, monkeypatch):
     db.run(f"CREATE TABLE things ({columns})", f"INSERT INTO things VALUES {values}")
-    rows = every_page(db.trash(), "things")
+    db.run("ALTER TABLE things ADD note varchar(9) DEFAULT 'same'")
+    trash = db.trash()
+    rows = every_page(trash, "things")
     assert len(rows) == len({repr(row.values) for row in rows}) == 5
+    monkeypatch.setattr(search, "VALUES_AT_ONCE", 2)
+    assert every_page(trash, "things", search="same", partial=True) == rows
+
+
+def test_a_partial_search_stops_early_and_finds_the_same_rows_with_the_key_first(db, monkeypatch):
+    monkeypatch.setattr(search, "VALUES_AT_ONCE", 8)
+    values = ", ".join(f"({n}, {n % 2}, '{'room 18' if n in (6, 7, 8, 9, 18, 20) else 'hall'}')" for n in range(1, 21))
+    db.run("CREATE TABLE rooms (id int PRIMARY KEY, wing int, name text)", f"INSERT INTO rooms VALUES {values}")
+    trash = db.trash()
+    first = trash.browse("rooms", search="room", partial=True)
+    assert not first and first.next and len(trash.browse("rooms", search="room")) == 6
+    assert [row.ref.key for row in trash.browse("rooms", search="18", partial=True)] == [{"id": 18}]
+    assert trash.browse("rooms", search="18", after=trash.browse("rooms", search="18", limit=1).next)[0].ref.key == {
+        "id": 6
+    }
+    for partial in (False, True):
+        for where, ids in (({}, [18, 6, 7, 8, 9, 20]), ({"wing": 1}, [7, 9])):
+            rows = every_page(trash, "rooms", search="18", where=where, partial=partial)
+            assert [row.ref.key["id"] for row in rows] == ids
+
+
+@pytest.mark.engines("sqlite")
+def test_a_partial_search_finds_a_row_whose_key_is_null(db, monkeypatch):
+    monkeypatch.setattr(search, "VALUES_AT_ONCE", 4)
+    db.run("CREATE TABLE tags (id text PRIMARY KEY, name text)")
+    db.run("INSERT INTO tags VALUES (NULL, 'red'), ('a', 'blue'), ('b', 'blue'), ('c', 'red')")
+    assert len(every_page(db.trash(), "tags", search="red", partial=True)) == 2
 
 
 @pytest.mark.parametrize("cursor", ["?", "e30=", "W1sieCJdLDBd", "W1tdLC0xXQ==", "鈴"])

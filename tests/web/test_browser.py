@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from reprieve.sql import search
 from reprieve.web.server import LocalConsole
 from tests.support.browser import serving
 from tests.web.support import MOUNT, mounted
@@ -137,6 +138,56 @@ def test_no_page_is_wider_than_a_phone_and_dark_is_dark(visit, planner, db):
         page.goto(path)
         assert page.evaluate("document.documentElement.scrollWidth") == 340, path
     assert page.evaluate("Math.max(...getComputedStyle(document.body).backgroundColor.match(/\\d+/g))") < 40
+
+
+@pytest.fixture
+def long_table(db, planner, monkeypatch):
+    """Add 200 people, to be searched 20 at a time. The last 60 are testers."""
+    monkeypatch.setattr(search, "VALUES_AT_ONCE", 60)
+    people = (f"({n}, 'Person {n}', '{'Tester' if n >= 240 else 'Clerk'}', 'p{n}@x')" for n in range(100, 300))
+    db.run(f"INSERT INTO resources (id, name, role, email) VALUES {', '.join(people)}")
+
+
+def test_a_long_search_fills_its_page_and_goes_on_to_the_next(visit, long_table):
+    page = visit("/tables/resources?search=tester")
+    expect(page.get_by_role("link", name="Next page")).to_be_visible()
+    assert page.locator("tbody .key").all_inner_texts() == [str(n) for n in range(240, 290)]
+    expect(page.get_by_role("table")).to_have_count(1)
+    expect(page.locator("#outcome")).to_be_empty()
+    press(page, "Next page", "link")
+    expect(page.get_by_role("rowheader")).to_have_count(10)
+    page.goto("/tables/resources?search=p299@")
+    press(page, "Delete Person 299", "link")
+    press(page, "Delete 1 row")
+    expect(page.get_by_text("No live row matches")).to_be_visible()
+    press(page, "Undo")
+    expect(page.get_by_role("rowheader")).to_contain_text("Person 299")
+
+
+@pytest.mark.parametrize("fail", [lambda route: route.abort(), lambda route: route.fulfill(status=503, body="Busy")])
+def test_an_unfinished_search_never_says_that_nothing_matches(visit, long_table, fail):
+    page, held = visit("/trash"), []
+    page.route(
+        "**/tables/*", lambda route: held.append(route) if route.request.resource_type == "fetch" else route.continue_()
+    )
+    page.goto("/tables/resources?search=p299@")
+    expect(page.get_by_text("Still searching…")).to_be_visible()
+    expect(page.get_by_role("link", name="Search the rest")).to_be_hidden()
+    while not held:
+        page.wait_for_timeout(20)
+    fail(held[0])
+    expect(page.get_by_text("Only part of the table")).to_be_visible()
+    assert "No live row" not in page.content()
+    press(page, "Search the rest", "link")
+    expect(page.get_by_role("rowheader")).to_contain_text("Person 299")
+
+
+def test_without_scripts_one_link_finishes_a_search(visit, long_table):
+    page = visit("/tables/resources?search=nobody", java_script_enabled=False)
+    expect(page.get_by_text("Still searching…")).to_be_hidden()
+    assert "No live row" not in page.content()
+    press(page, "Search the rest", "link")
+    expect(page.get_by_text("No live row matches")).to_be_visible()
 
 
 def test_it_works_mounted_and_without_scripts(browser, planner):

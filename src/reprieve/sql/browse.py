@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import base64
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 
 from reprieve.errors import InvalidKey, UsageError
-from reprieve.masking import is_masked
 from reprieve.requests import Paging
 from reprieve.results import Census, Page, Row
 from reprieve.serialize import plain
@@ -23,37 +20,28 @@ from reprieve.sql.batches import Keys
 from reprieve.sql.coercion import coerce
 from reprieve.sql.conditions import condition
 from reprieve.sql.dialects.base import run_sql
-from reprieve.sql.dialects.browsing import ESCAPE, browsing_for
+from reprieve.sql.dialects.browsing import browsing_for
 from reprieve.sql.linking import find_column
 from reprieve.sql.references import Reference
-from reprieve.sql.roots import typed_keys
 from reprieve.sql.scoping import in_scope, scope_column
+from reprieve.sql.search import Search
 from reprieve.sql.storage import Place, Store
-from reprieve.sql.structure import Kind
-from reprieve.sql.values import Condition, equal, raw
+from reprieve.sql.values import Condition, is_false, raw
 from reprieve.sql.work import Work
 
 COUNTED_EXACTLY = 100_000
 """A table that the statistics put above this many rows is not counted."""
-MOST_WORDS = 20
 _TABLES_PER_STATEMENT = 100
 
 
 def browse(work: Work, table: str, where: Mapping[str, Any], search: str | None, paging: Paging) -> Page[Row]:
-    """List rows in key order. Where `where` names a tenant, only that tenant's rows are counted as related."""
+    """List rows in key order, after the one whose key is the search.
+
+    Where `where` names a tenant, only that tenant's rows are counted as related.
+    """
     store = work.schema.store(table)
     work.verify([store])
-    home, names, start = store.home, list(store.shape.columns), _Position.read(store, paging.after)
-    live = home.stamp.is_(None) if search and browsing_for(work.dialect).misuses_marker_index else home.live
-    select = (
-        sa.select(*home.columns(names))
-        .where(live, condition(store, where), _mentions(work, store, (search or "").strip()), start.beyond(home))
-        .order_by(*home.columns(store.key))
-        .offset(start.skip or None)
-        .limit(paging.limit + 1)
-    )
-    found = [dict(zip(names, row, strict=True)) for row in work.execute(select)]
-    shown = found[: paging.limit]
+    shown, following = _find(work, store, condition(store, where), (search or "").strip(), paging)
     scope = {find_column(store.shape, name): value for name, value in where.items()}.get(
         scope_column(work, store) or ""
     )
@@ -65,7 +53,7 @@ def browse(work: Work, table: str, where: Mapping[str, Any], search: str | None,
         Row(store.ref([values[name] for name in store.naming]), values, dict(+counts))
         for values, counts in zip(shown, related, strict=True)
     )
-    return Page(tuple(rows), start.after(store, shown) if len(found) > len(shown) else None)
+    return Page(tuple(rows), following and following.cursor())
 
 
 def census(work: Work) -> list[Census]:
@@ -79,6 +67,32 @@ def census(work: Work) -> list[Census]:
         for store, total, marked, moved in zip(some, counts, counts, counts, strict=False):
             result.append(Census(store.name, max(total - marked, 0), marked + moved, store.name in estimates))
     return result
+
+
+def _find(
+    work: Work, store: Store, chosen: Condition, words: str, paging: Paging
+) -> tuple[list[dict[str, Any]], _Position | None]:
+    """Return a page's rows, and where the next page starts."""
+    home, names, start = store.home, list(store.shape.columns), _Position.read(store, paging.after)
+    live = home.stamp.is_(None) if words and browsing_for(work.dialect).misuses_marker_index else home.live
+    select, named, end = sa.select(*home.columns(names)).where(live, chosen), [], None
+
+    def read(query: sa.Select[Any]) -> list[dict[str, Any]]:
+        return [dict(zip(names, row, strict=True)) for row in work.execute(query)]
+
+    if words:
+        search = Search(work, store, words)
+        if (by_key := search.by_key()) is not None:
+            named = read(select.where(by_key).limit(1)) if paging.after is None else []
+            select = select.where(is_false(by_key))
+        select = select.where(search.by_text())
+        if paging.partial and (end := start.ahead(work, store, chosen, search.rows_at_once)):
+            select = select.where(end.reached(home))
+    room = paging.limit - len(named)
+    found = read(
+        select.where(start.beyond(home)).order_by(*home.columns(store.key)).offset(start.skip or None).limit(room + 1)
+    )
+    return named + found[:room], start.after(store, found[:room]) if len(found) > room else end
 
 
 @dataclass(frozen=True)
@@ -98,14 +112,36 @@ class _Position:
                 return cls(_typed(store, key) if key else (), skip)
         raise UsageError(f"{cursor[:100]!r} does not mark a page. Pass the `next` of the page before.")
 
-    def after(self, store: Store, rows: Sequence[Mapping[str, Any]]) -> str:
-        last, key, skip = [rows[-1][name] for name in store.key], self.key, self.skip + len(rows)
+    @classmethod
+    def at(cls, store: Store, key: list[Any]) -> _Position | None:
         # MySQL sorts an enum by number but compares it as text.
-        comparable = last and not any(store.shape.columns[name].type.startswith("enum") for name in store.key)
+        comparable = key and not any(store.shape.columns[name].type.startswith("enum") for name in store.key)
         with suppress(InvalidKey):
-            if comparable and _typed(store, _spelled(last)) == last:
-                key, skip = last, 0
-        return base64.urlsafe_b64encode(msgspec.json.encode([_spelled(key), skip])).decode()
+            if comparable and _typed(store, _spelled(key)) == key:
+                return cls(key)
+        return None
+
+    def cursor(self) -> str:
+        return base64.urlsafe_b64encode(msgspec.json.encode([_spelled(self.key), self.skip])).decode()
+
+    def after(self, store: Store, rows: Sequence[Mapping[str, Any]]) -> _Position:
+        last = [rows[-1][name] for name in store.key] if rows else []
+        return self.at(store, last) or _Position(self.key, self.skip + len(rows))
+
+    def ahead(self, work: Work, store: Store, chosen: Condition, rows: int) -> _Position | None:
+        """Return the position so many rows on, unless the table ends first or no key can mark it."""
+        if self.skip or not store.key:
+            return None
+        columns = store.home.columns(store.key)
+        keys = sa.select(*columns).where(chosen, self.beyond(store.home))
+        edge = work.execute(keys.order_by(*columns).offset(rows - 1).limit(2)).all()
+        # SQLite allows NULL in a key, and no range has such a row in it.
+        if len(edge) < 2 or work.execute(keys.where(columns[0].is_(None)).limit(1)).first():
+            return None
+        return self.at(store, list(edge[0]))
+
+    def reached(self, home: Place) -> Condition:
+        return sa.and_(home[home.store.key[0]] <= raw(self.key[0]), is_false(self.beyond(home)))
 
     def beyond(self, home: Place) -> Condition:
         if not self.key:
@@ -125,41 +161,6 @@ def _spelled(key: Sequence[Any]) -> list[str]:
 
 def _typed(store: Store, key: Sequence[str]) -> list[Any]:
     return [coerce(store, name, value) for name, value in zip(store.key, key, strict=True)]
-
-
-def _mentions(work: Work, store: Store, search: str) -> Condition:
-    """Select the row with this key, and those with the words in a text column that is not secret."""
-    if not search:
-        return sa.true()
-    schema = work.schema
-    secret = {name for name in store.shape.columns if is_masked(schema.config, schema.graph, store.name, name)}
-    texts = [
-        column
-        for name, column in store.shape.columns.items()
-        if name not in secret and (column.kind is Kind.TEXT or name in store.table.label)
-    ]
-    like = partial(browsing_for(work.dialect).like, work.dialect)
-    # Word by word, so that a full name is found where it is kept in two columns.
-    words = [
-        sa.or_(
-            sa.false(), *(like(store.home[text.name], text, pattern) for text in texts for pattern in _patterns(word))
-        )
-        for word in dict.fromkeys(search.split())
-    ]
-    if len(words) > MOST_WORDS:
-        raise UsageError(f"A search takes up to {MOST_WORDS} words, not {len(words)}. Leave some out.")
-    matches = [sa.and_(*words)]
-    with suppress(InvalidKey):
-        (key,) = typed_keys(store, search)
-        if not secret & set(store.key) and all(store.shape.columns[n].kind is not Kind.OTHER for n in store.key):
-            matches.append(equal(store.home.columns(store.key), map(raw, key)))
-    return sa.or_(*matches)
-
-
-def _patterns(word: str) -> list[str]:
-    """SQLite, and PostgreSQL in the C locale, fold only ASCII, so other letters are tried in their usual cases."""
-    cases = {each.encode().lower(): each for each in (word.lower(), word.upper(), word.title(), word)}
-    return [f"%{re.sub(f'[%_{ESCAPE}]', lambda special: ESCAPE + special[0], each)}%" for each in cases.values()]
 
 
 def _referring(work: Work, reference: Reference, rows: Sequence[Mapping[str, Any]], scope: object) -> list[int]:

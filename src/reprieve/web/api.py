@@ -176,9 +176,10 @@ def browse(
     search: Text = None,
     limit: Limit = PAGE,
     after: After = None,
+    partial: Annotated[bool, Query(description="Let a search answer early: a short page may have a `next`.")] = False,
 ) -> Json:
     """List live rows, each with the number of rows that refer to it."""
-    return Json(desk.browse(table, equalities(where), search, limit, after))
+    return Json(desk.browse(table, equalities(where), search, limit, after, partial))
 
 
 @router.post("/preview", response_model=Plan)

@@ -96,7 +96,13 @@ class Desk:
     # Live rows
 
     def browse(
-        self, name: str, where: Mapping[str, str], search: str | None, limit: int = PAGE, after: str | None = None
+        self,
+        name: str,
+        where: Mapping[str, str],
+        search: str | None,
+        limit: int = PAGE,
+        after: str | None = None,
+        partial: bool = False,
     ) -> Page[Row]:
         self.require(Action.VIEW)
         table = self.graph.table(name)
@@ -105,7 +111,7 @@ class Desk:
         if search and self.masks.hides_name(table.name):
             raise UsageError(f"{table.name} cannot be searched, because its key or label is masked.")
         if not self.masks.hides_key(table.name):
-            page = self._live(table, where, search=search, limit=limit, after=after)
+            page = self._live(table, where, search=search, limit=limit, after=after, partial=partial)
         else:  # A cursor spells out a key, so these pages go by position.
             start = _position(after)
             page = self._live(table, where, limit=min(start + limit, LARGEST_PAGE))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -10,7 +11,7 @@ from typing import Any
 from reprieve.config import Config
 from reprieve.graph import Graph
 from reprieve.labels import label_columns
-from reprieve.masking import is_masked, looks_secret
+from reprieve.masking import JSON_OPENINGS, is_masked, looks_secret
 from reprieve.results import Blocker, Deletion, Finding, Plan, Row, RowRef
 
 MASK = "••••••"
@@ -76,7 +77,21 @@ class Masks:
         return {name: MASK if self.hides(table, [name]) else _nested(value) for name, value in values.items()}
 
 
+def _in_text(text: str) -> str:
+    """Text with no secret in it keeps its own spelling."""
+    try:
+        parsed = json.loads(text, strict=False)
+        masked = _nested(parsed)
+        return text if masked == parsed else json.dumps(masked, ensure_ascii=False)
+    except ValueError:
+        return text
+    except RecursionError:
+        return MASK
+
+
 def _nested(value: Any) -> Any:
+    if isinstance(value, str) and value.startswith(JSON_OPENINGS):
+        return _in_text(value)
     if isinstance(value, Mapping):
         return {name: MASK if looks_secret(str(name)) else _nested(item) for name, item in value.items()}
     return [_nested(item) for item in value] if isinstance(value, list) else value

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Header, Query
 from pydantic import BeforeValidator, Field
 from starlette.responses import Response
 
@@ -18,6 +18,7 @@ from reprieve.results import Page, Row, State
 from reprieve.web import diagram
 from reprieve.web.access import Action, Forbidden
 from reprieve.web.dependencies import AtDesk, equalities
+from reprieve.web.desk import PAGE
 from reprieve.web.rendering import Viewing
 
 RECENT = 5
@@ -91,9 +92,24 @@ def browse(
     where: Annotated[list[str], Query(default_factory=list)],
     search: Text = None,
     after: str | None = None,
+    whole: bool = False,
+    resume: Annotated[str | None, Header(alias="x-reprieve-resume")] = None,
+    shown: Annotated[int, Header(alias="x-reprieve-shown", ge=0, lt=PAGE)] = 0,
 ) -> Response:
-    page = desk.browse(table, equalities(where), search, after=after)
-    return view.render("browse", grid=Grid.of(desk.graph, table, page, live=True), where=where, search=search)
+    """A search answers with what one stretch of the table has, unless it is asked for `whole`.
+
+    The page's script asks the same address for the rest, saying where to `resume` and how many rows it has `shown`.
+    """
+    page = desk.browse(table, equalities(where), search, PAGE - shown, resume or after, partial=not whole)
+    return view.render(
+        "browse",
+        grid=Grid.of(desk.graph, table, page, live=True),
+        where=where,
+        search=search,
+        after=after,
+        shown=shown + len(page),
+        unfinished=bool(search and page.next) and shown + len(page) < PAGE,
+    )
 
 
 @router.get("/trash")

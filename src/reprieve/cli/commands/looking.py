@@ -128,7 +128,7 @@ def tables(call: Invocation) -> None:
 def browse(
     call: Invocation,
     table: TableName,
-    search: Annotated[str | None, Option(metavar="TEXT", help="Only rows whose label contains this.")] = None,
+    search: Annotated[str | None, Option(metavar="TEXT", help="A key, or words that the rows contain.")] = None,
     limit: Limit = PAGE,
     after: After = None,
 ) -> None:

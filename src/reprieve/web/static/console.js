@@ -1,4 +1,5 @@
-// Every link and form works without this script. It keeps questions in a dialog, and shows times in the reader's zone.
+// Every link and form works without this script. It keeps questions in a dialog, carries long searches on, and shows
+// times in the reader's zone.
 "use strict";
 
 const dialog = document.querySelector("dialog");
@@ -37,6 +38,35 @@ async function ask(source, address, options, fallback) {
   (dialog.querySelector("[autofocus]") ?? dialog.querySelector("[data-cancel]"))?.focus();
 }
 
+// Rows join the last table if they have its columns.
+function addRows(outcome, list) {
+  const last = outcome.previousElementSibling.querySelector("table");
+  const table = list.querySelector("table");
+  if (last?.tHead.isEqualNode(table.tHead)) last.tBodies[0].append(...table.tBodies[0].rows);
+  else outcome.before(list);
+}
+
+// `outcome` says either that the search goes on, or that it stopped short, with a link. A failure leaves the latter.
+async function finishSearch(outcome) {
+  const swapMessage = () => [...outcome.children].forEach((message) => (message.hidden = !message.hidden));
+  const part = document.createElement("div");
+  let latest = outcome;
+  swapMessage();
+  try {
+    while (latest.dataset.resume) {
+      const place = { "X-Reprieve-Resume": latest.dataset.resume, "X-Reprieve-Shown": latest.dataset.shown };
+      await fill(part, await fetch(location.href, { headers: { ...headers, ...place }, redirect: "error" }));
+      latest = part.querySelector("#outcome");
+      if (!latest) return swapMessage();
+      for (const list of part.querySelectorAll(".scroll")) addRows(outcome, list);
+    }
+  } catch {
+    return swapMessage();
+  }
+  outcome.replaceChildren(...latest.children);
+  outcome.parentElement.after(...part.querySelectorAll(".card ~ *"));
+}
+
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
@@ -68,6 +98,7 @@ localise(document);
 document.querySelector(".tables [aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
 // One Tab then reaches Undo. Focusing that itself would let a space, meant to scroll, press it.
 document.querySelector(".toast")?.focus({ preventScroll: true });
+document.querySelectorAll("[data-resume]").forEach(finishSearch);
 for (const part of document.querySelectorAll("[data-later]")) {
   part.ariaBusy = "true";
   fetch(part.dataset.later, { headers, redirect: "error" })
