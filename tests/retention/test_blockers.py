@@ -112,8 +112,9 @@ def test_marks_are_read_in_any_spelling_and_only_dates_are_old(db):
     old = ["2020-01-01", "2020-01-01T10:00:00Z", "2020-01-01 10:00:00+09:00", 1577836800, 1577836800000]
     others = ["2999-01-01T00:00:00", "", "yes", 0, 1, "0001-01-01 00:00:00", None]
     db.run(table("notes", marks=True))
+    trash = db.trash()
     insert(db, "notes", "id deleted_at", enumerate(old + others))
-    assert db.trash().purge().counts == {"notes": len(old)}
+    assert trash.purge().counts == {"notes": len(old)}
     assert db.column("SELECT deleted_at FROM notes ORDER BY id") == others
 
 
