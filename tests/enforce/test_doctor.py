@@ -164,3 +164,13 @@ def test_a_table_left_out_is_a_fault_only_when_deletes_are_to_be_caught(shop):
     assert faults(trash) == []
     trash.install(["orders"], catch_deletes=True)
     assert faults(trash) == [("left out", None)]
+
+
+@pytest.mark.engines("sqlite")
+def test_tables_that_move_against_expectation(shop):
+    shop.run(
+        'ALTER TABLE users ADD COLUMN "deletedAt" datetime',
+        "CREATE TRIGGER tidy AFTER DELETE ON items BEGIN DELETE FROM orders; END",
+    )
+    advice = {(finding.check, finding.table) for finding in shop.trash().doctor()}
+    assert {("unread marker", "users"), ("delete trigger", "items")} <= advice

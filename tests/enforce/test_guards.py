@@ -160,3 +160,34 @@ def test_a_guard_uses_no_operator_from_the_writers_search_path(shop):
     )
     with pytest.raises(sa.exc.IntegrityError, match="deleted row"):
         shop.run("SET LOCAL search_path = public, pg_catalog", "INSERT INTO orders VALUES (9, 1)")
+
+
+UNLIKE = {
+    "postgresql": [
+        ("char(5)", "varchar(5)", "'a'", "'a '"),
+        ("text COLLATE blind", "text", "'a'", "'A'"),
+        ("outer_domain", "int", "1", "1"),
+    ],
+    "sqlite": [("integer", "", "2", "'2'"), ("text COLLATE NOCASE", "text", "'a'", "'A'")],
+}
+
+
+@pytest.mark.engines(*UNLIKE)
+def test_guards_and_nets_compare_as_the_foreign_key_does(db):
+    if db.kind == "postgresql":
+        db.run(
+            "CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false)",
+            "CREATE DOMAIN inner_domain AS int",
+            "CREATE DOMAIN outer_domain AS inner_domain",
+        )
+    for n, (parent, child, key, reference) in enumerate(UNLIKE[db.kind]):
+        insert = f"INSERT INTO c{n} VALUES ({reference})"
+        db.run(f"CREATE TABLE p{n} (k {parent} PRIMARY KEY)", f"INSERT INTO p{n} VALUES ({key})")
+        db.run(f"CREATE TABLE c{n} (k {child} REFERENCES p{n} ON DELETE CASCADE)", insert)
+        trash, before = db.trash(mark=[f"p{n}"], catch_deletes=True), db.snapshot()
+        earlier = trash.delete(f"c{n}", where="1 = 1")
+        db.run(f"DELETE FROM p{n}")
+        trash.restore(earlier.id, with_parents=True)
+        assert db.snapshot() == before
+        db.run(f"UPDATE p{n} SET deleted_at = {HAND}")
+        refused(db, insert)

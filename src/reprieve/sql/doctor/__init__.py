@@ -22,6 +22,7 @@ _CHECKS = (
     structure.uniqueness,
     structure.unindexed_links,
     structure.unprotected,
+    structure.surprises,
     structure.lookalikes,
     rows.flags,
     rows.orphans,

@@ -13,10 +13,12 @@ from reprieve.sql.install.ddl import has_rows
 from reprieve.sql.install.fixtures import name_is_taken, view_of
 from reprieve.sql.install.indexes import has_full_index
 from reprieve.sql.install.uniques import CONFIGURED, Uniques, spelled
+from reprieve.sql.linking import MARKER
 from reprieve.sql.storage import Store
 from reprieve.wording import counted
 
 _MOST_NAMED = 5
+_OTHER_MARKERS = (MARKER, "deletedat", "deleted_on", "discarded_at", "removed_at")
 
 
 def installation(survey: Survey) -> Iterator[Diagnosis]:
@@ -89,6 +91,26 @@ def unprotected(survey: Survey) -> Iterator[Diagnosis]:
             problem = f"It has no view of its live rows, because the name {view.table} is taken."
             remedy = "If you want that view, rename the other object and run `reprieve install`."
             yield Diagnosis(Finding("no view", store.name, problem, remedy, fault=False))
+
+
+def surprises(survey: Survey) -> Iterator[Diagnosis]:
+    """Find tables that move, where their owner may expect something else."""
+    for store in (store for store in survey.schema.installed if not store.marker):
+        if triggers := [trigger.name for trigger in store.shape.user_triggers("DELETE")]:
+            problem = (
+                f"Moving a row fires {_some(triggers, ', ')}, and a restore does not undo what that does elsewhere."
+            )
+            remedy = f"If it removes anything, declare that as a link, or run `reprieve install --mark {store.name}`."
+            yield Diagnosis(Finding("delete trigger", store.name, problem, remedy, fault=False))
+        for name in store.shape.columns:
+            if name.lower() != MARKER and inflection.underscore(name).lower() in _OTHER_MARKERS:
+                problem = (
+                    f"{name} looks like a mark of deletion, but reprieve reads only {MARKER}: all rows count as live."
+                )
+                remedy = (
+                    f"To adopt those marks, rename the column to {MARKER}, and have your ORM map the old name to it."
+                )
+                yield Diagnosis(Finding("unread marker", store.name, problem, remedy, fault=False), name)
 
 
 def lookalikes(survey: Survey) -> Iterator[Diagnosis]:

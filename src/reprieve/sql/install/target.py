@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import json
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import sqlalchemy as sa
 
@@ -22,9 +22,9 @@ from reprieve.sql.install.renames import apply_renames
 from reprieve.sql.schema import Schema
 from reprieve.sql.storage import Store, table_clause
 from reprieve.sql.structure import Column, Kind, Shape
-from reprieve.sql.values import STAMP, inline
+from reprieve.sql.values import EARLIEST, STAMP, inline
 
-_LONG_AGO, _FAR_AHEAD = datetime(1980, 1, 1, tzinfo=UTC), timedelta(days=3650)
+_FAR_AHEAD = timedelta(days=3650)
 _LONGEST_STORAGE_NAME = 36  # Leaves room for the prefixes and suffixes of its tables and indexes.
 
 
@@ -127,7 +127,7 @@ class Target:
             return True
         dialect, value = self.current.dialect, table_clause(shape, (), [column.name]).c[column.name]
         time, latest = dialect.sortable(value), dialect.now(self.work.connection) + _FAR_AHEAD
-        odd = time < sa.literal(_LONG_AGO, STAMP), time > sa.literal(latest, STAMP), dialect.as_text(value) == ""
+        odd = time < sa.literal(EARLIEST, STAMP), time > sa.literal(latest, STAMP), dialect.as_text(value) == ""
         return self.work.execute(sa.select(inline(1)).where(sa.or_(*odd)).limit(1)).first() is not None
 
     def _storage_name(self, shape: Shape) -> str:

@@ -56,15 +56,15 @@ class MySQLPhrases(Phrases):
 
     def guards(self, store: Store, references: Sequence[Reference]) -> Iterator[Fixture]:
         for event in ("INSERT", "UPDATE"):
-            checks = (
-                when(
-                    all_of(self.refers(each, "NEW"), self.newly_refers(each) if event == "UPDATE" else None),
-                    when(
-                        self.parent_deleted(each, "NEW", self.share),
-                        self.fail(f"A foreign key constraint fails: {self.refusal(each)}", NO_PARENT),
-                    ),
-                )
-                for each in references
-            )
+            checks = (self._check(reference, event) for reference in references)
             body = when(all_of(NOT_WRITING, self.live(store, "NEW")), *checks)
             yield self.trigger("guard", store, f"AFTER {event}", [body], GUARD)
+
+    def _check(self, reference: Reference, event: str) -> str:
+        # Each table that a statement names is opened for each row, so the trash is left to the foreign key.
+        marked = f"{self.parent_marked(reference, 'NEW', self.share)} = 1"
+        deleted = marked if reference.link.foreign_key else self.parent_deleted(reference, "NEW", self.share)
+        return when(
+            all_of(self.refers(reference, "NEW"), self.newly_refers(reference) if event == "UPDATE" else None, deleted),
+            self.fail(f"A foreign key constraint fails: {self.refusal(reference)}", NO_PARENT),
+        )

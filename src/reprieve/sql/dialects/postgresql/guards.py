@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from reprieve.sql.dialects.enforcer import Fixture
 from reprieve.sql.dialects.postgresql.reflection import OWN_SCHEMA
-from reprieve.sql.dialects.postgresql.triggers import BY_INDEX, NOT_WRITING, PostgreSQLPhrases
+from reprieve.sql.dialects.postgresql.triggers import BY_INDEX, NOT_WRITING, PostgreSQLPhrases, compare_alike
 from reprieve.sql.dialects.triggers import GUARD, all_of, any_of, foreign_key, pairs, watched, when
 from reprieve.sql.references import Reference
 from reprieve.sql.storage import Store
@@ -164,11 +164,7 @@ class Guards(PostgreSQLPhrases):
 
 def _is_plain(reference: Reference) -> bool:
     """Tell whether a link is a foreign key whose columns compare as they are."""
-    alike = (
-        (own.kind, own.equals, own.collation) == (theirs.kind, theirs.equals, theirs.collation)
-        for own, theirs in pairs(reference)
-    )
-    return reference.link.foreign_key and all(alike)
+    return reference.link.foreign_key and all(compare_alike(*pair) for pair in pairs(reference))
 
 
 def _equals(column: Column) -> str:

@@ -28,9 +28,15 @@ ORDER BY 2"""
 
 # A domain is replaced by its base type: the trash must not enforce the domain's constraints on old rows.
 _COLUMNS = f"""
+WITH RECURSIVE domains (id, base, typmod, required) AS (
+    SELECT d.oid, d.typbasetype, d.typtypmod, d.typnotnull
+    FROM pg_type d JOIN pg_type b ON b.oid = d.typbasetype WHERE b.typtype <> 'd'
+    UNION ALL SELECT d.oid, base, typmod, required OR d.typnotnull FROM domains JOIN pg_type d ON d.typbasetype = id)
 SELECT a.attrelid::bigint, a.attname::text, format_type(b.oid, m.typmod), format_type(b.oid, -1), b.typname::text,
-       b.typcategory::text, m.typmod, NOT (a.attnotnull OR t.typnotnull),
-       CASE WHEN a.attcollation <> b.typcollation THEN a.attcollation::regcollation::text END,
+       b.typcategory::text, m.typmod, NOT (a.attnotnull OR d.required IS TRUE),
+       CASE WHEN a.attcollation <> b.typcollation THEN
+           (SELECT concat(nullif(collnamespace::regnamespace::text, 'pg_catalog') || '.', quote_ident(collname))
+            FROM pg_collation WHERE oid = a.attcollation) END,
        CASE WHEN a.attidentity <> '' THEN
                 format('nextval(%L)', pg_get_serial_sequence(a.attrelid::regclass::text, a.attname))
             WHEN a.atthasdef AND a.attgenerated = '' THEN
@@ -41,9 +47,9 @@ SELECT a.attrelid::bigint, a.attname::text, format_type(b.oid, m.typmod), format
            (SELECT format('OPERATOR(%s.=)', min(oprnamespace)::regnamespace) FROM pg_operator
             WHERE oprname = '=' AND oprleft = b.oid AND oprright = b.oid HAVING count(*) > 0) END
 FROM pg_attribute a
-JOIN pg_type t ON t.oid = a.atttypid
-JOIN pg_type b ON b.oid = CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END,
-LATERAL (SELECT CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE a.atttypmod END) m (typmod)
+LEFT JOIN domains d ON d.id = a.atttypid
+JOIN pg_type b ON b.oid = coalesce(d.base, a.atttypid),
+LATERAL (SELECT coalesce(d.typmod, a.atttypmod)) m (typmod)
 WHERE a.attnum > 0 AND NOT a.attisdropped AND a.attrelid IN (SELECT c.oid FROM {TABLES})
 ORDER BY a.attrelid, a.attnum"""
 
@@ -82,7 +88,7 @@ FROM pg_constraint WHERE contype = 'f' AND conparentid = 0 ORDER BY conname"""
 
 
 _TRIGGERS = f"""
-SELECT {_root("tgrelid")}, tgname::text, tgtype::int, tgenabled::text
+SELECT {_root("tgrelid")}, tgname::text, tgtype::int
 FROM pg_trigger WHERE NOT tgisinternal AND tgparentid = 0 AND tgenabled IN ('O', 'A') ORDER BY tgname"""
 
 _ACTIONS = {"a": "NO ACTION", "r": "RESTRICT", "c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}
@@ -143,7 +149,7 @@ def _read(connection: sa.Connection, current: str | None) -> Structure:
             key = ForeignKey(name, columns, shapes[parent].name, parent_columns, _ACTIONS[action], cleared)
             key.deferrable, key.trusted, key.follows_updates = deferrable, trusted, follows
             shape.foreign_keys.append(key)
-    for shape, (name, bits, enabled) in rows(_TRIGGERS):
+    for shape, (name, bits) in rows(_TRIGGERS):
         events = frozenset(event for event, bit in _EVENTS.items() if bits & bit)
-        shape.triggers.append(Trigger(name, events, "ENABLE ALWAYS" if enabled == "A" else "ENABLE"))
+        shape.triggers.append(Trigger(name, events))
     return structure

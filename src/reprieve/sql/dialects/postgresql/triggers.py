@@ -20,6 +20,13 @@ BY_INDEX = f"{SAFE_PATH} SET enable_seqscan = off SET jit = off"
 _NUMBERS = {Kind.INTEGER, Kind.NUMBER}
 
 
+def compare_alike(one: Column, other: Column) -> bool:
+    """Tell whether two columns agree on what is equal. char(n) ignores trailing spaces, and citext letter case."""
+    types = {one.cast, other.cast}
+    same = one.kind is not Kind.TEXT or len(types) == 1 or types == {"text", "character varying"}
+    return same and (one.kind, one.equals, one.collation) == (other.kind, other.equals, other.collation)
+
+
 class PostgreSQLPhrases(Phrases):
     share = " FOR KEY SHARE"
 
@@ -32,8 +39,10 @@ class PostgreSQLPhrases(Phrases):
             if column.kind is Kind.UUID:
                 return f"{sought} = CASE WHEN {value} ~ '{UUID_PATTERN}' THEN {value}::uuid END"
             return f"{sought}::text = {value}"
-        if column.collation and source.collation not in (None, column.collation):
-            value += ' COLLATE "default"'
+        if parent.kind is Kind.TEXT and not compare_alike(column, source):  # A foreign key compares as the parent does.
+            schema = parent.equals.removeprefix("OPERATOR(").removesuffix("=)") if parent.equals != "=" else ""
+            as_parent = f"""::{schema}{parent.cast.rpartition(".")[2]} COLLATE {parent.collation or '"default"'}"""
+            return f"{sought}{'' if column is parent else as_parent} {parent.equals} {value}{as_parent}"
         return f"{sought} {column.equals if column.equals == source.equals else '='} {value}"
 
     def differs(self, left: str, right: str) -> str:

@@ -15,6 +15,8 @@ NOT_WRITING = f"(SELECT depth FROM {PREFIX}writing) = 0"
 
 class SQLitePhrases(Phrases):
     def equal(self, sought: str, column: Column, value: str, source: Column, parent: Column) -> str:
+        if not column.type and source.kind in (Kind.INTEGER, Kind.NUMBER):  # It keeps a number as it was given.
+            return f"{sought} IN ({value}, CAST({value} AS TEXT))"
         if column.kind is Kind.TEXT and source.kind is not Kind.TEXT:
             value = f"CAST({value} AS TEXT)"
         return f"{sought} = {value}" + (f" COLLATE {parent.collation}" if parent.collation else "")
