@@ -32,7 +32,7 @@ def declare(database, ours):
         import pymysql
 
         pymysql.install_as_MySQLdb()
-    settings.configure(DATABASES={"default": database}, INSTALLED_APPS=["reprieve.django"] if ours else [])
+    settings.configure(DATABASES={"default": database}, INSTALLED_APPS=["benchmarks", *["reprieve.django"] * ours])
     django.setup()
     from django.db import models
 
@@ -47,9 +47,9 @@ def declare(database, ours):
                 abstract = True
 
     def model(name, **fields):
-        meta = type("Meta", (), {"app_label": "bench"})
+        meta = type("Meta", (), {"app_label": "benchmarks"})
         return type(
-            name, (Base,), {"__module__": "bench", "Meta": meta, "name": models.CharField(max_length=20), **fields}
+            name, (Base,), {"__module__": "benchmarks", "Meta": meta, "name": models.CharField(max_length=20), **fields}
         )
 
     customer = model("Customer")

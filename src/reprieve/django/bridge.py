@@ -120,30 +120,28 @@ class DjangoBackend(SqlBackend):
         super().__init__(_engine(alias), config, links, owns_engine=False)
         self.alias = alias
         self.caller = _Session(alias, self.engine)
-        self._on_commit = partial(transaction.on_commit, using=alias)
+        self._on_commit = partial(_on_commit, alias)
         self.witness = partial(witness, alias)
 
     def install(self, request: InstallRequest) -> Installation:
         if not request.tables and not request.suspend:
             request = replace(request, move=(*request.move, *self.not_to_mark(project_models())))
-        # Outside a transaction there is nothing of the caller's that DDL could commit.
-        alone = connections[self.alias].get_autocommit()
-        return super().install(replace(request, may_commit=request.may_commit or alone))
+        return super().install(request)
 
     def not_to_mark(self, models: Iterable[Any]) -> tuple[str, ...]:
         """Return the tables whose `deleted_at` is someone else's: the model would go on showing a marked row."""
-        stores = self.run(lambda work: work.schema.stores, installed=False)
-        theirs = (
+        theirs = [
             table_of(model)
             for model in models
             if not marker_of(model) and any(field.column == MARKER for field in model._meta.local_fields)
-        )
+        ]
+        stores = self.run(lambda work: work.schema.stores, installed=False) if theirs else {}
         return tuple(table for table in theirs if table in stores and not stores[table].marker)
 
     def run(self, verb: Callable[[Work], Result], *, write: bool = False, installed: bool = True) -> Result:
         wrapper = connections[self.alias]
-        outermost = self.caller is not None and not wrapper.in_atomic_block
         try:
+            outermost = self.caller is not None and wrapper.get_autocommit()
             with _atomic(wrapper, write) if outermost else nullcontext():
                 return super().run(verb, write=write, installed=installed)
         except db.OperationalError as error:  # From connecting, beginning or committing.
@@ -156,6 +154,13 @@ class DjangoBackend(SqlBackend):
             if wrapper.in_atomic_block and wrapper.vendor == "mysql" and "deadlock" in str(error).lower():
                 wrapper.set_rollback(True)  # The server has rolled back the whole transaction, not the statement.
             raise
+
+
+def _on_commit(alias: str, callback: Callable[[], None]) -> None:
+    if connections[alias].in_atomic_block:
+        transaction.on_commit(callback, using=alias)
+    else:  # Either it is committed, or the caller commits by hand, which Django has no hook for.
+        callback()
 
 
 @contextmanager

@@ -48,7 +48,8 @@ def _collect(original: Any, collector: Any, objs: Any, *args: Any, **kwargs: Any
 def _delete(original: Any, collector: Any) -> Any:
     rows = getattr(collector, "trash_rows", None)
     if rows is None:
-        for model in filter(is_undoable, [*collector.data, *(each.model for each in collector.fast_deletes)]):
+        collected = [model for model, instances in collector.data.items() if instances]
+        for model in filter(is_undoable, [*collected, *(each.model for each in collector.fast_deletes)]):
             raise Unsupported(
                 f"This Collector would destroy rows of {model._meta.label} or their references for good. "
                 "Call delete() on the instance or the queryset, or erase() to destroy them."

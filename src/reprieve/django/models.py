@@ -30,8 +30,8 @@ def _alters_data(method: Any) -> Any:
     return method
 
 
-class _Verbs:
-    """What an instance and a queryset have in common."""
+class TrashVerbs:
+    """What an instance and a queryset have in common. Projects' migrations name this class among a model's bases."""
 
     @_alters_data
     @_queryset_only
@@ -79,7 +79,7 @@ class _Verbs:
         return verbs.preview_erase(self, pick=pick)
 
 
-class SoftDeleteQuerySet(_Verbs, models.QuerySet):  # type: ignore[type-arg]
+class SoftDeleteQuerySet(TrashVerbs, models.QuerySet):  # type: ignore[type-arg]
     """Adds the verbs. Any other queryset class hides deleted rows and deletes into the trash just the same."""
 
 
@@ -101,7 +101,7 @@ class DeletedObjectsManager(AllObjectsManager):
         return super().get_queryset().filter(**{f"{MARKER}__isnull": False})
 
 
-class SoftDeleteModel(_Verbs, models.Model):
+class SoftDeleteModel(TrashVerbs, models.Model):
     """A model whose deleted rows stay in its table, hidden, until they are restored or purged."""
 
     deleted_at = DeletedAtField(null=True, blank=True, editable=False)

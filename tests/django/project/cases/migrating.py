@@ -237,3 +237,11 @@ class Migrations(TransactionTestCase):
         with self.assertRaises(ZeroDivisionError):
             self.migrate(migrations.AlterField("Player", "age", text(30)), migrations.RunPython(lambda *_: 1 / 0))
         self.restored()
+
+    def test_a_column_renamed_by_raw_sql_is_asked_about(self):
+        forwards, backwards = (f"ALTER TABLE club_player RENAME COLUMN {each}" for each in ("age TO a", "a TO age"))
+        state = [migrations.AlterField("Player", "age", text(db_column="a"))]
+        with self.assertRaisesRegex(reprieve.SchemaChanged, "--rename club_player.age=a"):
+            self.migrate(migrations.RunSQL(forwards, backwards, state_operations=state))
+        self.trash().install(rename={"club_player.age": "a"})
+        self.assertEqual(self.restored()["age"], "7")

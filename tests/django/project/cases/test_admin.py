@@ -52,16 +52,12 @@ class Admin(TestCase):
         self.assertEqual(Author.objects.count(), 1)
 
     def test_a_cascade_needs_the_permissions_that_django_asks_for(self):
-        with mock.patch.object(
-            type(admin.site.get_model_admin(Author)),
-            "has_delete_permission",
-            lambda s, r, o=None: not isinstance(o, Book),
-        ):
-            picky = type(
-                "Picky", (admin.ModelAdmin,), {"has_delete_permission": lambda s, r, o=None: o is None or o.pk != 2}
-            )
-            with mock.patch.dict(admin.site._registry, {Book: picky(Book, admin.site)}):
-                self.assertEqual(self.client.post(self.confirmation, {"post": "yes"}).status_code, 403)
+        class Picky(admin.ModelAdmin):
+            def has_delete_permission(self, request, obj=None):
+                return obj is None or obj.pk != 2
+
+        with mock.patch.dict(admin.site._registry, {Book: Picky(Book, admin.site)}):
+            self.assertEqual(self.client.post(self.confirmation, {"post": "yes"}).status_code, 403)
         self.sign_in("delete_author", "delete_book")
         self.assertEqual(self.client.post(self.confirmation, {"post": "yes"}).status_code, 403)
 

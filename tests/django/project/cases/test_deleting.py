@@ -5,6 +5,7 @@ from datetime import timedelta
 from unittest import mock
 
 from django.contrib.auth.models import User
+from django.core.management import call_command
 from django.db import IntegrityError, connection, connections, transaction
 from django.db.models import Count, ProtectedError, Q, RestrictedError
 from django.db.models.deletion import Collector
@@ -289,7 +290,7 @@ class Databases(TestCase):
     def test_each_database_has_its_own_trash(self):
         here, there = Author.objects.create(pk=5), Author.objects.using("other").create(pk=5)
         there.delete()
-        self.assertEqual([len(get_trash(alias).deletions()) for alias in self.databases if alias == "other"], [1])
+        self.assertEqual([len(get_trash(alias).deletions()) for alias in ("default", "other")], [0, 1])
         self.assertEqual((Author.objects.get(), Author.objects.using("other").count()), (here, 0))
         there.restore()
         with override_settings(DATABASE_ROUTERS=[ToOther()]):
@@ -309,6 +310,16 @@ class Transactions(TransactionTestCase):
         connection.close()
         self.assertEqual(Author.deleted_objects.get().restore().counts, {"shop_author": 1})
 
+    def test_with_autocommit_off_the_caller_commits(self):
+        author = Author.objects.create()
+        transaction.set_autocommit(False)
+        try:
+            author.delete()
+            transaction.rollback()
+        finally:
+            transaction.set_autocommit(True)
+        self.assertEqual(Author.objects.count(), 1)
+
     def test_a_failure_half_way_leaves_nothing_done(self):
         Review.objects.create(book=Book.objects.create(author=Author.objects.create()))
         before = snapshot()
@@ -323,8 +334,6 @@ class Transactions(TransactionTestCase):
         self.assertEqual(snapshot(), before)
 
     def test_flush_empties_the_trash(self):
-        from django.core.management import call_command
-
         Review.objects.create(book=Book.objects.create(author=Author.objects.create())).book.delete()
         call_command("flush", interactive=False)
         self.assertEqual([row.deleted for row in get_trash().census() if row.deleted], [])

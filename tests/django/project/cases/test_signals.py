@@ -2,6 +2,7 @@
 
 import tempfile
 
+from asgiref.sync import sync_to_async
 from django.contrib.auth.models import User
 from django.core.files.base import ContentFile
 from django.db import transaction
@@ -68,8 +69,6 @@ class Middleware(TestCase):
         self.assertEqual([deletion.by for deletion in get_trash().deletions()], [None, str(user.pk), None])
 
     async def test_the_user_is_recorded_under_asgi(self):
-        from asgiref.sync import sync_to_async
-
         user, author = await User.objects.acreate(username="ops"), await Author.objects.acreate()
         await self.async_client.aforce_login(user)
         await self.async_client.get(f"/async/{author.pk}")
