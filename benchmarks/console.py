@@ -69,6 +69,7 @@ def prepare(db, rows):
             FOREIGN KEY (customer) REFERENCES customers (id) ON DELETE CASCADE)""",
         f"INSERT INTO orders SELECT n, {customer} % {TEAMS}, {customer}, n % 500 FROM {numbers(db, rows)}",
         "CREATE INDEX orders_customer ON orders (customer)",
+        "CREATE INDEX customers_team ON customers (team)",
     )
     trash = db.trash(CONFIG)
     db.run(

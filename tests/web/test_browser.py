@@ -182,6 +182,18 @@ def test_an_unfinished_search_never_says_that_nothing_matches(visit, long_table,
     expect(page.get_by_role("rowheader")).to_contain_text("Person 299")
 
 
+def test_a_tenants_long_search_stays_in_its_scope(browser, db, long_table, monkeypatch):
+    monkeypatch.setattr(search, "VALUES_AT_ONCE", 600)
+    db.run("UPDATE resources SET name = 'Mine' WHERE id >= 100 AND id % 3 = 0")
+    trash = db.trash({"tables": {"resources": {"scope": "name"}}})
+    with serving(mounted(trash, scope="Mine")) as address, browser.new_context() as context:
+        page = context.new_page()
+        page.goto(f"{address}{MOUNT}/tables/resources?search=tester")
+        expect(page.locator("tbody .key")).to_have_text([str(n) for n in range(240, 300, 3)])
+        page.goto(f"{address}{MOUNT}/tables/resources?search=299")
+        expect(page.get_by_text("No live row matches")).to_be_visible()
+
+
 def test_without_scripts_one_link_finishes_a_search(visit, long_table):
     page = visit("/tables/resources?search=nobody", java_script_enabled=False)
     expect(page.get_by_text("Still searching…")).to_be_hidden()

@@ -107,15 +107,17 @@ def test_secrets_inside_json_are_masked(db):
     assert row["values"]["settings"] == {"hooks": [{"url": "/x", "token": MASK}]}
 
 
-def test_secrets_inside_json_kept_as_text_are_masked_and_not_searched(db):
+def test_secrets_inside_json_text_and_urls_are_masked_and_not_searched(db):
     db.run("CREATE TABLE apps (id int PRIMARY KEY, settings text)")
     secret = ['{"url": "/x", "token": "HUSH"}', '\n [{"a": "{\\"apiKey\\": \\"HUSH\\"}"}]']
-    harmless = ['{"size":1.50}', "[draft] plan", 'plan: {"a": 1}']
+    secret += ["postgres://app:HUSH@db/app"]
+    harmless = ['{"size":1.50}', "[draft] plan", 'plan: {"a": 1} https://x.test:80/@ann']
     for number, text in enumerate(secret + harmless):
         db.run("INSERT INTO apps VALUES (:number, :text)", number=number, text=text)
     console = Console(db.trash())
     shown = [row["values"]["settings"] for row in console.read("/api/tables/apps/rows")["items"]]
-    assert shown[0] == secret[0].replace("HUSH", MASK) and "HUSH" not in shown[1] and shown[2:] == harmless
+    assert shown[0] == secret[0].replace("HUSH", MASK) and "HUSH" not in shown[1]
+    assert shown[2:] == [f"postgres://app:{MASK}@db/app", *harmless]
     assert [len(console.read("/api/tables/apps/rows", search=word)["items"]) for word in ("HUSH", "plan")] == [0, 2]
 
 

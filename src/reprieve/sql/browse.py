@@ -32,6 +32,8 @@ from reprieve.sql.work import Work
 COUNTED_EXACTLY = 100_000
 """A table that the statistics put above this many rows is not counted."""
 _TABLES_PER_STATEMENT = 100
+_SCATTERED = 10
+"""Rows that a filter picks lie among others, and take about this many times as long to read."""
 
 
 def browse(work: Work, table: str, where: Mapping[str, Any], search: str | None, paging: Paging) -> Page[Row]:
@@ -41,7 +43,7 @@ def browse(work: Work, table: str, where: Mapping[str, Any], search: str | None,
     """
     store = work.schema.store(table)
     work.verify([store])
-    shown, following = _find(work, store, condition(store, where), (search or "").strip(), paging)
+    shown, following = _find(work, store, where, (search or "").strip(), paging)
     scope = {find_column(store.shape, name): value for name, value in where.items()}.get(
         scope_column(work, store) or ""
     )
@@ -53,7 +55,7 @@ def browse(work: Work, table: str, where: Mapping[str, Any], search: str | None,
         Row(store.ref([values[name] for name in store.naming]), values, dict(+counts))
         for values, counts in zip(shown, related, strict=True)
     )
-    return Page(tuple(rows), following and following.cursor())
+    return Page(tuple(rows), following.cursor() if following else None)
 
 
 def census(work: Work) -> list[Census]:
@@ -70,11 +72,12 @@ def census(work: Work) -> list[Census]:
 
 
 def _find(
-    work: Work, store: Store, chosen: Condition, words: str, paging: Paging
+    work: Work, store: Store, where: Mapping[str, Any], words: str, paging: Paging
 ) -> tuple[list[dict[str, Any]], _Position | None]:
     """Return a page's rows, and where the next page starts."""
     home, names, start = store.home, list(store.shape.columns), _Position.read(store, paging.after)
     live = home.stamp.is_(None) if words and browsing_for(work.dialect).misuses_marker_index else home.live
+    chosen = condition(store, where)
     select, named, end = sa.select(*home.columns(names)).where(live, chosen), [], None
 
     def read(query: sa.Select[Any]) -> list[dict[str, Any]]:
@@ -86,7 +89,8 @@ def _find(
             named = read(select.where(by_key).limit(1)) if paging.after is None else []
             select = select.where(is_false(by_key))
         select = select.where(search.by_text())
-        if paging.partial and (end := start.ahead(work, store, chosen, search.rows_at_once)):
+        stretch = max(search.rows_at_once // (_SCATTERED if where else 1), 1)
+        if paging.partial and (end := start.ahead(work, store, chosen, stretch)):
             select = select.where(end.reached(home))
     room = paging.limit - len(named)
     found = read(

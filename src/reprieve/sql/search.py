@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
+from functools import partial
 
 import sqlalchemy as sa
 
@@ -33,7 +34,7 @@ class Search:
             if not is_masked(config, graph, store.name, name)
         }
         self._texts = [each for each in self._open.values() if each.kind is Kind.TEXT or each.name in store.table.label]
-        self.rows_at_once = max(VALUES_AT_ONCE // max(len(self._texts), 2), 1)
+        self.rows_at_once = VALUES_AT_ONCE // max(len(self._texts), 2)
 
     def by_key(self) -> Condition | None:
         """Select the row with this key, if it can be one."""
@@ -52,13 +53,14 @@ class Search:
         return sa.and_(*(sa.or_(sa.false(), *(self._has(text, word) for text in self._texts)) for word in words))
 
     def _has(self, column: Column, word: str) -> Condition:
-        """JSON objects are left out, but for a label, since a match would spell out a masked field inside one."""
-        value, like = self._store.home[column.name], browsing_for(self._dialect).like
-        found = sa.or_(*(like(self._dialect, value, column, pattern) for pattern in _patterns(word)))
+        """Outside a label, leave out JSON objects and URLs with a password: matches would spell out what is masked."""
+        value = self._store.home[column.name]
+        like = partial(browsing_for(self._dialect).like, self._dialect, value, column)
+        found = sa.or_(*map(like, _patterns(word)))
         if column.name in self._store.table.label:
             return found
         opens = sa.func.substr(self._dialect.as_text(value), 1, 1).in_(JSON_OPENINGS)
-        return sa.and_(found, ~sa.and_(opens, like(self._dialect, value, column, '%{%"%"%:%}%')))
+        return sa.and_(found, ~sa.and_(opens, like('%{%"%"%:%}%')), ~sa.and_(like("%://%:%@%"), ~like("% %")))
 
 
 def _patterns(word: str) -> list[str]:

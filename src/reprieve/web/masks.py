@@ -15,6 +15,7 @@ from reprieve.masking import JSON_OPENINGS, is_masked, looks_secret
 from reprieve.results import Blocker, Deletion, Finding, Plan, Row, RowRef
 
 MASK = "••••••"
+_URL_PASSWORD = re.compile(r'(://[^\s"/?#:@]*:)[^\s"/?#]+@')
 
 
 class Masks:
@@ -77,7 +78,7 @@ class Masks:
         return {name: MASK if self.hides(table, [name]) else _nested(value) for name, value in values.items()}
 
 
-def _in_text(text: str) -> str:
+def _in_json(text: str) -> str:
     """Text with no secret in it keeps its own spelling."""
     try:
         parsed = json.loads(text, strict=False)
@@ -90,8 +91,8 @@ def _in_text(text: str) -> str:
 
 
 def _nested(value: Any) -> Any:
-    if isinstance(value, str) and value.startswith(JSON_OPENINGS):
-        return _in_text(value)
+    if isinstance(value, str):
+        return _URL_PASSWORD.sub(rf"\1{MASK}@", _in_json(value) if value.startswith(JSON_OPENINGS) else value)
     if isinstance(value, Mapping):
         return {name: MASK if looks_secret(str(name)) else _nested(item) for name, item in value.items()}
     return [_nested(item) for item in value] if isinstance(value, list) else value
