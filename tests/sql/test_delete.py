@@ -29,9 +29,10 @@ def test_preview_delete_and_restore_agree(db, mixed, either_batch_size):
 
 
 def test_preview_only_reads(db, mixed):
+    mixed.graph()
     with statements(db.engine) as seen:
         mixed.preview("users", 1)
-    assert {statement.split()[0] for statement in seen} <= {"SELECT", "PRAGMA", "BEGIN"}
+    assert {statement.split()[0] for statement in seen} <= {"SELECT", "PRAGMA", "BEGIN", "SET"}
 
 
 def test_restrict_blocks_and_names_the_row(shop, install):
@@ -122,7 +123,7 @@ def test_statements_do_not_grow_with_rows(shop, install):
     def statements_for(first, last):
         shop.run("INSERT INTO orders (id, user_id) VALUES " + ",".join(f"({n}, 1)" for n in range(first, last)))
         shop.run(f"INSERT INTO items (id, order_id) SELECT id, id FROM orders WHERE id >= {first}")
-        trash.preview("users", 2)
+        trash.restore(trash.delete("users", 2).id)
         with statements(shop.engine) as seen:
             trash.restore(trash.delete("users", 1).id)
         return len(seen)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -24,7 +25,7 @@ from reprieve.sql.references import Reference
 from reprieve.sql.roots import find_roots, shared_scope
 from reprieve.sql.storage import MOVE, Place, Store
 from reprieve.sql.terms import Term, any_of, count_live, parameters_of, shape_of
-from reprieve.sql.values import DANGLING, RAW, STAMP, Expression, raw
+from reprieve.sql.values import DANGLING, RAW, STAMP, Expression, inline, raw
 from reprieve.sql.walk import Reach, Walk
 from reprieve.sql.work import Work
 
@@ -37,7 +38,7 @@ def delete(work: Work, request: DeleteRequest) -> Deletion:
     roots = find_roots(work, selection)
     walk = Walk(work, roots, selection.cascade)
     blockers = find_blockers(walk)
-    stamp = work.verify(walk.stores, (reach.store for reach in walk.reaches.values() if reach.moving))
+    stamp = work.verify(walk.stores, (reach.store for reach in walk.reaches.values() if reach.moving), announce=True)
     if blockers:
         raise Blocked(make_plan(walk, blockers, stamp))
     if request.approve and roots.term:
@@ -86,39 +87,56 @@ class _Taking:
         self.signers = {reach.store: self._signer(reach.store, by) for reach in walk.reaches.values()}
 
     def run(self) -> dict[str, int]:
-        walk, schema = self.walk, self.work.schema
+        walk = self.walk
         for reference, terms in walk.edges(Rule.UNLINK):
             unlink.unlink(self.work, reference, terms)
         if self.moving:
-            stores = [reach.store for reach in self.moving.values()]
-            groups = self.work.cached(("groups", *stores), lambda: schema.moving_groups(stores))
             with self.work.dialect.unchecked(self.work):
-                for group in reversed(groups):
-                    names = [store.name for store in group]
-                    self._move([self.moving[name] for name in names], schema.graph.is_cyclic(names))
-            for reach in self.moving.values():
-                self._pin(reach)
-        for reach in walk.reaches.values():
-            if not reach.moving:
-                self._mark(reach)
+                for reaches, at_once in self._order():
+                    self._move(reaches, at_once)
+            self._pin()
+        marks = [(reach.store, term) for reach in walk.reaches.values() if not reach.moving for term in reach.terms]
+        for some in [marks] if marks and self._plain(marks, "UPDATE") else ([mark] for mark in marks):
+            self._mark(some)
         self._check()
         return {reach.store.name: count for reach in walk.reaches.values() if (count := self.counts[reach.store.name])}
 
     def _parameters(self, terms: Sequence[Term]) -> dict[str, Any]:
         return {**parameters_of(terms), _STAMP.key: self.stamp}
 
-    def _mark(self, reach: Reach) -> None:
-        home, signer = reach.store.home, self.signers[reach.store]
-        for term in reach.terms:
+    def _plain(self, parts: Sequence[tuple[Store, Term]], event: str) -> bool:
+        """Tell whether these writes can share a statement, which saves most of a small delete's time."""
+        return (
+            self.work.dialect.supports_joint_writes
+            and len({store for store, _ in parts}) == len(parts)
+            and all(
+                term.shape and self.signers[store] is None and not store.shape.intercepts(event)
+                for store, term in parts
+            )
+        )
 
-            def build(term: Term = term) -> sa.Update:
-                signature = {} if signer is None else {str(reach.store.deleted_by): _BY}
-                return home.update({**home.stamped(_STAMP), **signature}).where(
-                    term.find(home), sa.true() if term.live_only else home.live
-                )
+    def _order(self) -> list[tuple[list[Reach], bool]]:
+        """Return the moving tables in groups, children first, and whether a group has to move at once."""
+        reaches, schema = list(self.moving.values()), self.work.schema
+        if self._plain([(reach.store, term) for reach in reaches for term in reach.terms], "DELETE"):
+            return [(reaches, True)]
+        stores = [reach.store for reach in reaches]
+        groups = self.work.cached(("groups", *stores), lambda: schema.moving_groups(stores))
+        named = ([store.name for store in group] for group in reversed(groups))
+        return [([self.moving[name] for name in names], schema.graph.is_cyclic(names)) for names in named]
 
-            statement = self.work.cached(shape_of([term], "mark", home, signer is None), build)
-            self.counts[reach.store.name] += self.work.count(statement, {**self._parameters([term]), _BY.key: signer})
+    def _mark(self, marks: Sequence[tuple[Store, Term]]) -> None:
+        signer, terms = self.signers[marks[0][0]], [term for _, term in marks]
+
+        def update(store: Store, term: Term) -> sa.Update:
+            home, signature = store.home, {} if signer is None else {str(store.deleted_by): _BY}
+            live = sa.true() if term.live_only else home.live
+            return home.update({**home.stamped(_STAMP), **signature}).where(term.find(home), live)
+
+        key = shape_of(terms, "mark", signer is None, *(store for store, _ in marks))
+        step = self.work.cached(key, lambda: self.work.dialect.together([update(*mark) for mark in marks]))
+        for (store, _), count in zip(marks, step(self.work, {**self._parameters(terms), _BY.key: signer}), strict=True):
+            self.counts[store.name] += count
 
     def _move(self, reaches: list[Reach], cyclic: bool) -> None:
         """Move one table's rows term by term, or all of a cycle's at once."""
@@ -188,17 +206,39 @@ class _Taking:
             cases.append((dangling, dialect.typed_stamp(sa.literal(DANGLING, STAMP))))
         return sa.case(*cases) if cases else None
 
-    def _pin(self, reach: Reach) -> None:
+    def _pin(self) -> None:
         """Tie what was deleted earlier, and the unlink records, to the parents that have just moved."""
-        for reference in self.work.schema.children(reach.store):
-            term, trash = self.walk.referring(reach, reference), reference.child.trash
+        work, rounds = self.work, defaultdict[int, list[tuple[Reference, Term]]](list)
+        seen: Counter[Store] = Counter()
+        for reach in self.moving.values():
+            for reference in work.schema.children(reach.store):
+                term = self.walk.referring(reach, reference)
+                if reference.recorded:
+                    unlink.follow_parents(work, reference, self.stamp, term)
+                if term.shape or self._has_unpinned(reference):
+                    seen[reference.child] += 1  # One statement cannot update the same row twice.
+                    rounds[seen[reference.child]].append((reference, term))
+        for pins in rounds.values():
+            terms = [term for _, term in pins]
+            work.cached(shape_of(terms, "pin"), partial(self._pinning, pins))(work, self._parameters(terms))
 
-            def build(reference: Reference = reference, term: Term = term, trash: Place = trash) -> sa.Update:
-                return trash.update({reference.pin: _STAMP}).where(term.find(trash), reference.unpinned(trash))
+    def _has_unpinned(self, reference: Reference) -> bool:
+        """Ask the link's index, where it is partial, before paying for a lookup for each of many parents."""
+        trash = reference.child.trash
+        first = (
+            sa.select(inline(1))
+            .where(reference.unpinned(trash))
+            .order_by(*trash.columns(reference.link.columns))
+            .limit(1)
+        )
+        return not self.work.dialect.supports_partial_indexes or self.work.execute(first).first() is not None
 
-            self.work.execute(self.work.cached(shape_of([term], "pin"), build), self._parameters([term]))
-            if reference.recorded:
-                unlink.follow_parents(self.work, reference, self.stamp, term)
+    def _pinning(self, pins: Sequence[tuple[Reference, Term]]) -> Step:
+        updates = []
+        for reference, term in pins:
+            trash = reference.child.trash
+            updates.append(trash.update({reference.pin: _STAMP}).where(term.find(trash), reference.unpinned(trash)))
+        return self.work.dialect.together(updates)
 
     def _signer(self, store: Store, by: str | None) -> Any:
         """Return `by` as a value for the table's `deleted_by`, or None if it does not fit."""

@@ -33,6 +33,7 @@ class Work:
         self.parameters: dict[str, Any] = {}
         """Given to every statement."""
         self.role = ""
+        self.announced = False
         self.witness: Witness | None = None
 
     def execute(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> sa.CursorResult[*tuple[Any, ...]]:
@@ -71,15 +72,16 @@ class Work:
         """Have a write decide on what is committed now."""
         return self.dialect.current(select) if self.write else select
 
-    def verify(self, stores: Iterable[Store], moving: Iterable[Store] = ()) -> datetime:
+    def verify(self, stores: Iterable[Store], moving: Iterable[Store] = (), announce: bool = False) -> datetime:
         """Confirm that no migration has touched these tables, and return the time, fit to be a new stamp.
 
         For the tables that rows are `moving` into or out of, that stays true until the transaction ends.
+        `announce` says that all the rest of the transaction is `writing`.
         """
         stores = list(stores)
         if held := list(moving):
             self.dialect.keep_migrations_out(self, [store.shape for store in held])
-        probe = self.dialect.probe(self, [store.shape for store in stores])
+        probe = self.dialect.probe(self, [store.shape for store in stores], announce and not self.joined)
         self.role = probe.role
         known = self.schema.fingerprints
         changed = any(

@@ -90,6 +90,8 @@ class Dialect(ABC):
     own_schema: ClassVar[str | None] = None
     isolation: ClassVar[str | None] = "READ COMMITTED"
     supports_transactional_ddl: ClassVar[bool] = True
+    supports_joint_writes: ClassVar[bool] = False
+    """One statement can write several tables."""
     supports_partial_indexes: ClassVar[bool] = True
     stamp_type: ClassVar[str]
     serial_type: ClassVar[str]
@@ -129,8 +131,11 @@ class Dialect(ABC):
         """Return what `probe` would say of every table."""
 
     @abstractmethod
-    def probe(self, work: Work, shapes: Sequence[Shape]) -> Probe:
-        """Read the clock and check on `shapes`. Refuse a transaction in which writing would not be safe."""
+    def probe(self, work: Work, shapes: Sequence[Shape], announce: bool) -> Probe:
+        """Read the clock and check on `shapes`. Refuse a transaction in which writing would not be safe.
+
+        With `announce`, also do what `writing` does, for the rest of the transaction, if that saves a round trip.
+        """
 
     @abstractmethod
     def now(self, connection: sa.Connection) -> datetime:
@@ -222,8 +227,8 @@ class Dialect(ABC):
         """Build an INSERT ... SELECT that keeps the values given for identity columns."""
         return sa.insert(table).from_select(list(values), sa.select(*values.values()).where(where))
 
-    def together(self, statements: Sequence[sa.Insert]) -> Step:
-        """Prepare inserts whose rows may refer to each other."""
+    def together(self, statements: Sequence[sa.Insert | sa.Update]) -> Step:
+        """Prepare writes of different rows, which may refer to each other."""
         return lambda work, parameters: [work.count(statement, parameters) for statement in statements]
 
     def transfer(self, transfers: Sequence[Transfer]) -> Step:

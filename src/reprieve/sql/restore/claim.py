@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from reprieve.errors import Conflict, NotRestorable, SchemaChanged
 from reprieve.requests import Selection
-from reprieve.results import Deletion, RowRef, State
+from reprieve.results import Deletion, RowRef, State, format_key
 from reprieve.sql import ledger
 from reprieve.sql.batches import Batch, Keys, chunks, columns_of
 from reprieve.sql.dialects.base import Select
@@ -70,7 +70,7 @@ class Wanted:
         )
         if not rows:
             raise NotRestorable(f"{description} is not deleted, so there is nothing to restore.")
-        return cls(description, store.name, [], list(rows), rows)
+        return cls(description, store.name, _rooted_at(work, rows), list(rows), rows)
 
     def widen(self, work: Work, deletions: Sequence[int], marked_parent: RowRef | None) -> bool:
         """Ask for these too, and tell whether that is anything new."""
@@ -269,6 +269,16 @@ def _below(reference: Reference, parent: Place, parents: Batch, stamp: Stamp) ->
 
 def _bound(stamp: Stamp) -> Expression:
     return sa.literal(stamp, STAMP)
+
+
+def _rooted_at(work: Work, rows: list[Named]) -> list[Deletion]:
+    """Return the deletion whose only root is the one row asked for: restoring that whole spares finding the rest."""
+    (named, *others), store = rows, rows[0].place.store
+    if others or len(named.keys) > 1 or (named.place.moved and named.keys[0][-1] != named.stamp):
+        return []
+    root = (store.name, 1, format_key(dict(zip(store.key, named.keys[0], strict=False))))
+    entries = ledger.by_stamp(work, [named.stamp]).values()
+    return [_restorable(entry) for entry in entries if (entry.table, entry.roots, entry.key) == root]
 
 
 def _restorable(deletion: Deletion) -> Deletion:

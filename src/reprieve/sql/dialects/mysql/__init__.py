@@ -74,7 +74,7 @@ class MySQL(Dialect):
     def fingerprints(self, connection: sa.Connection) -> Mapping[str, object]:
         return reflection.fingerprints(self, connection, reflection.databases(connection))
 
-    def probe(self, work: Work, shapes: Sequence[Shape]) -> Probe:
+    def probe(self, work: Work, shapes: Sequence[Shape], announce: bool) -> Probe:
         structure = work.schema.structure
         others = work.cached(("databases",), lambda: {shape.schema for shape in structure.tables.values()})
         schemas = [name for name in (structure.default_schema, *others) if name]

@@ -50,7 +50,7 @@ class SQLite(Dialect):
         query = "SELECT name, schema_version FROM main.sqlite_master, pragma_schema_version WHERE type = 'table'"
         return {row[0]: row[1] for row in run_sql(connection, query)}
 
-    def probe(self, work: Work, shapes: Sequence[Shape]) -> Probe:
+    def probe(self, work: Work, shapes: Sequence[Shape], announce: bool) -> Probe:
         version, revision, latest = run_sql(work.connection, _PROBE).one()
         now = max(self.now(work.connection), as_time(latest or 0) + _TICK)
         # Python leaves a fraction of zero out when it writes a time, and that text would no longer equal the stamp.
