@@ -37,8 +37,8 @@ class Contender:
             f"CREATE TABLE customer (id integer PRIMARY KEY, name varchar(40){marker})",
             f"CREATE TABLE orders (id integer PRIMARY KEY, customer_id int NOT NULL, note varchar(40){marker}, "
             "FOREIGN KEY (customer_id) REFERENCES customer (id))",
-            f"CREATE TABLE line (id integer PRIMARY KEY, order_id int NOT NULL, quantity int, note varchar(40){marker}, "
-            "FOREIGN KEY (order_id) REFERENCES orders (id))",
+            f"CREATE TABLE line (id integer PRIMARY KEY, order_id int NOT NULL, quantity int, "
+            f"note varchar(40){marker}, FOREIGN KEY (order_id) REFERENCES orders (id))",
             "CREATE INDEX orders_customer ON orders (customer_id)",
             "CREATE INDEX line_order ON line (order_id)",
         )

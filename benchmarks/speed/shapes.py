@@ -38,11 +38,14 @@ def family(db, marker, *, parents=100_000, children=5, owners=10, key="int", ind
     references = "" if db.kind == "mysql" and not index else ", FOREIGN KEY (parent_id) REFERENCES parent (id)"
     db.run(
         f"CREATE TABLE owner (id integer PRIMARY KEY{marker})",
-        f"CREATE TABLE parent (id {kind} PRIMARY KEY, owner_id int NOT NULL{marker}, FOREIGN KEY (owner_id) REFERENCES owner (id))",
+        f"CREATE TABLE parent (id {kind} PRIMARY KEY, owner_id int NOT NULL{marker}, "
+        "FOREIGN KEY (owner_id) REFERENCES owner (id))",
         f"CREATE TABLE child (id {kind} PRIMARY KEY, parent_id {kind} NOT NULL{marker}{references})",
         f"INSERT INTO owner (id) SELECT n FROM {numbers(db, owners)}",
-        f"INSERT INTO parent (id, owner_id) SELECT {spell('n')}, {divided(db, parents // owners)} FROM {numbers(db, parents)}",
-        f"INSERT INTO child (id, parent_id{dead and ', deleted_at'}) SELECT {spell('n')}, {spell(divided(db, children))}{dead} "
+        f"INSERT INTO parent (id, owner_id) SELECT {spell('n')}, {divided(db, parents // owners)} "
+        f"FROM {numbers(db, parents)}",
+        f"INSERT INTO child (id, parent_id{dead and ', deleted_at'}) "
+        f"SELECT {spell('n')}, {spell(divided(db, children))}{dead} "
         f"FROM {numbers(db, parents * children)}",
         "CREATE INDEX parent_owner ON parent (owner_id)",
         *(["CREATE INDEX child_parent ON child (parent_id)"] if index else []),
@@ -75,7 +78,8 @@ def deep_tree(db, marker):
         "CREATE INDEX node_up ON node (up)",
         f"INSERT INTO node (id, up) SELECT n, CASE WHEN n % 1000 > 0 THEN n - 1 END FROM {numbers(db, 100_000)}",
     )
-    chain = "id IN (WITH RECURSIVE c(id) AS (SELECT {} UNION ALL SELECT n.id FROM node n JOIN c ON n.up = c.id) SELECT id FROM c)"
+    below = "SELECT n.id FROM node n JOIN c ON n.up = c.id"
+    chain = f"id IN (WITH RECURSIVE c(id) AS (SELECT {{}} UNION ALL {below}) SELECT id FROM c)"
     return Shape(["node"], "node", [(top, {"node": chain.format(top)}) for top in range(0, ROUNDS * 1000, 1000)])
 
 

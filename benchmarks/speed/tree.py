@@ -25,9 +25,11 @@ def load(db, contender, sizes):
             f"INSERT INTO customer (id, name{flags}) SELECT n + {customer}, "
             + (f"'customer ' || (n + {customer})" if db.kind != "mysql" else f"concat('customer ', n + {customer})")
             + f"{false} FROM {numbers(db, count)}",
-            f"INSERT INTO orders (id, customer_id, note{flags}) SELECT n + {order + 1}, {divided(db, orders)} + {customer}, "
+            f"INSERT INTO orders (id, customer_id, note{flags}) "
+            f"SELECT n + {order + 1}, {divided(db, orders)} + {customer}, "
             f"'an order of the usual kind'{false} FROM {numbers(db, count * orders)}",
-            f"INSERT INTO line (id, order_id, quantity, note{flags}) SELECT n + {order * 9 + 1}, {divided(db, 9)} + {order + 1}, "
+            f"INSERT INTO line (id, order_id, quantity, note{flags}) "
+            f"SELECT n + {order * 9 + 1}, {divided(db, 9)} + {order + 1}, "
             f"1, 'a line of the usual kind'{false} FROM {numbers(db, count * orders * 9)}",
         )
         keys[size] = list(range(customer, customer + count))
