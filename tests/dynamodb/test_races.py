@@ -165,6 +165,14 @@ def test_a_replica_that_is_behind_changes_nothing(new_planner, version, old):
     assert (planner.snapshot(), len(glances)) == (first, 1 if version else 0)
 
 
+def test_a_slow_index_does_not_make_the_children_be_read_twice(new_planner):
+    planner = new_planner(indexes=INDEXES)
+    planner.fill(3)
+    planner.wire.after.append(lambda _, sent, __: "IndexName" in sent and time.sleep(steps.FRESH_SECONDS))
+    planner.trash.delete("resource", AIKO)
+    assert len([request for request in planner.wire.sent("BatchGetItem") if "ASN#" in str(request)]) == 1
+
+
 def test_a_local_index_is_read_consistently_and_not_waited_for(new_planner):
     planner = new_planner(indexes={"mine": ("pk", "resourceId")}, local=True, settings={"index_lag": "1h"})
     planner.fill(3)

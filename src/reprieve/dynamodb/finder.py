@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import msgspec
 
@@ -47,7 +48,8 @@ class Finder:
                 fields = ", ".join(link.child.fields)
                 raise ConfigError(f"The link {link.name!r} names a key attribute. Name one of its fields: {fields}.")
         self.use_indexes, self.verified = use_indexes, verified
-        self.started = time.monotonic()
+        self.read_at: WeakKeyDictionary[Record, float] = WeakKeyDictionary()
+        """For each record still in use, a monotonic time just before it was read."""
         self.not_before = not_before
         """The monotonic time until which a global index may not show the writes that matter."""
         self.attributes: dict[str, dict[str, None]] = defaultdict(dict)
@@ -139,11 +141,15 @@ class Finder:
             keys = [key for key, name in targets.items() if name in names]
             misfits.check_keys(link, keys, self.layout.settings.separator, lambda stems: set(self.get(stems)))
 
-    def _records(self, items: Iterable[tuple[Key, Item]]) -> Iterator[Record]:
+    def _records(self, items: Iterable[tuple[Key, Item]], asked: float | None = None) -> Iterator[Record]:
+        """`asked` is when the items were requested, if that does not wait until they are iterated."""
+        asked = asked or time.monotonic()
         for key, item in items:
             if entity := self.layout.recognise(key):
                 self.attributes[entity.name].update(dict.fromkeys(item))
-                yield Record(token(), 0, entity.name, key, msgspec.msgpack.encode(item))
+                record = Record(token(), 0, entity.name, key, msgspec.msgpack.encode(item))
+                self.read_at[record] = asked
+                yield record
             elif not key[0].startswith(OURS):
                 for link in self.layout.links:
                     if name := link.seeming_target(key, item):
@@ -154,9 +160,10 @@ class Finder:
         name, wanted, covered = self.store.key_names[1], set(sort_keys), 0
         bounds = {"S": sort_keys[0]}, {"S": sort_keys[-1]}
         query = self.store.within(partition).add("KeyCondition", "{} BETWEEN {} AND {}", name, *bounds)
+        asked = time.monotonic()
         for number, page in enumerate(self.store.pages(query, **options), 1):
             items = (self.store.split(item) for item in page["Items"] if item[name]["S"] in wanted)
-            found.update((record.key, record) for record in self._records(items))
+            found.update((record.key, record) for record in self._records(items, asked))
             last = page.get("LastEvaluatedKey", {name: bounds[1]})[name]["S"]
             covered = bisect.bisect_right(sort_keys, last)
             if covered < number * PAGE_UNITS:

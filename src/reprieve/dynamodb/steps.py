@@ -28,7 +28,7 @@ def removal(finder: Finder, record: Record, edge: Edge | None, again: Callable[[
     names = (*telling, *item, *entity.config.attributes, *finder.attributes[entity.name])
     condition = finder.store.presence(True).unchanged(item, (n for n in names if n not in finder.store.key_names))
     compared = condition.parameters().get("ExpressionAttributeValues", ())
-    fresh_until = math.inf if entity.config.version in item else finder.started + FRESH_SECONDS
+    fresh_until = math.inf if entity.config.version in item else finder.read_at.get(record, 0) + FRESH_SECONDS
     return Step(
         {record.key: finder.store.action("Delete", record.key, condition)},
         {edge.parent.key: False} if edge else {},
