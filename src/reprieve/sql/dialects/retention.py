@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from importlib import import_module
 from typing import Any, ClassVar
@@ -34,6 +35,10 @@ class Retention(ABC):
     def cascades_recurse(self, work: Work) -> bool:
         """Tell whether a long chain of rows, deleted in one statement, could exceed a limit on nested cascades."""
         return False
+
+    def batching(self, work: Work) -> AbstractContextManager[None]:
+        """Have statements with a LIMIT read no more than they take."""
+        return nullcontext()
 
     def prepare_counting(self, work: Work) -> None:  # noqa: B027
         """Set up a transaction that counts what is due."""

@@ -100,7 +100,8 @@ class _Run:
 
     def _transact(self, batch: Callable[[Due, Any], Outcome], position: Any, work: Work) -> Outcome:
         work.dialect.serialize(work)
-        return batch(self._due_for(work), position)
+        with retention_for(work.dialect).batching(work):
+            return batch(self._due_for(work), position)
 
 
 def _tables_with_strays(due: Due) -> list[str]:

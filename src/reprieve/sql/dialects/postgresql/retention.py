@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import sqlalchemy as sa
 
@@ -17,6 +18,13 @@ from reprieve.sql.work import Work
 # Without pg_monitor, a replica's row is there but blank. An idle replica that has caught up has a NULL lag.
 _LAG = """SELECT coalesce(bool_or(state IS NULL), false), coalesce(extract(epoch FROM max(replay_lag)), 0)
 FROM pg_stat_replication"""
+_SCANS = sa.text(
+    "SELECT current_setting('enable_bitmapscan'), current_setting('enable_seqscan'), current_setting('jit')"
+)
+_SET_SCANS = sa.text(
+    "SELECT set_config('enable_bitmapscan', :bitmap, true), set_config('enable_seqscan', :sequential, true), "
+    "set_config('jit', :jit, true)"
+)
 
 
 class PostgreSQLRetention(Retention):
@@ -30,6 +38,17 @@ class PostgreSQLRetention(Retention):
         batch = chosen.cte()
         anywhere = sa.func.array(sa.select(*list(batch.c)[1:]).scalar_subquery())
         return place.delete().where(ctid == sa.any_(anywhere), among(address, sa.select(batch)), still)
+
+    @contextmanager
+    def batching(self, work: Work) -> Iterator[None]:
+        # For each batch, a bitmap scan would read every due row's index entry, and a sequential one every emptied page.
+        # The price that this puts on a scan which cannot be avoided would in turn switch compiling on.
+        names = "bitmap", "sequential", "jit"
+        before = work.execute(_SCANS).one() if work.joined else None
+        work.execute(_SET_SCANS, dict.fromkeys(names, "off"))
+        yield  # A rollback undoes the settings, and so does the end of the transaction.
+        if before:
+            work.execute(_SET_SCANS, dict(zip(names, before, strict=True)))
 
     def prepare_counting(self, work: Work) -> None:
         if not work.joined:  # The planner overprices these subqueries, and compiling them takes longer than they do.
