@@ -90,6 +90,17 @@ class Batch:
             self.size = self._spill(select, parameters or {})
         return self
 
+    def extend(self, select: Select, parameters: Mapping[str, Any], key: Hashable | None = None) -> None:
+        """Fill the batch, or add the rows of another SELECT with the same columns."""
+        if self.select is None:
+            self.fill(select, parameters, key)
+        elif self.table is None:
+            self.add(Batch(self.work, self.name).fill(select, parameters, key), parameters)
+        else:
+            self.size += self.work.count(
+                sa.insert(self.table).from_select(list(self.table.c.keys()), select), parameters
+            )
+
     def add(self, other: Batch, parameters: Mapping[str, Any]) -> None:
         """Take in the rows of a batch with the same columns, which was filled with `parameters`."""
         assert other.select is not None

@@ -53,12 +53,10 @@ def find_roots(work: Work, selection: Selection) -> Roots:
             lambda term=term: work.lock(outputs.select(term.find(home), home.live, also=home.columns(store.naming))),  # type: ignore[misc]
         )
         try:
-            part = (batch if len(terms) == 1 else Batch(work, "roots")).fill(select, term.parameters, key)
+            batch.extend(select, term.parameters, key)
         except sa.exc.DBAPIError as error:
             _blame_the_selection(work, store, selection, error)
             raise
-        if part is not batch:
-            batch.add(part, term.parameters)
     roots = Roots(store, batch, None)
     if batch.size:
         roots.term = Term(batch.keys(outputs.key), live_only=True) if store.key else Term(where=where, live_only=True)
