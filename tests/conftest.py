@@ -1,6 +1,7 @@
 """Run a test that asks for `db` once on each SQL engine, or on those named by `@pytest.mark.engines(...)`."""
 
 import os
+import signal
 from contextlib import ExitStack
 from functools import cache
 
@@ -13,6 +14,8 @@ ENGINES = ("sqlite", "postgresql", "mysql")
 
 
 def pytest_configure(config):
+    # A shell that starts the tests in the background has them ignore Ctrl-C, and the commands under test would too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "engines(*names): run only on these SQL engines")
 
 
