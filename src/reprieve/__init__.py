@@ -50,10 +50,12 @@ from reprieve.results import (
     Purge,
     Restoration,
     Row,
+    RowHold,
     RowRef,
     State,
     Step,
     Summary,
+    UncoveredColumns,
 )
 from reprieve.trash import Trash
 
@@ -103,6 +105,7 @@ __all__ = [
     "Restoration",
     "RestoreRefused",
     "Row",
+    "RowHold",
     "RowRef",
     "Rule",
     "SchemaChanged",
@@ -112,6 +115,7 @@ __all__ = [
     "Table",
     "TableConfig",
     "Trash",
+    "UncoveredColumns",
     "UnknownTable",
     "Unreachable",
     "Unsupported",

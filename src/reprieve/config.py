@@ -6,6 +6,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
@@ -61,7 +62,10 @@ class _Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
 class LinkConfig(_Section):
     """The long form of an entry under `[links]`."""
 
-    rule: str
+    rule: str | None = None
+    """It can be left out if the link `owns`. Then the link keeps the rule that it would have anyway."""
+    owns: bool = False
+    """The parent goes with the last row that owns it."""
     parent: str | None = None
     parent_columns: list[str] = []
     type_column: str | None = None
@@ -230,11 +234,14 @@ def _read_links(name: str, entry: str | LinkConfig) -> list[Link]:
         raise ConfigError(f'the link {name!r} names no column. Write it as "table.column".')
     if bool(entry.type_column) != bool(entry.parents) or (entry.parents and entry.parent):
         raise ConfigError(f"the link {name!r} needs either parent, or both type_column and parents.")
-    rule = Rule(names.resolve(entry.rule, set(Rule), "rule", ConfigError))
+    if entry.rule is None and not entry.owns:
+        raise ConfigError(f"the link {name!r} needs a rule, or owns = true.")
+    rule = Rule.RESTRICT if entry.rule is None else Rule(names.resolve(entry.rule, set(Rule), "rule", ConfigError))
+    if entry.owns and rule is Rule.IGNORE:
+        raise ConfigError(f"the link {name!r} cannot both own its parent and be ignored. Take one of the two out.")
     columns = tuple(column.strip() for column in listed.split(","))
     targets = entry.parents.items() or [(None, entry.parent or "")]
     theirs = tuple(entry.parent_columns)
-    return [
-        Link(child, columns, parent, theirs, rule, fixed=True, type_column=entry.type_column, type_value=type_value)
-        for type_value, parent in targets
-    ]
+    stated = entry.rule is not None
+    link = Link(child, columns, "", theirs, rule, stated, owns=entry.owns, keeps_rule=not stated)
+    return [replace(link, parent=parent, type_column=entry.type_column, type_value=value) for value, parent in targets]

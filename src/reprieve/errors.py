@@ -89,11 +89,12 @@ class AmbiguousKey(Refused):
 
 
 class OnHold(Refused):
-    """A legal hold forbids destroying these rows."""
+    """A legal hold forbids destroying these rows. It is on one of the `deletions`, or on one of the `rows`."""
 
-    def __init__(self, message: str, deletions: Sequence[int]) -> None:
+    def __init__(self, message: str, deletions: Sequence[int], rows: Sequence[RowRef] = ()) -> None:
         super().__init__(message)
         self.deletions = tuple(deletions)
+        self.rows = tuple(rows)
 
 
 class Blocked(Refused):

@@ -41,6 +41,10 @@ class Link:
     """With `restrict`: block even when the referring row is inside the deletion."""
     replacement: Callable[[], object] | None = field(default=None, compare=False)
     """With `unlink`: gives the value to store in place of NULL."""
+    owns: bool = False
+    """The parent goes with the last row that owns it, unless another row still refers to it."""
+    keeps_rule: bool = field(default=False, compare=False)
+    """Only `owns` was stated, so `rule` yields to that of a foreign key or a model."""
 
     @property
     def name(self) -> str:

@@ -94,6 +94,18 @@ class Branch:
 
 
 @dataclass(frozen=True)
+class UncoveredColumns:
+    """Columns that look personal and that an erase would leave as they are. It is a guess from their names."""
+
+    table: str
+    columns: tuple[str, ...]
+    config: str
+    """The TOML that would cover them."""
+    why: str = ""
+    """Why an erase leaves them, as a sentence."""
+
+
+@dataclass(frozen=True)
 class Plan:
     """What a delete or an erase would do."""
 
@@ -118,6 +130,10 @@ class Plan:
     """From a preview: a digest of the rows asked for, by which `expect=` tells them from others with their keys."""
     holds: tuple[int, ...] = ()
     """From `preview_erase`: the deletions whose legal holds would make the erase raise `OnHold`."""
+    held_rows: tuple[RowRef, ...] = ()
+    """From `preview_erase`: the rows whose own legal holds would do the same."""
+    uncovered: tuple[UncoveredColumns, ...] = field(default=(), compare=False)
+    """From `preview_erase`: advice on personal data that the erase may leave behind."""
 
     @property
     def subject(self) -> str:
@@ -204,6 +220,14 @@ class Hold:
         return self.released_at is None
 
 
+@dataclass(frozen=True, kw_only=True)
+class RowHold(Hold):
+    """One legal hold on a row and its descendants. No two have the same `number`, even on different rows."""
+
+    row: RowRef
+    """Its key is empty once the hold is lifted, if the row can no longer be found."""
+
+
 class Obstacle(StrEnum):
     """Why a partial restore leaves rows in the trash."""
 
@@ -288,6 +312,8 @@ class Purge:
     """Rows that the application marked itself, in tables where reprieve was not asked to manage the marks."""
     as_of: datetime | None = field(default=None, compare=False)
     """The time at which ages were measured."""
+    held_rows: tuple[RowRef, ...] = ()
+    """The rows to release, besides the `holds`, so that what is `held` can go."""
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ from reprieve.core.requests import (
     Paging,
     PurgeRequest,
     RestoreRequest,
+    RowHoldRequest,
     Selection,
     storable,
 )
@@ -46,6 +47,7 @@ from reprieve.results import (
     Purge,
     Restoration,
     Row,
+    RowHold,
     State,
 )
 
@@ -315,6 +317,27 @@ class Trash:
     def holds(self, deletion_id: int | None) -> tuple[Hold, ...]:
         """List the legal holds that a deletion has or had, oldest first."""
         return tuple(self.backend.holds(_checked_id(deletion_id)))
+
+    def hold_row(
+        self, table: str, keys: Any, reason: str = "legal hold", *, by: object = None, scope: object = None
+    ) -> tuple[RowHold, ...]:
+        """Keep a row, or a list of rows, and all that an erase of it would reach, from being purged or erased.
+
+        It can still be deleted and restored. The result has the holds that are now in force on those rows.
+        """
+        who = Attribution.of(by, reason or "legal hold", scope)
+        return tuple(self.backend.set_row_hold(RowHoldRequest(Selection(table, keys), who)))
+
+    def release_row(self, table: str, keys: Any, *, hold: int | None = None, by: object = None) -> tuple[RowHold, ...]:
+        """Lift every legal hold on some rows, or only the one whose number is `hold`. Return those that it lifted."""
+        request = RowHoldRequest(Selection(table, keys), Attribution.of(by, None, None), hold)
+        return tuple(self.backend.set_row_hold(request))
+
+    def row_holds(self, table: str | None = None, keys: Any = None) -> tuple[RowHold, ...]:
+        """List the legal holds that rows have or had, oldest first: all, those of a table, or those of some rows."""
+        if table is None and keys is not None:
+            raise UsageError("Name the table that the keys belong to.")
+        return tuple(self.backend.row_holds(table, keys if keys is None else Selection(str(table), keys).keys))
 
     def purge(
         self,

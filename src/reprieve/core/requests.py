@@ -87,6 +87,15 @@ class HoldRequest:
 
 
 @dataclass(frozen=True)
+class RowHoldRequest:
+    """One call of `hold_row`, or of `release_row` if `who` gives no reason. `number` is as in `HoldRequest`."""
+
+    rows: Selection
+    who: Attribution
+    number: int | None = None
+
+
+@dataclass(frozen=True)
 class Paging:
     """Which page of a list."""
 

@@ -17,6 +17,7 @@ from reprieve.core.requests import (
     Paging,
     PurgeRequest,
     RestoreRequest,
+    RowHoldRequest,
     Selection,
 )
 from reprieve.dynamodb import doctor
@@ -43,6 +44,7 @@ from reprieve.results import (
     Purge,
     Restoration,
     Row,
+    RowHold,
 )
 
 
@@ -122,6 +124,12 @@ class DynamoBackend:
 
     def holds(self, deletion_id: int) -> Sequence[Hold]:
         return holds.holds_of(self.context.ledger.entry(deletion_id))
+
+    def set_row_hold(self, request: RowHoldRequest) -> Sequence[RowHold]:
+        raise Unsupported("DynamoDB does not support holds on live items. Delete the item, and hold that deletion.")
+
+    def row_holds(self, table: str | None, keys: Any) -> Sequence[RowHold]:
+        return ()
 
     def purge(self, request: PurgeRequest) -> Purge:
         return purge.Purger(self._reread(), request).run()

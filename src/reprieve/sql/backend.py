@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from reprieve.core.requests import (
     BrowseRequest,
@@ -16,6 +16,7 @@ from reprieve.core.requests import (
     Paging,
     PurgeRequest,
     RestoreRequest,
+    RowHoldRequest,
     Selection,
 )
 from reprieve.errors import NotInstalled, PermissionDenied, ReprieveError, SchemaChanged
@@ -33,6 +34,7 @@ from reprieve.results import (
     Purge,
     Restoration,
     Row,
+    RowHold,
 )
 from reprieve.sql.queries import listing
 from reprieve.sql.running.context import VerbContext
@@ -108,6 +110,16 @@ class SqlBackend(Runner):
         from reprieve.sql.verbs.holds import holds_of
 
         return self.run(lambda context: holds_of(context, ledger.get(context, deletion_id)))
+
+    def set_row_hold(self, request: RowHoldRequest) -> Sequence[RowHold]:
+        from reprieve.sql.verbs.row_holds import set_row_hold
+
+        return self._run_up_to_date(lambda context: set_row_hold(context, request), write=True)
+
+    def row_holds(self, table: str | None, keys: Any) -> Sequence[RowHold]:
+        from reprieve.sql.verbs.row_holds import list_row_holds
+
+        return self._run_up_to_date(lambda context: list_row_holds(context, table, keys))
 
     def purge(self, request: PurgeRequest) -> Purge:
         from reprieve.sql.verbs.purge import purge

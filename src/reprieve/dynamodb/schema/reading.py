@@ -65,6 +65,8 @@ class Schema:
             if (other := shapes.setdefault((entity.pk.pattern, entity.sk.pattern), entity.name)) != entity.name:
                 raise ConfigError(f"The entities {other} and {entity.name} have the same keys. Describe them as one.")
         declared = config.declared_links()
+        for owning in (link for link in declared if link.owns):
+            raise ConfigError(f"The link {owning.name!r} has owns, which DynamoDB does not support. Take that out.")
         indexes, formats = (_by_link(each, declared) for each in (self.options.indexes, self.options.formats))
         references = [self._reference(link, formats.get(link.name), indexes.get(link.name)) for link in declared]
         self.links = [link for link in references if link.rule is not Rule.IGNORE]

@@ -108,6 +108,8 @@ class LinkRecord(msgspec.Struct, omit_defaults=True):
     protect: bool = False
     type_column: str | None = None
     type_value: str | int | None = None
+    owns: bool = False
+    keeps_rule: bool = False
 
     @classmethod
     def of(cls, link: Link) -> LinkRecord:

@@ -119,9 +119,11 @@ def _resolve(reflected: ReflectedSchema, link: Link, known: list[Link]) -> list[
         raise UsageError("it has a foreign key, which would not allow ignore. Use cascade, restrict or unlink.")
     if same:
         stated = {"rule": link.rule, "fixed": link.fixed, "protect": link.protect, "replacement": link.replacement}
+        stated = ({} if link.keeps_rule else stated) | {"owns": link.owns, "keeps_rule": link.keeps_rule}
         resolved = [replace(other, **stated) for other in same]  # type: ignore[arg-type]
     elif parent is None:
-        raise UsageError(f'it has no foreign key. Name its parent: {{ parent = "table", rule = "{link.rule}" }}.')
+        rest = "owns = true" if link.keeps_rule else f'rule = "{link.rule}"'
+        raise UsageError(f'it has no foreign key. Name its parent: {{ parent = "table", {rest} }}.')
     else:
         parent_columns = tuple(find_column(parent, name) for name in link.parent_columns) or parent.key
         if len(parent_columns) != len(columns):
