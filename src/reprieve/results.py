@@ -152,6 +152,14 @@ class State(StrEnum):
     PURGED = "purged"
     ERASED = "erased"
     """The receipt of an erase."""
+    DELETING = "deleting"
+    RESTORING = "restoring"
+    ERASING = "erasing"
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether a job in the background has yet to be finished by `work`."""
+        return self in (State.DELETING, State.RESTORING, State.ERASING)
 
 
 class Origin(StrEnum):
@@ -288,6 +296,8 @@ class Restoration:
     """The restorable deletions that were made in the same transactions as these, and were not asked for."""
     left: tuple[LeftRows, ...] = ()
     """What a partial restore leaves in the trash."""
+    state: State = State.RESTORED
+    """`RESTORING` if it goes on in the background."""
 
 
 @dataclass(frozen=True)
@@ -326,6 +336,8 @@ class Erasure:
     unlinked: Counts = field(default_factory=dict)
     deletions: tuple[int, ...] = ()
     """The deletions that lost rows."""
+    state: State = field(default=State.ERASED, kw_only=True)
+    """`ERASING` if it goes on in the background."""
 
 
 @dataclass(frozen=True)

@@ -165,16 +165,21 @@ class Trash:
         scope: object = None,
         expect: Plan | None = None,
         strict: bool = False,
+        background: bool = False,
     ) -> Deletion:
         """Delete rows, and all that their links take with them, as one deletion.
 
         `keys` is one key or a list of them. `where` is a mapping of columns to values, a SQLAlchemy expression, or SQL
         text that you trust. If nothing chosen is live, the result has no id and no counts. `strict` makes DynamoDB
         refuse what does not fit one transaction; SQL databases always use one.
+
+        With `background`, it checks for blockers, records a job for `work`, and returns a deletion that is `deleting`.
         """
         approve = self.hooks.approve if self.hooks.before_delete else None
         selection = Selection(table, keys, where, cascade)
-        request = DeleteRequest(selection, Attribution.of(by, reason, scope), expect, approve, strict)
+        request = DeleteRequest(
+            selection, Attribution.of(by, reason, scope), expect, approve, strict, background=background
+        )
         return self._run_after_commit(self.hooks.after_delete, self.backend.delete(request))
 
     def restore(
@@ -187,11 +192,13 @@ class Trash:
         by: object = None,
         dry_run: bool = False,
         expect: Restoration | None = None,
+        background: bool = False,
     ) -> Restoration:
         """Undo a deletion, or a list of them at once. `with_parents` adds the deletions that would make it refuse.
 
         `together` adds those that were made in the same transaction. `partial` brings back what can return, and lists
         the rest as `left`. `expect` is the result of a dry run. If others would return now, it raises `PlanChanged`.
+        With `background`, it records a job for `work`. Restoring a deletion that is still `deleting` cancels it.
         """
         several = isinstance(deletion_id, Iterable) and not isinstance(deletion_id, str | bytes)
         given: Any = deletion_id if several else [deletion_id]
@@ -206,6 +213,7 @@ class Trash:
                 by=storable("by", by),
                 dry_run=dry_run,
                 expect=expect,
+                background=background,
             )
         )
 
@@ -396,13 +404,15 @@ class Trash:
         by: object = None,
         scope: object = None,
         expect: Plan | None = None,
+        background: bool = False,
     ) -> Erasure:
         """Destroy a row and all that would cascade from it, live or deleted. This cannot be undone.
 
         Where several rows have had the key, `pick` says which: the one in a deletion (its id), the `"current"` one in
-        the table, or `"all"`.
+        the table, or `"all"`. With `background`, it checks for blockers and holds, and records a job for `work`.
         """
-        request = DeleteRequest(Selection(table, keys, None, cascade, pick), Attribution.of(by, None, scope), expect)
+        selection, who = Selection(table, keys, None, cascade, pick), Attribution.of(by, None, scope)
+        request = DeleteRequest(selection, who, expect, background=background)
         return self._run_after_commit(self.hooks.after_destroy, self.backend.erase(request))
 
     def doctor(self, *, fix: bool = False) -> list[Finding]:
@@ -486,7 +496,7 @@ class Trash:
         return result if request.dry_run else self._run_after_commit(self.hooks.after_restore, result)
 
     def _run_after_commit(self, hooks: list[Hook], result: Result) -> Result:
-        if hooks and result.counts:
+        if hooks and result.counts and (isinstance(result, Purge) or not result.state.unfinished):
             self.backend.after_commit(lambda: self.hooks.run_all(hooks, result))
         return result
 

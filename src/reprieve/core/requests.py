@@ -62,6 +62,7 @@ class DeleteRequest:
     approve: Callable[[Plan], None] | None = None
     """To be called with the plan, if it takes any row, before anything is written. It raises to veto."""
     strict: bool = False
+    background: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +76,7 @@ class RestoreRequest:
     by: str | None = None
     dry_run: bool = False
     expect: Restoration | None = None
+    background: bool = False
 
 
 @dataclass(frozen=True)

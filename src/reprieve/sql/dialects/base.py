@@ -345,6 +345,10 @@ class Dialect(Syntax):
         """Lock rows so that nothing can change them or come to refer to them."""
         return select.with_for_update()
 
+    def lock_unless_busy(self, context: Context, select: Select) -> Select:
+        """Do as `lock`, but leave out the rows that another transaction has locked, if the server can."""
+        return select.with_for_update(skip_locked=True)
+
     def keep_children_out(self, context: Context, info: TableInfo, rows: Callable[[], Condition]) -> None:
         """Finish what `lock` has begun for some rows of a table, if its guards do not lock the rows themselves."""
 

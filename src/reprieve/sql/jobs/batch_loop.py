@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Generic, TypeAlias, TypeVar
 
@@ -43,7 +44,7 @@ class BatchLoop:
     def __init__(self, runner: Runner, pacing: Pacing) -> None:
         self.counts = Counter[str]()
         self.closed = 0
-        self._runner = runner
+        self.runner = runner
         self._progress = pacing.progress
         self._pace = Pace(pacing, runner.sleep, lambda: runner.run(runner.dialect.replica_lag))
 
@@ -52,10 +53,20 @@ class BatchLoop:
         """Whether the time is up, or the caller has asked to stop."""
         return self._pace.stopped
 
-    def run(self, batch: Batch[Position], position: Position | None, recover: Recover[Position] | None = None) -> None:
-        """Call `batch` with each position that the call before gave, until there is none or the loop has `stopped`."""
+    def run(
+        self,
+        batch: Batch[Position],
+        position: Position | None,
+        recover: Recover[Position] | None = None,
+        *,
+        takes_turns: bool = True,
+    ) -> None:
+        """Call `batch` with each position that the call before gave, until there is none or the loop has `stopped`.
+
+        A batch that `takes_turns` has the lock that restores, erases and purges share.
+        """
         while position is not None and self._pace.proceed():
-            outcome = self._commit(batch, position, recover)
+            outcome = self._commit(batch, position, recover, takes_turns)
             position = outcome.following
             self.counts += outcome.counts
             self.closed += outcome.closed
@@ -65,18 +76,18 @@ class BatchLoop:
                     self._progress(dict(self.counts))
 
     def _commit(
-        self, batch: Batch[Position], position: Position, recover: Recover[Position] | None
+        self, batch: Batch[Position], position: Position, recover: Recover[Position] | None, takes_turns: bool
     ) -> Outcome[Position]:
         begun = False
 
         def transaction(context: VerbContext) -> Outcome[Position]:
             nonlocal begun
-            with context.dialect.serialize_batch(context):
+            with context.dialect.serialize_batch(context) if takes_turns else nullcontext():
                 begun = True
                 return batch(context, position)
 
         try:
-            return self._runner.run(transaction, write=True)
+            return self.runner.run(transaction, write=True)
         except (Unreachable, Contention):
             raise
         except (DatabaseError, Refused) as error:

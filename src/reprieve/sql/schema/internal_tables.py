@@ -101,7 +101,8 @@ def internal_tables(dialect: Dialect) -> dict[str, InternalTable]:
                 "stopped_because": text,
                 "created_at": f"{time} NOT NULL",
                 "worked_at": time,
-            }
+            },
+            {"by_deletion": (("deletion",), None)},
         ),
         "events": InternalTable(
             {

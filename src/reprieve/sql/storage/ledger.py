@@ -25,7 +25,7 @@ from reprieve.sql.storage.unconverted import lacking_so_far
 LONGEST_TEXT = 10_000
 CAUGHT = "caught: raw"
 """Begins the reason of a deletion that was made by a raw DELETE. It is only for people to read."""
-OPEN = (State.RESTORABLE, State.PURGING)
+OPEN = (State.RESTORABLE, State.PURGING, State.DELETING, State.RESTORING, State.ERASING)
 """The states of a deletion that still holds rows."""
 SCRUBBED = dict.fromkeys(("root_key", "root_keys", "label", "root_condition", "reason"))
 """Blanks the columns of an entry that describe its rows."""

@@ -33,6 +33,9 @@ class MariaDB(MySQLFamily):
     def read_default(self, reported: str, column: Column, extra: str) -> str | None:
         return None if reported == "NULL" else reported
 
+    def lock_unless_busy(self, context: Context, select: Select) -> Select:
+        return select.with_for_update(skip_locked=(context.connection.dialect.server_version_info or ()) >= (10, 6))
+
     def create_temporary(
         self,
         context: Context,

@@ -1,0 +1,95 @@
+"""Carry out one job on the batch loop: claim it for each batch, size the batches by time, and record a stop."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from reprieve.errors import Contention, DatabaseError, Refused, ReprieveError, Unreachable
+from reprieve.results import Deletion, Erasure, Restoration
+from reprieve.sql.jobs import records
+from reprieve.sql.jobs.batch_loop import BatchLoop, Outcome
+from reprieve.sql.jobs.records import JobRecord
+from reprieve.sql.running.context import VerbContext
+
+BATCH_SECONDS = 0.1
+"""How long a batch is meant to last, which is also how long it can keep a writer waiting."""
+FIRST_BATCH = 500
+LARGEST_BATCH = 50_000
+_SMALLEST_BATCH = 50
+"""Below this, a batch's time is that of its statements and not of its rows."""
+
+
+@dataclass
+class Done:
+    """What one batch did."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    """The rows that it deleted, restored or erased."""
+    result: Deletion | Restoration | Erasure | None = None
+    """From the last batch only: what the verb would have returned. The job is then removed."""
+    full: bool = True
+    """Whether it used most of the rows that it was allowed, so that its time says how large the next can be."""
+
+
+@dataclass(frozen=True)
+class JobKind:
+    """How one verb is done in batches."""
+
+    batch: Callable[[VerbContext, JobRecord, int], Done]
+    """Works on about this many rows of a claimed job. It may change the job's `position` and `total`."""
+    takes_turns: bool
+    """Whether each batch takes the lock that restores, erases and purges share. That comes before the job's own."""
+
+
+@dataclass
+class Ending:
+    """Why `carry_out` returned. With neither field, the loop has `stopped`, or another worker has or had the job."""
+
+    result: Deletion | Restoration | Erasure | None = None
+    error: ReprieveError | None = None
+    """What stopped the job. It is recorded, and the same call goes on once its cause is gone."""
+
+
+def carry_out(loop: BatchLoop, deletion_id: int, kind: JobKind, largest: int = LARGEST_BATCH) -> Ending:
+    """Do a job's batches, of at most `largest` rows, for as long as this worker can claim it."""
+    ending = Ending()
+
+    def batch(context: VerbContext, size: int) -> Outcome[int]:
+        ending.result = None  # An earlier attempt may have failed to commit.
+        if (job := records.claim(context, deletion_id)) is None:
+            return Outcome(None)
+        began = time.monotonic()
+        done = kind.batch(context, job, size)
+        seconds = time.monotonic() - began
+        if done.result:
+            records.remove(context, deletion_id)
+            ending.result = done.result
+            return Outcome(None, done.counts, closed=1, worked=True)
+        job.done, job.seconds = job.done + done.counts.total(), job.seconds + seconds
+        job.stopped_because, job.worked_at = None, context.dialect.now(context.connection)
+        records.save(context, job)
+        return Outcome(min(_next_size(size, seconds, done.full), largest), done.counts, worked=True)
+
+    try:
+        loop.run(batch, min(FIRST_BATCH, largest), takes_turns=kind.takes_turns)
+    except (Unreachable, Contention):
+        raise
+    except (DatabaseError, Refused) as error:
+        loop.runner.run(partial(_record_stop, deletion_id, str(error)), write=True)
+        return Ending(error=error)
+    return ending
+
+
+def _record_stop(deletion_id: int, cause: str, context: VerbContext) -> None:
+    if job := records.claim(context, deletion_id):
+        job.stopped_because = cause
+        records.save(context, job)
+
+
+def _next_size(size: int, seconds: float, full: bool) -> int:
+    fitting = int(size * BATCH_SECONDS / max(seconds, 1e-6))
+    return max(min(fitting, size * 3 if full else size), min(size, _SMALLEST_BATCH))
