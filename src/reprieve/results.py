@@ -106,6 +106,22 @@ class UncoveredColumns:
 
 
 @dataclass(frozen=True)
+class StayingRows:
+    """`count` rows of `table` that an erase reaches and does not destroy. A row can be among those of two links."""
+
+    table: str
+    count: int
+    link: str
+    """The link through which they refer to an erased row, or through which rows that stay refer to them."""
+    blanked: tuple[str, ...]
+    """The columns that are blanked."""
+    why: str
+    """As a sentence."""
+    parent: bool = False
+    """They were to be erased, and stay, marked for good, only until the last row that refers to them goes."""
+
+
+@dataclass(frozen=True)
 class Plan:
     """What a delete or an erase would do."""
 
@@ -134,6 +150,12 @@ class Plan:
     """From `preview_erase`: the rows whose own legal holds would do the same."""
     uncovered: tuple[UncoveredColumns, ...] = field(default=(), compare=False)
     """From `preview_erase`: advice on personal data that the erase may leave behind."""
+    kept: Counts = field(default_factory=dict)
+    """Rows that stay because of a `keep` link. A delete counts live ones, and an erase deleted ones too."""
+    blanked: Counts = field(default_factory=dict)
+    """For an erase: the rows that stay and have their `personal` columns blanked."""
+    staying: tuple[StayingRows, ...] = ()
+    """For an erase: what it reaches and does not destroy, and why."""
 
     @property
     def subject(self) -> str:
@@ -336,6 +358,10 @@ class Erasure:
     unlinked: Counts = field(default_factory=dict)
     deletions: tuple[int, ...] = ()
     """The deletions that lost rows."""
+    kept: Counts = field(default_factory=dict, kw_only=True)
+    blanked: Counts = field(default_factory=dict, kw_only=True)
+    staying: tuple[StayingRows, ...] = field(default=(), kw_only=True)
+    """These three are as in `Plan`."""
     state: State = field(default=State.ERASED, kw_only=True)
     """`ERASING` if it goes on in the background."""
 

@@ -9,4 +9,5 @@ class Rule(StrEnum):
     CASCADE = "cascade"
     RESTRICT = "restrict"
     UNLINK = "unlink"
+    KEEP = "keep"
     IGNORE = "ignore"

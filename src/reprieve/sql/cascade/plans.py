@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -62,8 +62,8 @@ class Cascade(ABC):
         return [reference for reference in links if reference.link.effect(self.cascade) is rule]
 
     def touched(self) -> list[RowFilter]:
-        """Select all that the call would take, unlink or be blocked by."""
-        links = (*self.links(Rule.UNLINK), *self.links(Rule.RESTRICT))
+        """Select all that the call would take, unlink, keep or be blocked by."""
+        links = (*self.links(Rule.UNLINK), *self.links(Rule.KEEP), *self.links(Rule.RESTRICT))
         return [rows for filters in (*map(self.taken, self.stores), *map(self.children, links)) for rows in filters]
 
     def blockers(self) -> tuple[Blocker, ...]:
@@ -89,15 +89,27 @@ class Cascade(ABC):
             store.name: rows for store, filters in losing.items() if (rows := count(self.context, disjoint(filters)))
         }
 
+    def kept_rows(self) -> list[RowFilter]:
+        """Select, each once, the rows that stay because they refer to these through a `keep` link."""
+        return disjoint([rows for reference in self.links(Rule.KEEP) for rows in self.left_by(reference)])
+
+    def kept(self) -> Counts:
+        return count_by_table(self.context, self.kept_rows())
+
+    def left_by(self, reference: Reference) -> list[RowFilter]:
+        """Select the `children` through one link that are not taken themselves."""
+        return [rows.outside(self.taken(reference.child)) for rows in self.children(reference)]
+
     def branches(self, counts: Counts) -> Iterator[Branch]:
         """Count the rows that each link leads to, given the `counts` of those taken."""
-        for rule in (Rule.CASCADE, Rule.UNLINK):
+        selects = {Rule.CASCADE: self.children, Rule.UNLINK: self._losing, Rule.KEEP: self.left_by}
+        for rule, select in selects.items():
             for reference in self.links(rule):
                 child = reference.child
                 if rule is Rule.CASCADE and [rows.via for rows in self.taken(child)] == [reference]:
                     rows = counts.get(child.name, 0)
                 else:
-                    rows = count(self.context, (self.children if rule is Rule.CASCADE else self._losing)(reference))
+                    rows = count(self.context, select(reference))
                 if rows:
                     yield Branch(reference.parent.name, child.name, reference.link.name, rule, rows)
 
@@ -106,6 +118,14 @@ class Cascade(ABC):
         return [
             rows.live.outside(self.taken(child)) for rows in self.children(reference) if rows.place is child.app_table
         ]
+
+
+def count_by_table(context: VerbContext, filters: Iterable[RowFilter]) -> Counts:
+    """Count the rows of filters that do not overlap."""
+    counts = Counter[str]()
+    for rows in filters:
+        counts[rows.place.store.name] += rows.count(context)
+    return dict(+counts)
 
 
 def blocker(context: VerbContext, reference: Reference, filters: Iterable[RowFilter]) -> Blocker | None:

@@ -103,6 +103,7 @@ class DeleteSet(Cascade):
             counts=counts,
             branches=tuple(self.branches(counts)),
             unlinked=self.unlinked(),
+            kept=self.kept(),
             blockers=blockers,
             root=roots.row,
             already_deleted=roots.already_deleted,

@@ -55,6 +55,8 @@ class EraseSet(Cascade):
             self.to_destroy.descend(route)
         if self._let_add(observer_of(context).erasing):
             self.to_destroy.descend(route)
+        self.staying = RowSet(context)
+        """The reached rows that stay, blanked and marked, since kept rows need them. None is in `to_destroy`."""
         self.involved = with_children(context, self.stores)
         self.now = context.verify(self.involved)
         context.schema.require_matching_trash(self.involved)
@@ -98,6 +100,7 @@ class EraseSet(Cascade):
             roots=self.root_count,
             counts=dict(counts),
             unlinked=self.unlinked(),
+            kept=self.kept(),
             blockers=self.blockers(),
             root=self.named[0] if self.root_count == 1 else None,
             branches=tuple(self.branches(counts)) if branches else (),
