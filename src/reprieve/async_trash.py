@@ -85,6 +85,7 @@ class AsyncTrash:
     purge = _awaitable(Trash.purge)
     preview_erase = _awaitable(Trash.preview_erase)
     erase = _awaitable(Trash.erase)
+    export = _awaitable(Trash.export)
     doctor = _awaitable(Trash.doctor)
     browse = _awaitable(Trash.browse)
     count = _awaitable(Trash.count)

@@ -146,6 +146,8 @@ class Plan:
     """From a preview: a digest of the rows asked for, by which `expect=` tells them from others with their keys."""
     holds: tuple[int, ...] = ()
     """From `preview_erase`: the deletions whose legal holds would make the erase raise `OnHold`."""
+    missing: tuple[RowRef, ...] = field(default=(), kw_only=True)
+    """For an erase with `skip_missing`: the keys that no row has had."""
     held_rows: tuple[RowRef, ...] = ()
     """From `preview_erase`: the rows whose own legal holds would do the same."""
     uncovered: tuple[UncoveredColumns, ...] = field(default=(), compare=False)
@@ -352,18 +354,46 @@ class Purge:
 class Erasure:
     """What an erase destroyed."""
 
-    id: int
-    """The receipt in the ledger."""
+    id: int | None
+    """The receipt in the ledger. None if `skip_missing` left nothing to erase."""
     counts: Counts
     unlinked: Counts = field(default_factory=dict)
     deletions: tuple[int, ...] = ()
     """The deletions that lost rows."""
+    missing: tuple[RowRef, ...] = field(default=(), kw_only=True)
+    """With `skip_missing`: the keys that no row has had."""
     kept: Counts = field(default_factory=dict, kw_only=True)
     blanked: Counts = field(default_factory=dict, kw_only=True)
     staying: tuple[StayingRows, ...] = field(default=(), kw_only=True)
     """These three are as in `Plan`."""
     state: State = field(default=State.ERASED, kw_only=True)
     """`ERASING` if it goes on in the background."""
+
+
+@dataclass(frozen=True)
+class ExportedRow:
+    """One row of an export. Its values are as JSON holds them, and it has no masked column."""
+
+    values: dict[str, Any]
+    deleted_at: datetime | None = None
+    """When it was deleted, if it was."""
+    deleted: bool = False
+    former_values: dict[str, Any] = field(default_factory=dict)
+    """What the trash still has of it in columns that a migration has since dropped or changed."""
+
+
+@dataclass(frozen=True)
+class Export:
+    """What is held about a person. If it was written to `out`, `rows` and `deletions` are empty."""
+
+    counts: Counts
+    rows: dict[str, list[ExportedRow]] = field(default_factory=dict)
+    deleted: Counts = field(default_factory=dict)
+    """Those of `counts` that are deleted rows."""
+    deletions: tuple[dict[str, Any], ...] = ()
+    """What the ledger says of the rows: each entry's `id`, `stamp`, `state`, `table`, `label`, `where` and `reason`."""
+    masked: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The columns of each table that were left out."""
 
 
 @dataclass(frozen=True)

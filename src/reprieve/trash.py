@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Any, Self, TypeVar
+from typing import IO, Any, Self, TypeVar
 
 from reprieve.config import Config, ConfigSource, load_config
 from reprieve.core import names
@@ -29,8 +29,10 @@ from reprieve.core.requests import (
     RestoreRequest,
     RowHoldRequest,
     Selection,
+    keys_or_condition,
     storable,
 )
+from reprieve.core.roots import NoRoots
 from reprieve.errors import ConfigError, MissingExtra, NotFound, UsageError
 from reprieve.graph import Graph, Link
 from reprieve.results import (
@@ -39,6 +41,7 @@ from reprieve.results import (
     DeletedRow,
     Deletion,
     Erasure,
+    Export,
     Finding,
     Hold,
     Installation,
@@ -390,30 +393,72 @@ class Trash:
         result = self.backend.purge(request)
         return result if dry_run else self._run_after_commit(self.hooks.after_destroy, result)
 
-    def preview_erase(self, table: str, keys: Any, *, cascade: bool = False, pick: int | str | None = None) -> Plan:
+    def preview_erase(
+        self,
+        table: str,
+        keys: Any = None,
+        *,
+        where: Any = None,
+        cascade: bool = False,
+        pick: int | str | None = None,
+        skip_missing: bool = False,
+    ) -> Plan:
         """Count what `erase` would destroy or unlink. Name the deletions it would touch, and any holds."""
-        return self.backend.preview_erase(Selection(table, keys, None, cascade, pick))
+        selection = keys_or_condition(Selection(table, keys, where, cascade, pick, skip_missing))
+        try:
+            return self.backend.preview_erase(selection)
+        except NoRoots as none:
+            if not skip_missing:
+                raise
+            return Plan(none.table, 0, {}, missing=none.missing)
 
     def erase(
         self,
         table: str,
-        keys: Any,
+        keys: Any = None,
         *,
+        where: Any = None,
         cascade: bool = False,
         pick: int | str | None = None,
+        skip_missing: bool = False,
         by: object = None,
+        reason: str | None = None,
         scope: object = None,
         expect: Plan | None = None,
         background: bool = False,
     ) -> Erasure:
         """Destroy a row and all that would cascade from it, live or deleted. This cannot be undone.
 
-        Where several rows have had the key, `pick` says which: the one in a deletion (its id), the `"current"` one in
-        the table, or `"all"`. With `background`, it checks for blockers and holds, and records a job for `work`.
+        `where` is as in `delete`, and is never stored. Where several rows have had the key, `pick` says which: the one
+        in a deletion (its id), the `"current"` one in the table, or `"all"`. A key or a condition that fits no row
+        raises `NotFound`, unless `skip_missing`. With `background`, it checks for blockers and holds, and records a job
+        for `work`.
         """
-        selection, who = Selection(table, keys, None, cascade, pick), Attribution.of(by, None, scope)
-        request = DeleteRequest(selection, who, expect, background=background)
-        return self._run_after_commit(self.hooks.after_destroy, self.backend.erase(request))
+        selection = keys_or_condition(Selection(table, keys, where, cascade, pick, skip_missing))
+        request = DeleteRequest(selection, Attribution.of(by, reason, scope), expect, background=background)
+        try:
+            erasure = self.backend.erase(request)
+        except NoRoots as none:
+            if not skip_missing:
+                raise
+            return Erasure(None, {}, missing=none.missing)
+        return self._run_after_commit(self.hooks.after_destroy, erasure)
+
+    def export(
+        self,
+        table: str,
+        keys: Any = None,
+        *,
+        where: Any = None,
+        cascade: bool = False,
+        pick: int | str | None = None,
+        out: str | os.PathLike[str] | IO[bytes] | None = None,
+    ) -> Export:
+        """Return the rows, live or deleted, that an erase would destroy or keep, without their masked columns.
+
+        With `out`, a path or a binary file, they are written there as a zip of JSON, CSV and a web page instead.
+        """
+        raise NotImplementedError
 
     def doctor(self, *, fix: bool = False) -> list[Finding]:
         """Look for broken guarantees and risks. `fix` applies the remedies that can be undone."""

@@ -23,6 +23,12 @@ Cascade = Annotated[
 ]
 By = Annotated[str | None, Option("--by", metavar="WHO", help="Who is doing this, for the ledger.")]
 Scope = Annotated[str | None, Option("--scope", metavar="TENANT", help="The tenant to file it under in the ledger.")]
+Reason = Annotated[str | None, Option("--reason", metavar="WHY", help="Why, for the ledger.")]
+Where = Annotated[str | None, Option("--where", metavar="SQL", help="Choose the rows by a condition.")]
+Pick = Annotated[
+    str | None,
+    Option("--pick", metavar="WHICH", help="Which row, if several have had the key: a deletion's id, current or all."),
+]
 Limit = Annotated[int, Option("--limit", metavar="N", help="How many to show, up to 1,000.")]
 After = Annotated[str | None, Option("--after", metavar="CURSOR", help="Go on where the page before ended.")]
 

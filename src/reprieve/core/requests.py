@@ -28,6 +28,8 @@ class Selection:
     pick: int | str | None = None
     """For an erase, which of the rows that have had a key: a deletion's id, `current` or `all`. A restore takes
     only an id."""
+    skip_missing: bool = False
+    """For an erase: pass over the keys that no row has had."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "keys", _without_iterators(self.keys))  # A verb can be run more than once.
@@ -36,6 +38,13 @@ class Selection:
         )
         if blank or (self.keys is None and self.where is None):
             raise UsageError(f"Say which rows of {self.table}: give a key or a condition (--where).")
+
+
+def keys_or_condition(selection: Selection) -> Selection:
+    """Refuse both at once in an erase or an export, where rows that are passed over have to be noticed."""
+    if selection.keys is not None and selection.where is not None:
+        raise UsageError(f"Name the rows of {selection.table} by keys or by a condition (--where), not both.")
+    return selection
 
 
 @dataclass(frozen=True)

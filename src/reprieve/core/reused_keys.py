@@ -34,20 +34,26 @@ class KeyHolder:
 
 def choose(holders: Sequence[KeyHolder], pick: Pick) -> list[KeyHolder]:
     """Return those that are meant, of one or more rows with one key. Refuse to guess."""
-    pick = _read(pick)
+    pick = read_pick(pick)
     listed = first_few(holders, _MOST_NAMED, "; ")
     if pick is None and len(holders) > 1:
         raise AmbiguousKey(
             f"{len(holders):,} rows have had this key: {listed}. "
-            f"Say which to erase with --pick (pick=), or erase them all with --pick {ALL}."
+            f"Say which is meant with --pick (pick=), or take them all with --pick {ALL}."
         )
-    chosen = [each for each in holders if pick in (None, ALL, each.deletion) or (pick == CURRENT and each.current)]
-    if not chosen:
+    if not (chosen := picked(holders, pick)):
         raise NotFound(f"--pick {pick} fits no row with this key. Choose from: {listed}.")
     return chosen
 
 
-def _read(pick: Pick) -> Pick:
+def picked(holders: Sequence[KeyHolder], pick: Pick) -> list[KeyHolder]:
+    """Return those that `pick` fits, which may be none."""
+    pick = read_pick(pick)
+    return [each for each in holders if pick in (None, ALL, each.deletion) or (pick == CURRENT and each.current)]
+
+
+def read_pick(pick: Pick) -> Pick:
+    """Return a deletion's id as a number, `CURRENT`, `ALL` or None."""
     if pick is None:
         return None
     text = str(pick).strip().lower()

@@ -6,15 +6,13 @@ from typer import Option
 
 from reprieve.cli import views
 from reprieve.cli.invocation import Invocation
-from reprieve.cli.options import By, Cascade, Keys, Scope, TableName, Yes
+from reprieve.cli.options import By, Cascade, Keys, Reason, Scope, TableName, Where, Yes
 from reprieve.cli.terminal import Terminal
 from reprieve.cli.times import format_day
 from reprieve.core import wording
 from reprieve.core.confirmation import check_plan
 from reprieve.core.serialize import plain
 from reprieve.results import Deletion, Plan
-
-Where = Annotated[str | None, Option("--where", metavar="SQL", help="Choose the rows by a condition.")]
 
 
 def preview(
@@ -34,7 +32,7 @@ def delete(
     where: Where = None,
     cascade: Cascade = False,
     by: By = None,
-    reason: Annotated[str | None, Option(metavar="WHY", help="Why, for the ledger.")] = None,
+    reason: Reason = None,
     scope: Scope = None,
     strict: Annotated[bool, Option("--strict", help="On DynamoDB, refuse what does not fit one transaction.")] = False,
     yes: Yes = False,

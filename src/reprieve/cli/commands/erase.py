@@ -1,30 +1,34 @@
 """erase."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from reprieve.cli import views
 from reprieve.cli.invocation import Invocation
-from reprieve.cli.options import KEY_HELP, By, Cascade, DryRun, Scope, TableName, Yes
+from reprieve.cli.options import By, Cascade, DryRun, Keys, Pick, Reason, Scope, TableName, Where, Yes
 from reprieve.cli.terminal import Terminal
 from reprieve.core import wording
 from reprieve.core.confirmation import check_plan
 from reprieve.core.holds import refuse_protected
-from reprieve.results import Erasure, Plan
+from reprieve.core.names import first_few
+from reprieve.results import Erasure, Plan, RowRef
+
+_NOTHING = "Nothing to erase."
 
 
 def erase(
     call: Invocation,
     table: TableName,
-    keys: Annotated[list[str], Argument(metavar="KEY", help=KEY_HELP)],
+    keys: Keys = None,
+    where: Where = None,
     cascade: Cascade = False,
-    pick: Annotated[
-        str | None,
-        Option(metavar="WHICH", help="Which row, if several have had the key: a deletion's id, current or all."),
-    ] = None,
+    pick: Pick = None,
+    skip_missing: Annotated[bool, Option("--skip-missing", help="Pass over the keys that no row has.")] = False,
     by: By = None,
+    reason: Reason = None,
     scope: Scope = None,
     dry_run: DryRun = False,
     yes: Yes = False,
@@ -34,22 +38,25 @@ def erase(
     Example: reprieve erase customer 5 --cascade --by privacy-team
     """
     plan = None
+    rows: dict[str, Any] = {"keys": keys or None, "where": where, "pick": pick, "skip_missing": skip_missing}
     if dry_run or not yes:
-        plan = call.trash.preview_erase(table, keys, cascade=cascade, pick=pick)
+        plan = call.trash.preview_erase(table, **rows, cascade=cascade)
         if dry_run:
             call.report(plan, _show_dry_run)
             return
         check_plan(plan)
         refuse_protected(plan.holds, "erase")
         _show_plan(call.err, plan)
-        call.confirm(wording.erase_question(plan))
-    erasure = call.trash.erase(table, keys, cascade=cascade, pick=pick, by=by, scope=scope, expect=plan)
+        call.confirm(wording.erase_question(plan) if plan.roots else None)
+    erasure = call.trash.erase(table, **rows, cascade=cascade, by=by, reason=reason, scope=scope, expect=plan)
     call.report(erasure, partial(_show_erased, with_counts=yes))
-    call.suggest("Receipt:", "show", erasure.id)
+    if erasure.id:
+        call.suggest("Receipt:", "show", erasure.id)
 
 
 def _show_plan(out: Terminal, plan: Plan) -> None:
     views.show_plan(out, plan)
+    _show_missing(out, plan.missing)
     if plan.deletions:
         out.line(f"This includes rows in the trash, from {wording.deletions_named(plan.deletions)}.")
 
@@ -63,10 +70,19 @@ def _show_dry_run(out: Terminal, plan: Plan) -> None:
         out.line("Lift it with `reprieve release`, then erase.")
     if not (plan.blockers or plan.holds):
         _show_plan(out, plan)
-        out.line(f"This would erase {wording.with_related(plan)} for good.")
+        out.line(f"This would erase {wording.with_related(plan)} for good." if plan.roots else _NOTHING)
 
 
 def _show_erased(out: Terminal, erasure: Erasure, *, with_counts: bool) -> None:
     if with_counts:
         views.show_counts(out, erasure.counts, (erasure.unlinked, views.UNLINKED))
-    out.line(("Erased", "bold green"), f" {wording.summary(erasure.counts)} for good.")
+        _show_missing(out, erasure.missing)
+    if erasure.id:
+        out.line(("Erased", "bold green"), f" {wording.summary(erasure.counts)} for good.")
+    else:
+        out.line(_NOTHING)
+
+
+def _show_missing(out: Terminal, missing: Sequence[RowRef]) -> None:
+    if missing:
+        out.line(f"Passed over, as there is no such row: {first_few(missing, separator='; ')}.")

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Mapping, Set
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Set
 from decimal import Decimal
 from typing import Any
 
 from reprieve.core.requests import Selection
-from reprieve.core.reused_keys import KeyHolder, choose
+from reprieve.core.reused_keys import KeyHolder, Pick, choose, picked
+from reprieve.core.roots import require_roots
 from reprieve.dynamodb.cascade.finder import Finder
 from reprieve.dynamodb.cascade.walk import Walk
 from reprieve.dynamodb.client.values import Item, Key, text_of
@@ -73,23 +75,48 @@ def walk_for_delete(finder: Finder, selection: Selection) -> tuple[Walk, int]:
     return walk, len(deleted)
 
 
-def walk_for_erase(trash: TrashReader, selection: Selection) -> Walk:
-    """Walk from the items, live or deleted, that have had the keys and that `pick` chooses."""
+def walk_for_erase(trash: TrashReader, selection: Selection) -> tuple[Walk, tuple[RowRef, ...]]:
+    """Walk from the items, live or deleted, that are named and that `pick` chooses. Also return the skipped keys."""
     schema, entity = trash.schema, trash.schema.entity(selection.table)
     # What an erase misses cannot be found later, so it trusts an index only where the alternative is a scan.
     finder = Finder(trash.context, use_indexes=False)
-    if not (keys := keys_of(schema, entity, selection.keys)):
-        raise UsageError(f"Say which {entity.name} to erase: the list of keys is empty.")
-    live, roots = finder.get(keys), []
-    for key in keys:
-        records = [each for each in (live.get(key), *trash.with_key(entity, key)) if each and each.payload]
-        if not records:
-            raise not_found(entity, key)
-        holders = [KeyHolder(schema.ref(r), r.live, None if r.live else trash.deletion_of(r), r) for r in records]
-        roots += [chosen.found for chosen in choose(holders, selection.pick)]
+    roots, missing = [], []
+    if selection.where is None:
+        keys = keys_of(schema, entity, selection.keys)
+        live = finder.get(keys)
+        for key in keys:
+            if records := [each for each in (live.get(key), *trash.with_key(entity, key)) if each and each.payload]:
+                roots += _chosen(trash, records, selection.pick)
+            else:
+                missing.append(RowRef(entity.name, entity.read(key) or {}))
+    else:
+        roots = _matching(finder, trash, Where(entity, selection.where, finder.client.key_names), selection.pick)
+    require_roots(selection, entity.name, len(roots), missing)
     walk = Walk(finder, selection.cascade, roots, trash=trash)
     finder.refuse_unrecognised(walk.taken)
-    return walk
+    return walk, tuple(missing)
+
+
+def _holders(trash: TrashReader, records: Iterable[Record]) -> list[KeyHolder]:
+    return [KeyHolder(trash.schema.ref(r), r.live, None if r.live else trash.deletion_of(r), r) for r in records]
+
+
+def _chosen(trash: TrashReader, records: Iterable[Record], pick: Pick) -> list[Record]:
+    return [each.found for each in choose(_holders(trash, records), pick)]
+
+
+def _matching(finder: Finder, trash: TrashReader, where: Where, pick: Pick) -> list[Record]:
+    """Return the items, live or deleted, that have the values and that `pick` chooses."""
+    name, by_key = where.entity.name, defaultdict(list)
+    entries = (each for each in trash.context.ledger.entries() if name in each.counts and not each.phase.closed)
+    deleted = (each for entry in entries for each in trash.records(entry.id) if each.entity == name and each.payload)
+    for record in itertools.chain(where.read(finder), filter(where.matches, deleted)):
+        by_key[record.key].append(record)
+        if len(by_key) > MOST_KEYS:
+            raise too_many_roots(name, len(by_key))
+    if pick is None:
+        return [root for records in by_key.values() for root in _chosen(trash, records, None)]
+    return [each.found for records in by_key.values() for each in picked(_holders(trash, records), pick)]
 
 
 def keys_of(schema: Schema, entity: Entity, typed: Any) -> list[Key]:

@@ -17,7 +17,7 @@ from reprieve.dynamodb.storage.trash_reader import TrashReader
 def stays_within(context: VerbContext, scope: str, selection: Selection, erasing: bool) -> bool:
     """Tell whether every item that a delete or an erase would take, unlink or be blocked by is the tenant's."""
     if erasing:
-        walk = retry_stale(lambda: walk_for_erase(TrashReader(context), selection))
+        walk, _ = retry_stale(lambda: walk_for_erase(TrashReader(context), selection))
     else:
         walk, _ = retry_stale(lambda: walk_for_delete(Finder(context), selection))
     return _all_of(context, scope, [*walk.roots, *(edge.child for edge in walk.edges)])

@@ -31,9 +31,9 @@ from reprieve.dynamodb.storage.writer import Writer
 from reprieve.dynamodb.verbs.holds import HeldItems
 from reprieve.dynamodb.verbs.live_changes import removal, unlinking
 from reprieve.dynamodb.verbs.new_entries import with_new_entry
-from reprieve.dynamodb.verbs.scrubbing import find_removals, scrub_ledger
+from reprieve.dynamodb.verbs.scrubbing import find_removals, personal_values, scrub_ledger
 from reprieve.errors import DatabaseError
-from reprieve.results import Erasure, Plan
+from reprieve.results import Erasure, Plan, RowRef
 
 
 def preview_erase(context: VerbContext, selection: Selection) -> Plan:
@@ -44,14 +44,14 @@ def preview_erase(context: VerbContext, selection: Selection) -> Plan:
 def erase(context: VerbContext, request: DeleteRequest) -> Erasure:
     """Destroy the roots in one transaction, with everything else if it fits, and then whatever remains."""
     totals: Totals = Counter()
-    receipt_id = retry_stale(_commit, context, request, totals)
+    receipt_id, missing = retry_stale(_commit, context, request, totals)
     try:
         receipt = finish_erase(context, receipt_id, totals)
     except DatabaseError as error:
         message = f"Erase {receipt_id} is begun but not finished: {error} Then run `reprieve purge`."
         raise Unfinished(message, receipt_id) from error
     deletions = tuple(sorted(map(int, counts_of(totals, "from deletion"))))
-    return Erasure(receipt_id, receipt.took, receipt.unlinked, deletions)
+    return Erasure(receipt_id, receipt.took, receipt.unlinked, deletions, missing=missing)
 
 
 def finish_erase(context: VerbContext, receipt_id: int, totals: Totals) -> Entry:
@@ -79,7 +79,7 @@ def finish_erase(context: VerbContext, receipt_id: int, totals: Totals) -> Entry
     return context.ledger.entry(receipt_id)
 
 
-def _commit(context: VerbContext, request: DeleteRequest, totals: Totals) -> int:
+def _commit(context: VerbContext, request: DeleteRequest, totals: Totals) -> tuple[int, tuple[RowRef, ...]]:
     found = EraseSet.of(context, request.selection)
     plan = found.plan(request.selection.table)
     check_plan(plan)
@@ -90,22 +90,25 @@ def _commit(context: VerbContext, request: DeleteRequest, totals: Totals) -> int
     found.refuse_holds()
     check_erase_plan(plan, request.expect)
 
+    reason = request.attribution.reason
+    reason = reason and personal_values(context.schema, found.walk.roots, found.walk.taken).remove_from(reason)
+
     def write(receipt: Entry) -> int:
-        found.trash.entries[receipt.id] = receipt.scrubbed()
+        found.trash.entries[receipt.id] = receipt.scrubbed().but(reason=reason)
         changes, writer = found.changes(receipt.id), found.writer(receipt.id, totals)
         roots = changes[: plan.roots]
         if not (writer.write_together(changes, can_split=len(roots) < len(changes)) or writer.write_together(roots)):
             raise too_many_roots(plan.table, plan.roots)
         return receipt.id
 
-    return with_new_entry(found.walk, request, Phase.ERASING, write)
+    return with_new_entry(found.walk, request, Phase.ERASING, write), plan.missing
 
 
 class EraseSet:
     """What one walk over live and deleted items found, and the changes that destroy it."""
 
-    def __init__(self, trash: TrashReader, walk: Walk) -> None:
-        self.trash, self.walk, self.schema = trash, walk, trash.schema
+    def __init__(self, trash: TrashReader, walk: Walk, missing: tuple[RowRef, ...] = ()) -> None:
+        self.trash, self.walk, self.schema, self.missing = trash, walk, trash.schema, missing
         self.deletions = tuple(sorted({trash.deletion_of(record) for record in walk.taken if not record.live}))
         """Those that lose items."""
 
@@ -113,11 +116,13 @@ class EraseSet:
     def of(cls, context: VerbContext, selection: Selection) -> EraseSet:
         """Walk from the items that a call names."""
         trash = TrashReader(context)
-        return cls(trash, walk_for_erase(trash, selection))
+        return cls(trash, *walk_for_erase(trash, selection))
 
     def plan(self, table: str) -> Plan:
         """Describe it to a caller."""
-        return dataclasses.replace(self.walk.plan(table), deletions=self.deletions, holds=self.holds)
+        return dataclasses.replace(
+            self.walk.plan(table), deletions=self.deletions, holds=self.holds, missing=self.missing
+        )
 
     @cached_property
     def held_items(self) -> HeldItems:

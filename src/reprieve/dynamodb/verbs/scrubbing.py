@@ -37,7 +37,7 @@ def find_removals(trash: TrashReader, walk: Walk, entries: Sequence[Entry], so_f
     return LedgerRemovals(
         sorted(made_for.union(so_far.made_for)),
         sorted(_restored_ancestors(trash, walk, entries).union(so_far.restored_ancestors)),
-        _texts(_personal_values(schema, walk.roots, taken), entries, so_far.texts),
+        _texts(personal_values(schema, walk.roots, taken), entries, so_far.texts),
         so_far.actors | _actors(trash, walk, entries),
         sorted({digest(e.scope) for e in entries if e.scope_is_inferred and e.scope in tenants}.union(so_far.tenants)),
     )
@@ -84,10 +84,10 @@ def deleted_own_account(schema: Schema, entry: Entry, records: Iterable[Record])
         return False
     roots = [record for record in records if record.root and record.entity == table.name]
     by_key = any(_names_account(schema, root, entry.by, entry.scope) for root in roots)
-    return by_key or _personal_values(schema, roots, roots).remove_from(entry.by) != entry.by
+    return by_key or personal_values(schema, roots, roots).remove_from(entry.by) != entry.by
 
 
-def _personal_values(schema: Schema, roots: Iterable[Record], erased: Iterable[Record]) -> PersonalValues:
+def personal_values(schema: Schema, roots: Iterable[Record], erased: Iterable[Record]) -> PersonalValues:
     """Collect the roots' email addresses, except those that refer to other items, and every `personal` value."""
     values = PersonalValues()
     for root in roots:

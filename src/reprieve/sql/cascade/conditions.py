@@ -13,12 +13,15 @@ from reprieve.errors import UsageError
 from reprieve.sql.dialects.values import Condition, among, inline, raw, sql_text
 from reprieve.sql.schema.coercion import coerce
 from reprieve.sql.schema.linking import find_column
-from reprieve.sql.schema.places import TableStore
+from reprieve.sql.schema.places import Place, TableStore
 
 
-def condition(store: TableStore, where: Any) -> Condition:
-    """Read `where`: SQL text, a mapping of columns to values, an expression, or a SELECT of keys."""
-    app_table = store.app_table
+def condition(store: TableStore, where: Any, place: Place | None = None) -> Condition:
+    """Read `where`: SQL text, a mapping of columns to values, an expression, or a SELECT of keys.
+
+    It is on the table itself, or on a `place`. Where it names the table, that place has to go by the table's name.
+    """
+    row = place or store.app_table
     if isinstance(where, str):
         return sql_text(where)
     if isinstance(where, Mapping):
@@ -26,14 +29,14 @@ def condition(store: TableStore, where: Any) -> Condition:
         return sa.and_(
             sa.true(),
             *(
-                app_table[name].is_(None) if value is None else app_table[name] == raw(coerce(store, name, value))
+                row[name].is_(None) if value is None else row[name] == raw(coerce(store, name, value))
                 for name, value in columns.items()
             ),
         )
     if isinstance(where, sa.TextClause):
         return where.self_group(sa.sql.operators.in_op)  # type: ignore[return-value]
     if isinstance(where, sa.SelectBase) and store.key:
-        return among(app_table.columns(store.key), where)
+        return among(row.columns(store.key), where)
     where = where.__clause_element__() if hasattr(where, "__clause_element__") else where
     if not isinstance(where, sa.ColumnElement):
         raise UsageError(f"where= takes SQL text, a mapping or a SQLAlchemy expression, not {type(where).__name__}.")
@@ -43,7 +46,7 @@ def condition(store: TableStore, where: Any) -> Condition:
             f"The condition is on {foreign[0].description}, not {store.name}. Put that part in a subquery."
         )
     mentioned = (getattr(element, "table", element) for element in sa.sql.visitors.iterate(where))
-    return _CallersCondition(where, {table for table in mentioned if _is_table(table, store)})
+    return _CallersCondition(where, {table for table in mentioned if _is_table(table, store)}, row.moved)
 
 
 def _is_table(element: Any, store: TableStore) -> bool:
@@ -57,9 +60,10 @@ class _CallersCondition(sa.ColumnElement[bool]):
 
     inherit_cache = False
 
-    def __init__(self, condition: Condition, tables: set[Any]) -> None:
+    def __init__(self, condition: Condition, tables: set[Any], on_trash: bool) -> None:
         self.condition = condition
         self.tables = tables
+        self.on_trash = on_trash
 
 
 @compiles(_CallersCondition)
@@ -68,6 +72,8 @@ def _compile_callers_condition(element: _CallersCondition, compiler: SQLCompiler
     compiler.stack.append({**compiler.stack[-1], "correlate_froms": element.tables, "asfrom_froms": element.tables})
     sql = compiler.process(element.condition, **{**options, "from_linter": None, "ambiguous_table_name_map": None})
     compiler.stack.pop()
+    for table in element.tables if element.on_trash else ():  # The trash has the table's name, but in no schema.
+        sql = sql.replace(f"{compiler.preparer.format_table(table)}.", f"{compiler.preparer.quote(table.name)}.")
     return f"({sql})"
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -49,12 +50,9 @@ class LiveRoots:
             return context.lock(columns.select(rows.condition, also=app_table.columns(store.naming)))
 
         self.key_set = key_set = KeySet(context, columns.lookups)
-        try:
+        with explaining_selection(context, store, selection):
             for rows in filters:
                 key_set.fill(*prepared(context, ("roots", context.write), [rows], partial(build, rows)))
-        except sa.exc.DBAPIError as error:
-            _raise_if_selection_is_invalid(context, store, selection, error)
-            raise
         self.filters = (
             [identified(app_table, key_set.keys(columns.key)).live if store.key else filters[0]] if key_set.size else []
         )
@@ -116,9 +114,16 @@ def read_named(
 
 
 def rows_by_key(
-    store: TableStore, keys: Sequence[Key], read: Callable[[RowFilter], list[NamedRow]], *, alike: bool = False
+    store: TableStore,
+    keys: Sequence[Key],
+    read: Callable[[RowFilter], list[NamedRow]],
+    *,
+    alike: bool = False,
+    missing: list[RowRef] | None = None,
 ) -> Iterator[list[NamedRow]]:
     """Yield the rows that have had each key, the one in the table first. Refuse a key that names no row at all.
+
+    Given a list of `missing` rows, add such a key to that instead.
 
     The database's idea of equality can be wider than Python's, as with letter case. Rows that are equal only in that
     way count if no row has exactly the key, and with `alike` they always do.
@@ -133,10 +138,13 @@ def rows_by_key(
             found[row.key].append(row)
         exact = not alike or found.keys() <= set(chunk)
         for key in chunk:
-            if not (rows := (exact and found.get(key)) or find([key])):
-                named = RowRef(store.name, dict(zip(store.key, key, strict=True)))
+            if rows := (exact and found.get(key)) or find([key]):
+                yield rows
+                continue
+            named = RowRef(store.name, dict(zip(store.key, key, strict=True)))
+            if missing is None:
                 raise NotFound(f"There is no {named}, live or deleted. Check the key.")
-            yield rows
+            missing.append(named)
 
 
 def named_keys(context: VerbContext, store: TableStore, keys: Any) -> list[Key]:
@@ -165,13 +173,17 @@ def with_identities(place: Place, identities: Sequence[Key]) -> list[RowFilter]:
     return [identified(place, ListedKeys(chunk, types)) for chunk in chunks(identities)]
 
 
-def _raise_if_selection_is_invalid(
-    context: VerbContext, store: TableStore, selection: Selection, error: sa.exc.DBAPIError
-) -> None:
-    kind = context.dialect.classify(error.orig)
-    if error.connection_invalidated or kind not in (None, SchemaChanged):
-        return
-    if selection.where is not None:
-        raise UsageError(f"The condition on {store.name} failed: {explain(error)} Correct it.") from error
-    if kind is None and isinstance(error, sa.exc.DataError):
-        raise UsageError(f"That is not a key of {store.name}: {explain(error)} Correct it.") from error
+@contextmanager
+def explaining_selection(context: VerbContext, store: TableStore, selection: Selection) -> Iterator[None]:
+    """Raise `UsageError` where the database refuses the caller's condition or keys."""
+    try:
+        yield
+    except sa.exc.DBAPIError as error:
+        kind = context.dialect.classify(error.orig)
+        if error.connection_invalidated or kind not in (None, SchemaChanged):
+            raise
+        if selection.where is not None:
+            raise UsageError(f"The condition on {store.name} failed: {explain(error)} Correct it.") from error
+        if kind is None and isinstance(error, sa.exc.DataError):
+            raise UsageError(f"That is not a key of {store.name}: {explain(error)} Correct it.") from error
+        raise

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from reprieve.core.confirmation import check_erase_plan, check_plan
 from reprieve.core.holds import refuse_held, refuse_protected
 from reprieve.core.observing import Verb
+from reprieve.core.personal import PersonalValues
 from reprieve.core.requests import DeleteRequest, Selection
 from reprieve.graph import Rule
 from reprieve.results import Deletion, Erasure, Plan, State
@@ -25,7 +26,7 @@ from reprieve.sql.storage.unlink import former_parents_of
 from reprieve.sql.verbs.destroy import clear, destroy
 from reprieve.sql.verbs.erase.compaction import compact
 from reprieve.sql.verbs.erase.erase_set import EraseSet
-from reprieve.sql.verbs.erase.scrubbing import scrub
+from reprieve.sql.verbs.erase.scrubbing import personal_values, scrub
 
 
 def preview_erase(runner: Runner, selection: Selection) -> Plan:
@@ -38,7 +39,7 @@ def preview_erase(runner: Runner, selection: Selection) -> Plan:
 
 def erase(runner: Runner, request: DeleteRequest) -> Erasure:
     erasure = runner.run(lambda context: _erase(context, request), write=True)
-    compact(runner, erasure.id)
+    compact(runner, erasure.id or 0)
     return erasure
 
 
@@ -49,9 +50,10 @@ def _erase(context: VerbContext, request: DeleteRequest) -> Erasure:
     check_plan(plan)
     _require_unheld(erasing)
     check_erase_plan(plan, request.expect)
-    receipt = _record(erasing, plan, request)
+    values = personal_values(erasing)
+    receipt = _record(erasing, plan, request, values)
     with context.dialect.writing(context):
-        scrub(erasing)
+        scrub(erasing, values)
         for reference in erasing.links(Rule.UNLINK):
             clear(erasing.to_destroy, reference)
         destroy(erasing.to_destroy, Verb.ERASE)
@@ -64,10 +66,12 @@ def _erase(context: VerbContext, request: DeleteRequest) -> Erasure:
         stamp: Counter({name: -rows for name, rows in erasing.by_stamp[stamp].items()}) for stamp in erasing.deletions
     }
     ledger.adjust(context, losses, erasing.now, State.PURGED)
-    return Erasure(receipt, plan.counts, plan.unlinked, plan.deletions)
+    return Erasure(receipt, plan.counts, plan.unlinked, plan.deletions, missing=plan.missing)
 
 
-def _record(erasing: EraseSet, plan: Plan, request: DeleteRequest) -> int:
+def _record(erasing: EraseSet, plan: Plan, request: DeleteRequest, values: PersonalValues) -> int:
+    """Write the receipt. It has no key, label or condition, since any of them may tell of the person."""
+    reason = request.attribution.reason
     receipt = Deletion(
         id=None,
         table=plan.table,
@@ -76,6 +80,7 @@ def _record(erasing: EraseSet, plan: Plan, request: DeleteRequest) -> int:
         state=State.ERASED,
         roots=plan.roots,
         by=request.attribution.by,
+        reason=reason and values.remove_from(reason),
         scope=request.attribution.scope,
         cascade=request.selection.cascade,
         unlinked=plan.unlinked,

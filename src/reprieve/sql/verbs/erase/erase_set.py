@@ -5,31 +5,26 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import sqlalchemy as sa
 
-from reprieve.core.keys import parse_keys
 from reprieve.core.observing import Verb
 from reprieve.core.requests import Selection
-from reprieve.core.reused_keys import KeyHolder, Pick, choose
-from reprieve.errors import InvalidKey, SchemaChanged, Unsupported, UsageError
-from reprieve.results import Blocker, Deletion, Plan, RowRef
+from reprieve.errors import SchemaChanged, Unsupported
+from reprieve.results import Blocker, Deletion, Plan
 from reprieve.sql.cascade.plans import Cascade, fingerprint_of
-from reprieve.sql.cascade.roots import NamedRow, named_keys, read_named, rows_by_key, with_identities
 from reprieve.sql.cascade.walk import Route, RowSet, both_places
-from reprieve.sql.dialects.values import STAMP, Condition, Stamp, equal, raw
+from reprieve.sql.dialects.values import Stamp
 from reprieve.sql.observing import observer_of, watched
 from reprieve.sql.observing.rows import Erasing
 from reprieve.sql.running.context import VerbContext
-from reprieve.sql.schema.coercion import coerce
-from reprieve.sql.schema.places import MOVE, Place, TableStore
+from reprieve.sql.schema.places import TableStore
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import ledger
 from reprieve.sql.storage.missing_tables import trash_of_missing_tables
-from reprieve.sql.storage.row_filters import RowFilter, all_rows, disjoint
+from reprieve.sql.storage.row_filters import RowFilter, all_rows
 from reprieve.sql.verbs.destroy import require_visible, with_children
+from reprieve.sql.verbs.erase.roots import Roots
 
 
 class EraseSet(Cascade):
@@ -42,13 +37,12 @@ class EraseSet(Cascade):
         context.schema.require_matching_trash([self.store])
         context.dialect.disable_jit(context)
         require_visible(context, [self.store], ledger=True)
-        self.named, self.roots = _find_roots(context, self.store, selection)
+        self.named = Roots(context, self.store, selection)
+        self.roots, self.root_count = self.named.filters, self.named.size
         self.to_destroy = RowSet(context)
         for rows in self.roots:
-            self.to_destroy.add(rows, len(self.named))  # With a limit their keys are read, and make one filter.
+            self.to_destroy.add(rows, self.root_count)  # With a limit their keys are read, and make one filter.
         self.root_count = self.to_destroy.size
-        if not self.root_count:
-            raise UsageError(f"No key was given, so there is nothing to erase. Name a row of {self.store.name}.")
         route = Route(("erase", self.cascade), self.cascades, needs_matching_trash=True)
         self.to_destroy.descend(route)
         while self._let_add(observer_of(context).extending):
@@ -102,7 +96,8 @@ class EraseSet(Cascade):
             unlinked=self.unlinked(),
             kept=self.kept(),
             blockers=self.blockers(),
-            root=self.named[0] if self.root_count == 1 else None,
+            root=self.named.row,
+            missing=tuple(self.named.missing),
             branches=tuple(self.branches(counts)) if branches else (),
             deletions=tuple(sorted(entry.id or 0 for entry in self.deletions.values())),
             fingerprint=fingerprint_of(self.context, self.roots) if fingerprint else None,
@@ -140,55 +135,3 @@ class EraseSet(Cascade):
             for stamp, number in self.context.execute(sa.select(stamps, sa.func.count()).group_by(stamps)):
                 by_stamp[stamp][rows.place.store.name] += number
         return by_stamp
-
-
-def _find_roots(context: VerbContext, store: TableStore, selection: Selection) -> tuple[list[RowRef], list[RowFilter]]:
-    """Return the named rows, and filters that select each of them once."""
-    if not store.key:
-        return _find_keyless(context, store, selection)
-    keys, read = named_keys(context, store, selection.keys), partial(read_named, context, lock=True)
-    chosen = _choose(context, list(rows_by_key(store, keys, read, alike=True)), selection.pick)
-    filters = [
-        rows
-        for place in (store.app_table, store.trash)
-        for rows in with_identities(place, list({row.identity: None for row in chosen if row.place is place}))
-    ]
-    return [row.ref for row in chosen], filters
-
-
-def _choose(context: VerbContext, found: Sequence[Sequence[NamedRow]], pick: Pick) -> list[NamedRow]:
-    """Of the rows that have had each key, return those that `pick` means."""
-    entries = ledger.by_stamp(context, {row.stamp for rows in found for row in rows if row.stamp is not None})
-    ids: dict[Any, int | None] = {stamp: entry.id for stamp, entry in entries.items()}
-    holders = ([KeyHolder(row.ref, not row.place.moved, ids.get(row.stamp), row) for row in rows] for rows in found)
-    return [holder.found for each in holders for holder in choose(each, pick)]
-
-
-def _find_keyless(
-    context: VerbContext, store: TableStore, selection: Selection
-) -> tuple[list[RowRef], list[RowFilter]]:
-    """Name rows in the trash as `ParentGone` does, by their first columns, so that their deletion can be restored."""
-    names = store.naming[: len(store.naming) - len(store.table.label)]
-    keys = selection.keys[0] if isinstance(selection.keys, list) and len(selection.keys) == 1 else selection.keys
-    if isinstance(keys, dict):
-        keys = {name: "None" if value is None else value for name, value in keys.items()}
-    named, filters = [], []
-    for key in parse_keys(replace(store.table, key=names), keys):
-        values = {
-            name: None if text == "None" else raw(coerce(store, name, text))
-            for name, text in zip(names, key, strict=True)
-        }
-        found = read_named(context, RowFilter.where(store.trash, partial(_has, values)), lock=True)
-        if not found:
-            raise InvalidKey(
-                f"{store.name} has no primary key, and no row in its trash has these values. "
-                "Erase the row that it belongs to, or delete it with --where and purge that deletion."
-            )
-        for row in _choose(context, [list({row.move: row for row in found}.values())], selection.pick):
-            named.append(row.ref)
-            filters.append(RowFilter.where(store.trash, partial(_has, {**values, MOVE: sa.literal(row.move, STAMP)})))
-    return named, disjoint(filters)
-
-
-def _has(values: dict[str, Any], row: Place) -> Condition:
-    return equal(row.columns(values), values.values())

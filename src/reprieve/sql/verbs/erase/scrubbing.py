@@ -31,9 +31,21 @@ _TEXTS = ("root_key", "root_keys", "label", "root_condition", "reason", "deleted
 _KEYS = ("root_key", "root_keys")
 
 
-def scrub(erasing: EraseSet) -> None:
+def personal_values(erasing: EraseSet) -> PersonalValues:
+    """Read the roots' email addresses, and the values of every `personal` column."""
+    context, values = erasing.context, PersonalValues()
+    for _, row in erasing.named.read(address_columns(context, erasing.store)):
+        values.add_address(list(row))
+    for rows in erasing.to_destroy.filters:
+        personal = rows.place.store.table.personal
+        for row in read_rows(context, rows, personal) if personal else ():
+            values.add_personal(list(row))
+    return values
+
+
+def scrub(erasing: EraseSet, values: PersonalValues) -> None:
     """Clear the ledger's mentions of the rows. It reads them, so call it before they are destroyed."""
-    _Scrub(erasing).run()
+    _Scrub(erasing).run(values)
 
 
 class _Scrub:
@@ -43,7 +55,7 @@ class _Scrub:
         self.ledger = ledger.table(self.context)
         self.entries = self.ledger.c
 
-    def run(self) -> None:
+    def run(self, values: PersonalValues) -> None:
         to_destroy, losing = self.erasing.to_destroy, self.erasing.deletions.values()
         self._update([entry.id for entry in losing], _NOTES)
         self._update([entry.id for entry in losing if entry.key is None], {"label": None})
@@ -54,7 +66,7 @@ class _Scrub:
                 for name, time in self._other_actors():
                     self._blank(name, self._made_by(store, name, time))
         self._update(self._restored_above(), _NOTES)
-        self._remove_values()
+        self._remove_values(values)
 
     # Entries that had or named the rows
 
@@ -130,15 +142,7 @@ class _Scrub:
 
     # Other entries
 
-    def _remove_values(self) -> None:
-        values = PersonalValues()
-        for rows in self.erasing.roots:
-            for row in read_rows(self.context, rows, address_columns(self.context, rows.place.store)):
-                values.add_address(list(row))
-        for rows in self.erasing.to_destroy.filters:
-            personal = rows.place.store.table.personal
-            for row in read_rows(self.context, rows, personal) if personal else ():
-                values.add_personal(list(row))
+    def _remove_values(self, values: PersonalValues) -> None:
         for name, time in self._other_actors() if values else ():
             found = self._actors(name, time, name.is_not(None), self._may_have(values, [name]))
             self._blank(name, [each.id for each in found if values.remove_from(each.actor) != each.actor])
