@@ -106,3 +106,27 @@ def test_the_applications_inserts_do_not_read_a_trash_that_has_grown(forum, inst
     with effort(forum) as counted:
         fill(forum, ROWS + 1, ROWS + 10)
     assert 0 < sum(counted) < ROWS / 2
+
+
+@pytest.mark.engines("postgresql")
+@pytest.mark.superuser("only one can switch foreign keys off")
+@pytest.mark.parametrize("enabled", [None, "", "REPLICA"])
+def test_a_large_move_skips_foreign_key_checks_unless_a_trigger_would_notice(forum, enabled):
+    fill(forum, 1, 600)
+    if enabled is not None:
+        forum.run(
+            "CREATE TABLE seen (id int)",
+            "CREATE FUNCTION see() RETURNS trigger LANGUAGE plpgsql AS "
+            "'BEGIN INSERT INTO seen VALUES (OLD.id); RETURN NULL; END'",
+            "CREATE TRIGGER see AFTER DELETE ON posts FOR EACH ROW EXECUTE FUNCTION see()",
+            f"ALTER TABLE posts ENABLE {enabled} TRIGGER see",
+        )
+    trash = forum.trash({"triggers": "run"})
+    scans = sa.text("SELECT seq_scan + idx_scan FROM pg_stat_xact_user_tables WHERE relname = 'topics'")
+    with forum.engine.begin() as connection:
+        before = connection.scalar(scans)
+        assert trash.using(connection).delete("users", where="id > 0").counts["posts"] == 600
+        assert connection.exec_driver_sql("SHOW session_replication_role").scalar() == "origin"
+        assert (connection.scalar(scans) - before >= 600) == (enabled is not None)
+    if enabled is not None:
+        assert forum.column("SELECT count(*) FROM seen") == [0 if enabled else 600]

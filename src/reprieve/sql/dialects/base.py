@@ -388,6 +388,10 @@ class Dialect(Syntax):
         """Let rows leave or enter in an order that foreign keys, checked row by row, would refuse."""
         return nullcontext()
 
+    def removing_many_parents(self, context: Context, infos: Sequence[TableInfo]) -> AbstractContextManager[None]:
+        """Spare the server a search for the children of each row that leaves. The walk has locked and taken them."""
+        return nullcontext()
+
     # The application's triggers
 
     def can_switch_triggers(self, context: Context, info: TableInfo) -> bool:

@@ -254,6 +254,9 @@ class PostgreSQL(Dialect):
         if context.joined:
             run_sql(context.connection, f"SELECT {self._set_local({'search_path': before})}")
 
+    def removing_many_parents(self, context: Context, infos: Sequence[TableInfo]) -> AbstractContextManager[None]:
+        return triggers.foreign_keys_off(context.connection, infos)
+
     def can_switch_triggers(self, context: Context, info: TableInfo) -> bool:
         query = f"SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = {info.oid}"
         return bool(run_sql(context.connection, query).scalar())

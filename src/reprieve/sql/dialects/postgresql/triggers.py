@@ -21,6 +21,11 @@ UNION SELECT relid FROM unnest('{{{oids}}}'::oid[]) t, pg_partition_tree(t)"""
 _TRIGGERS = f"""SELECT tgrelid::regclass::text, quote_ident(tgname), tgenabled = 'A' FROM pg_trigger
 WHERE tgrelid IN ({{tables}}) AND NOT tgisinternal AND tgenabled IN ('O', 'A') AND tgtype & {{bit}} <> 0
 AND NOT {IS_OUR_TRIGGER}"""
+_AS_REPLICA = f"""SELECT set_config('session_replication_role', 'replica', true)
+WHERE current_setting('is_superuser')::boolean AND current_setting('session_replication_role') = 'origin'
+AND NOT EXISTS (SELECT FROM pg_rewrite WHERE ev_class IN ({{tables}})) AND NOT EXISTS (
+    SELECT FROM pg_trigger WHERE tgrelid IN ({{tables}}) AND NOT tgisinternal AND tgtype & {{bit}} <> 0
+    AND NOT {IS_OUR_TRIGGER})"""
 _DEFERRABLE = """SELECT DISTINCT format('%s.%I', connamespace::regnamespace, conname), condeferred FROM pg_constraint
 WHERE condeferrable AND (conrelid IN ({tables}) OR confrelid IN ({tables}))"""
 _FUNCTIONS = f"""SELECT tgname::text, lanname::text, prosrc
@@ -62,6 +67,16 @@ def needs_no_lock(connection: sa.Connection, info: TableInfo, event: str) -> boo
     triggers = _TRIGGERS.format(tables=_TABLES.format(oids=info.oid), bit=EVENTS[event])
     query = f"SELECT current_setting('is_superuser')::boolean AND NOT EXISTS ({triggers} AND tgenabled = 'A')"
     return bool(run_sql(connection, query).scalar())
+
+
+@contextmanager
+def foreign_keys_off(connection: sa.Connection, infos: Sequence[TableInfo]) -> Iterator[None]:
+    """Switch off the triggers that enforce foreign keys, if this user can and no other DELETE trigger would notice."""
+    tables = _TABLES.format(oids=",".join(str(info.oid) for info in infos))
+    switched = run_sql(connection, _AS_REPLICA.format(tables=tables, bit=EVENTS["DELETE"])).first()
+    yield  # A rollback undoes the setting.
+    if switched:
+        run_sql(connection, "SET LOCAL session_replication_role = origin")
 
 
 @contextmanager

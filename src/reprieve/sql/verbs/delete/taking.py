@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from contextlib import nullcontext
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -70,7 +71,8 @@ def _move(deleting: DeleteSet, writer: DeletionWriter, stores: list[TableStore])
                 batches.append([moving[store.app_table].whole() for store in group])
             else:
                 batches += [[rows] for rows in moving.filters_in(group[0].app_table)]
-    with context.dialect.relaxed_foreign_keys(context):
+    unchecked = context.dialect.removing_many_parents(context, [store.info for store in stores])
+    with context.dialect.relaxed_foreign_keys(context), unchecked if context.temporary else nullcontext():
         for filters in batches:
             links = (link for rows in filters for link in schema.parents(rows.place.store))
             parents = {link: rows for link in links for rows in moving.children(link)}
