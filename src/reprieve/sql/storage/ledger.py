@@ -15,7 +15,7 @@ from reprieve.errors import NotFound
 from reprieve.results import Counts, Deletion, Origin, State
 from reprieve.sql.dialects.base import Dialect, Select, run_sql
 from reprieve.sql.dialects.reflected import SEEN_BY
-from reprieve.sql.dialects.values import STAMP, Condition, Stamp, inline
+from reprieve.sql.dialects.values import STAMP, Condition, Expression, Stamp, inline
 from reprieve.sql.running.actions import current_action
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.internal_tables import internal_tables
@@ -79,6 +79,13 @@ def has_rows_in(context: VerbContext, name: str) -> Condition:
     """Test for the entries that count rows of a table."""
     counts = table(context).c.counts
     return sa.func.replace(counts, json.dumps(name, ensure_ascii=False) + ":", "") != counts
+
+
+def has_exactly(counts: Expression, name: str, rows: Expression) -> Condition:
+    """Test whether an entry's `counts` have this many rows of a table. It misses any that is spaced otherwise."""
+    listed = sa.func.replace(counts, "}", ",")
+    count = sa.literal(json.dumps(name, ensure_ascii=False) + ": ", sa.Text).concat(sa.Grouping(rows)).concat(",")
+    return sa.func.replace(listed, count, "") != listed
 
 
 def is_open(context: VerbContext) -> Condition:

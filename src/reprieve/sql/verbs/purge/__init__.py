@@ -105,10 +105,10 @@ class _Run:
         attempt = self._due.attempt
         if self.request.deletion is not None or attempt.table is None:
             return None
-        if len(attempt.entries) <= 1:
+        if attempt.entries <= 1:
             self.failures.add(attempt, str(error))
             self._stale = True
-        half = max(len(attempt.entries) // 2, 1)
+        half = max(attempt.entries // 2, 1)
         return BatchPosition(position.first, read_ahead=half) if attempt.entries else position
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
@@ -19,8 +19,6 @@ from reprieve.sql.schema.places import STAMP_COLUMN, TableStore
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import ledger
 from reprieve.sql.storage.row_filters import RowFilter, children_of
-
-_decoded = lru_cache(json.loads)
 
 
 def carried_marks(context: VerbContext, parents: Iterable[RowFilter]) -> RowSet:
@@ -45,13 +43,19 @@ def give_up_carried_marks(context: VerbContext, parents: Iterable[RowFilter]) ->
         context.execute(rows.update({STAMP_COLUMN: sa.literal(GONE, STAMP)}))
 
 
-def entries_with_copied_stamps(context: VerbContext, store: TableStore, entries: Condition) -> Iterator[int]:
-    """Yield the ids of those `entries` whose stamp is on more rows of a table than they took."""
-    parts = (sa.select(place.stamp.label("stamp")).where(place.deleted) for place in store.places)
-    stamp, columns = sa.union_all(*parts).subquery().c.stamp, ledger.table(context).c
-    shared = sa.select(stamp, sa.func.count().label("total")).group_by(stamp).having(sa.func.count() > inline(1))
-    found = shared.subquery().c
-    select = sa.select(columns.id, columns.counts, found.total).where(columns.stamp == found.stamp, entries)
-    for number, counts, total in context.stream(select):
-        if total > _decoded(counts).get(store.name, total):
-            yield number
+def entries_with_copied_stamps(
+    context: VerbContext, store: TableStore, entries: Condition, first: datetime, last: datetime
+) -> Iterator[int]:
+    """Yield the ids of the `entries`, from `first` to `last`, whose stamp is on more rows here than they took."""
+    columns, end = ledger.table(context).c, last + timedelta.resolution
+    # Rows and entries are grouped together. With stale statistics, a join could compare every pair.
+    parts = [sa.select(columns.stamp, columns.id, columns.counts).where(entries)]
+    for place in store.places:
+        parts.append(sa.select(place.stamp, sa.null(), sa.null()).where(place.deleted, place.between(first, end)))
+    both = sa.union_all(*parts).subquery().c
+    number, counts = sa.func.max(both.id), sa.func.max(both.counts)
+    total = sa.func.count() - sa.func.count(both.id)
+    differing = total > inline(1), ~ledger.has_exactly(counts, store.name, total)
+    for found, text, rows in context.stream(sa.select(number, counts, total).group_by(both.stamp).having(*differing)):
+        if rows > json.loads(text).get(store.name, rows):
+            yield found

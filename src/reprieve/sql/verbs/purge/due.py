@@ -91,10 +91,14 @@ class Due:
     def _pass_over_copied_stamps(self) -> None:
         context, due = self.context, sa.and_(self.is_open(), self.is_due())
         stores = [store for store in context.schema.installed if store.adopted and store.name not in self.skipped]
-        counts = context.stream(sa.select(self.entries.counts).where(due).distinct()) if stores else ()
-        named = {name for (text,) in counts for name in json.loads(text)}
-        for store in (store for store in stores if store.name in named and self._has_trash(store)):
-            if copied := list(entries_with_copied_stamps(context, store, due)):
+        stamp, counts, spans = self.entries.stamp, self.entries.counts, dict[str, tuple[datetime, datetime]]()
+        select = sa.select(counts, sa.func.min(stamp), sa.func.max(stamp)).where(due)
+        for text, first, last in context.stream(select.group_by(counts)) if stores else ():
+            for name in json.loads(text):
+                so_far = spans.get(name, (first, last))
+                spans[name] = min(first, so_far[0]), max(last, so_far[1])
+        for store in (store for store in stores if store.name in spans and self._has_trash(store)):
+            if copied := list(entries_with_copied_stamps(context, store, due, *spans[store.name])):
                 self.failed |= dict.fromkeys(copied, store.name)
                 self.causes.setdefault(store.name, copied_stamp(store))
 
@@ -229,7 +233,7 @@ class Due:
         Unless `begun`, answer as if the chosen entries had been purged already.
         """
         stores = [store for store in self.context.schema.installed if self._has_trash(store)]
-        places = [place for store in stores for place in store.places if self.request.deletion is None]
+        places = [at for store in stores for at in store.places if self.request.deletion is None and not store.adopted]
         found = [place for place in self._with_old_rows(places) if self._has_unrecorded(place)]
         for some in chunks([store.trash for store in stores if store.has_unmanaged_marks], TABLES_PER_STATEMENT):
             stranded = (sa.exists().select_from(at.source).where(self._cannot_return(at, begun)) for at in some)

@@ -20,7 +20,9 @@ MOST_FAILURES = 10
 class BatchAttempt:
     """What the current batch is working on, to know what to blame if the database refuses it."""
 
-    entries: Sequence[int] = ()
+    entries: int = 0
+    """How many deletions."""
+    lowest_id: int = 0
     table: str | None = None
 
 
@@ -36,7 +38,8 @@ class Failures:
         """Pass over the one deletion of an attempt, or with none, over its table."""
         assert attempt.table
         self.causes.setdefault(attempt.table, cause)
-        self.entries |= dict.fromkeys(attempt.entries, attempt.table)
+        if attempt.entries:
+            self.entries[attempt.lowest_id] = attempt.table
         if not attempt.entries or Counter(self.entries.values())[attempt.table] >= MOST_FAILURES:
             self.tables.add(attempt.table)
 

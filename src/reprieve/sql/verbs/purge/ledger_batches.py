@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import json
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
-from itertools import accumulate
 from typing import Any
 
 import sqlalchemy as sa
@@ -53,13 +50,11 @@ class _Entries:
 
     first: datetime
     last: datetime
-    ids: Sequence[int]
+    size: int
+    lowest_id: int
     counts: Counter[str]
     with_by: set[str]
-
-    @property
-    def size(self) -> int:
-        return len(self.ids)
+    are_the_last: bool
 
 
 def start(due: Due) -> BatchPosition | None:
@@ -67,8 +62,12 @@ def start(due: Due) -> BatchPosition | None:
     entries = due.entries
     oldest = [sa.select(sa.func.min(entries.stamp)).where(entries.state == state.value) for state in OPEN]
     stamps = due.context.execute(sa.select(*(each.scalar_subquery() for each in oldest))).one()
-    first = min(filter(None, stamps), default=None)
-    return first and _following(due, first - timedelta.resolution, BatchPosition.read_ahead)
+    if not any(stamps):
+        return None
+    due.set_range(min(filter(None, stamps)), due.now)
+    select = sa.select(entries.stamp).where(due.in_range()).order_by(entries.stamp).limit(inline(1))
+    first = due.context.execute(due.current(select)).scalar()
+    return first and BatchPosition(first)
 
 
 def purge_ledger_batch(due: Due, position: BatchPosition) -> Outcome[BatchPosition]:
@@ -76,9 +75,9 @@ def purge_ledger_batch(due: Due, position: BatchPosition) -> Outcome[BatchPositi
     context, room = due.context, due.request.batch_size
     batch = _read(due, position)
     if batch is None:
-        return Outcome(_following(due, position.last, position.read_ahead) if position.last else None)
+        return Outcome(_after(position.last, position.read_ahead) if position.last else None)
     due.set_range(batch.first, batch.last)
-    due.attempt.entries = batch.ids
+    due.attempt.entries, due.attempt.lowest_id = batch.size, batch.lowest_id
     single = batch.first == batch.last
     due_rows = due.remember(("ledger batch", single), lambda: due.of_entries(single=single))
     stores = due.stores_in(batch.counts)
@@ -102,7 +101,8 @@ def purge_ledger_batch(due: Due, position: BatchPosition) -> Outcome[BatchPositi
             raise context.concurrent_change_error()
     if finished:  # Read about as many entries as would have filled this batch.
         filling = batch.size * room // max(batch.counts.total(), 1)
-        following = _following(due, position.last or batch.last, min(filling, 8 * batch.size) + 8)
+        read_ahead = max(min(filling, 8 * batch.size), 8)
+        following = None if batch.are_the_last else _after(position.last or batch.last, read_ahead)
     else:
         following = BatchPosition(batch.first, batch.last, sweep.progress, destroyed, position.read_ahead)
     return Outcome(following, sweep.counts, closed, sweep.room < room or closed > 0)
@@ -121,44 +121,39 @@ def _close(due: Due, batch: _Entries, unfinished: list[Any]) -> int:
     return closed
 
 
-def _following(due: Due, after: datetime, read_ahead: int) -> BatchPosition | None:
-    stamp = due.entries.stamp
-    due.set_range(after + timedelta.resolution, due.now)
-    select = due.remember(
-        "next", lambda: due.current(sa.select(stamp).where(due.in_range()).order_by(stamp).limit(inline(1)))
-    )
-    first = due.context.execute(select).scalar()
-    return first and BatchPosition(first, read_ahead=read_ahead)
+def _after(stamp: datetime, read_ahead: int) -> BatchPosition:
+    return BatchPosition(stamp + timedelta.resolution, read_ahead=read_ahead)
 
 
 def _read(due: Due, position: BatchPosition) -> _Entries | None:
-    context, entries = due.context, due.entries
+    """Add up the entries that were begun, or else as many of the next ones as fit a batch."""
+    due.set_range(position.first, position.last or due.now)
+    if position.last:
+        return _add_up(due, _ALL)
+    batch, room = _add_up(due, min(position.read_ahead, MOST_ENTRIES)), due.request.batch_size
+    while batch and batch.size > 1 and batch.counts.total() > room:
+        batch = _add_up(due, max(batch.size * room // batch.counts.total(), 1))
+    return batch
+
+
+def _add_up(due: Due, limit: int) -> _Entries | None:
+    """Have the database group the first entries of the range by their counts, which small deletions often share."""
 
     def build() -> Select:
-        select = sa.select(entries.id, entries.counts, sa.case((_has_one_root_and_by(due), entries.root_table)))
-        return due.current(select.where(due.in_range()).order_by(entries.stamp).limit(_LIMIT))
+        entries = due.entries
+        with_by = sa.case((_has_one_root_and_by(due), entries.root_table)).label("with_by")
+        select = sa.select(entries.id, entries.stamp, entries.counts, with_by).where(due.in_range())
+        some = due.current(select.order_by(entries.stamp).limit(_LIMIT)).subquery().c
+        totals = sa.func.count(), sa.func.min(some.stamp), sa.func.max(some.stamp), sa.func.min(some.id)
+        return sa.select(some.counts, some.with_by, *totals).group_by(some.counts, some.with_by)
 
-    first, last = position.first, position.last
-    due.set_range(first, last or due.now)
-    limit = _ALL if last else min(position.read_ahead, MOST_ENTRIES)
-    rows = context.execute(due.remember("read", build), {_LIMIT.key: limit}).all()
-    if not rows:
+    if not (groups := due.context.execute(due.remember("read", build), {_LIMIT.key: limit}).all()):
         return None
-    ids, texts, with_by = zip(*rows, strict=True)
-    decoded = {text: json.loads(text) for text in set(texts)}
-    size = len(rows)
-    if last is None:
-        totals = {text: sum(counts.values()) for text, counts in decoded.items()}
-        size = max(bisect_right(list(accumulate(map(totals.__getitem__, texts))), due.request.batch_size), 1)
-        stamp = due.remember(
-            "stamp", lambda: due.current(sa.select(entries.stamp).where(entries.id == sa.bindparam("id")))
-        )
-        last = context.execute(stamp, {"id": ids[size - 1]}).scalar_one()
-        first = last if size == 1 else first
-    counts = Counter[str]()
-    for text, times in Counter(texts[:size]).items():
-        counts.update({name: number * times for name, number in decoded[text].items()})
-    return _Entries(first, last, ids[:size], counts, set(with_by[:size]) - {None})
+    texts, with_by, sizes, firsts, lasts, ids = zip(*groups, strict=True)
+    counts, size = Counter[str](), sum(sizes)
+    for text, times in zip(texts, sizes, strict=True):
+        counts.update({name: number * times for name, number in json.loads(text).items()})
+    return _Entries(min(firsts), max(lasts), size, min(ids), counts, set(with_by) - {None}, size < limit < _ALL)
 
 
 def _stamps_left(due: Due, due_rows: DueRows, stores: list[TableStore]) -> list[Any]:
