@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from reprieve.config import Config, LinkConfig, TableConfig
+from reprieve.config import Config, ExpireConfig, LinkConfig, TableConfig
 from reprieve.errors import (
     AmbiguousKey,
     Blocked,
@@ -33,6 +33,7 @@ from reprieve.errors import (
 )
 from reprieve.graph import Graph, Link, Rule, Table, Way
 from reprieve.results import (
+    Backlog,
     Blocker,
     Branch,
     Census,
@@ -44,21 +45,25 @@ from reprieve.results import (
     Finding,
     Hold,
     Installation,
+    Job,
     LeftRows,
     Obstacle,
     Origin,
     Page,
     Plan,
+    Problem,
     Purge,
     Restoration,
     Row,
     RowHold,
     RowRef,
     State,
+    Status,
     StayingRows,
     Step,
     Summary,
     UncoveredColumns,
+    Work,
 )
 from reprieve.trash import Trash
 
@@ -68,6 +73,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AmbiguousKey",
     "AsyncTrash",
+    "Backlog",
     "Blocked",
     "Blocker",
     "Branch",
@@ -80,6 +86,7 @@ __all__ = [
     "DeletedRow",
     "Deletion",
     "Erasure",
+    "ExpireConfig",
     "Export",
     "ExportedRow",
     "Finding",
@@ -88,6 +95,7 @@ __all__ = [
     "HookFailed",
     "Installation",
     "InvalidKey",
+    "Job",
     "LeftRows",
     "Link",
     "LinkConfig",
@@ -104,6 +112,7 @@ __all__ = [
     "PermissionDenied",
     "Plan",
     "PlanChanged",
+    "Problem",
     "Purge",
     "Refused",
     "ReprieveError",
@@ -115,6 +124,7 @@ __all__ = [
     "Rule",
     "SchemaChanged",
     "State",
+    "Status",
     "StayingRows",
     "Step",
     "Summary",
@@ -128,6 +138,7 @@ __all__ = [
     "UsageError",
     "Vetoed",
     "Way",
+    "Work",
 ]
 
 

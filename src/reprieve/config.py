@@ -73,6 +73,17 @@ class LinkConfig(_Section):
     """For a polymorphic link: each value of `type_column`, and the table it stands for."""
 
 
+class ExpireConfig(_Section):
+    """A table's `expire`: `work` deletes the live rows whose `column` is a time more than `after` ago."""
+
+    column: str
+    after: Duration
+    zone: str | None = None
+    """The time zone of values that have none, such as `UTC`."""
+    unit: str | None = None
+    """For a number, what it counts since 1970: `s`, `ms`, `us` or `ns`."""
+
+
 class TableConfig(_Section):
     """An entry under `[tables]`. A setting that is None leaves in force what `install` recorded."""
 
@@ -95,6 +106,7 @@ class TableConfig(_Section):
     """Columns with personal data, whose values an erase also removes from the ledger's texts."""
     account: bool | None = None
     """Its rows are the people who delete, so that a deletion's `by` can be one of their keys."""
+    expire: ExpireConfig | None = None
 
     @staticmethod
     def replacements(personal: Iterable[str]) -> dict[str, Any]:

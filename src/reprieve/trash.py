@@ -29,10 +29,12 @@ from reprieve.core.requests import (
     RestoreRequest,
     RowHoldRequest,
     Selection,
+    WorkRequest,
     keys_or_condition,
     storable,
 )
 from reprieve.core.roots import NoRoots
+from reprieve.core.working import Worker
 from reprieve.errors import ConfigError, MissingExtra, NotFound, UsageError
 from reprieve.graph import Graph, Link
 from reprieve.results import (
@@ -45,6 +47,7 @@ from reprieve.results import (
     Finding,
     Hold,
     Installation,
+    Job,
     Page,
     Plan,
     Purge,
@@ -52,6 +55,8 @@ from reprieve.results import (
     Row,
     RowHold,
     State,
+    Status,
+    Work,
 )
 
 Result = TypeVar("Result", Deletion, Restoration, Purge, Erasure)
@@ -459,6 +464,53 @@ class Trash:
         With `out`, a path or a binary file, they are written there as a zip of JSON, CSV and a web page instead.
         """
         raise NotImplementedError
+
+    def work(
+        self,
+        *,
+        jobs: int | Iterable[int | None] | None = None,
+        every: timedelta | str | None = None,
+        batch_size: int = 10_000,
+        time_budget: timedelta | str | None = None,
+        pause: timedelta | str | None = None,
+        max_lag: timedelta | str | None = None,
+        lag_probe: Callable[[], float] | None = None,
+        progress: Callable[[Counts], None] | None = None,
+        stop: Callable[[], bool] | None = None,
+        report: Callable[[Work], None] | None = None,
+    ) -> Work:
+        """Finish the jobs in the background, apply `expire`, and purge, with the pacing that `purge` has.
+
+        With `jobs`, the ids of deletions, it does only those. What it cannot do is in the result's `problems`, and
+        holds up nothing else. With `every`, it runs until `stop` or the time budget says so: it takes up new jobs as
+        they come, and expires and purges that often. `report` is given each part of the result as it happens.
+        """
+        given = jobs if isinstance(jobs, Iterable) and not isinstance(jobs, str | bytes) else [jobs]
+        request = WorkRequest(
+            None if jobs is None else tuple(map(_checked_id, given)),
+            _duration(every),
+            batch_size,
+            report,
+            time_budget=_duration(time_budget),
+            pause=_duration(pause),
+            max_lag=_duration(max_lag),
+            lag_probe=lag_probe,
+            progress=progress,
+            stop=stop,
+        )
+        return Worker(self.backend, self.hooks, request).run()
+
+    def jobs(self) -> tuple[Job, ...]:
+        """List the unfinished jobs, oldest first."""
+        return tuple(self.backend.jobs(None))
+
+    def job(self, deletion_id: int | None) -> Job | None:
+        """Return the unfinished job that a deletion is part of, if there is one."""
+        return next(iter(self.backend.jobs(_checked_id(deletion_id))), None)
+
+    def status(self) -> Status:
+        """Return the jobs with their progress, and count what else is waiting."""
+        return self.backend.status()
 
     def doctor(self, *, fix: bool = False) -> list[Finding]:
         """Look for broken guarantees and risks. `fix` applies the remedies that can be undone."""

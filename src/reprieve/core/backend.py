@@ -9,9 +9,11 @@ from reprieve.core.requests import (
     BrowseRequest,
     DeleteRequest,
     DeletionFilter,
+    ExpireRequest,
     FindRequest,
     HoldRequest,
     InstallRequest,
+    Pacing,
     Paging,
     PurgeRequest,
     RestoreRequest,
@@ -27,12 +29,14 @@ from reprieve.results import (
     Finding,
     Hold,
     Installation,
+    Job,
     Page,
     Plan,
     Purge,
     Restoration,
     Row,
     RowHold,
+    Status,
 )
 
 OnCommit = Callable[[Callable[[], None]], None]
@@ -41,6 +45,10 @@ OnCommit = Callable[[Callable[[], None]], None]
 class Backend(Protocol):
     """The verbs on one kind of database. `Trash` documents them."""
 
+    seconds_between_polls: float
+    """How often a worker looks for new jobs."""
+
+    def sleep(self, seconds: float, /) -> None: ...
     def using(self, connection: Any, on_commit: OnCommit | None) -> Backend: ...
     def after_commit(self, callback: Callable[[], None]) -> None: ...
     def close(self) -> None: ...
@@ -62,6 +70,11 @@ class Backend(Protocol):
     def purge(self, request: PurgeRequest) -> Purge: ...
     def preview_erase(self, selection: Selection) -> Plan: ...
     def erase(self, request: DeleteRequest) -> Erasure: ...
+    def jobs(self, deletion_id: int | None) -> Sequence[Job]: ...
+    def advance(self, job: Job, batch_size: int, pacing: Pacing) -> Deletion | Restoration | Erasure | None: ...
+    def expiring_tables(self) -> Sequence[str]: ...
+    def expire(self, request: ExpireRequest) -> Sequence[str]: ...
+    def status(self) -> Status: ...
     def doctor(self, fix: bool) -> list[Finding]: ...
     def browse(self, request: BrowseRequest, paging: Paging) -> Page[Row]: ...
     def count(self, request: BrowseRequest, up_to: int) -> int: ...

@@ -41,14 +41,19 @@ class Pace:
         """Wait until another batch may start, and tell whether it should. The first ignores the time budget."""
         request = self.request
         if self._pause_due and request.pause:
-            self._wait(request.pause.total_seconds())
+            self.wait(request.pause.total_seconds())
         self._pause_due = False
         self._should_stop(timed=self._begun)
         while not self.stopped and self._is_lagging():
-            self._wait(_BETWEEN_PROBES)
+            self.wait(_BETWEEN_PROBES)
         return not self.stopped
 
-    def _wait(self, seconds: float) -> None:
+    def is_over(self) -> bool:
+        """Tell whether the time is up, or the caller has asked to stop."""
+        return self._should_stop()
+
+    def wait(self, seconds: float) -> None:
+        """Sleep, but only until the job `is_over`."""
         end = time.monotonic() + seconds
         while not self._should_stop() and (left := end - time.monotonic()) > 0:
             self._sleep(min(left, _BETWEEN_STOP_CHECKS))
@@ -65,5 +70,5 @@ class Pace:
         lag: object = self._probe()
         lag = lag.total_seconds() if isinstance(lag, timedelta) else lag
         if not isinstance(lag, Number) or lag != lag:
-            raise UsageError(f"Purge stopped: lag_probe returned {lag!r}. Have it return a number of seconds.")
+            raise UsageError(f"Stopped: lag_probe returned {lag!r}. Have it return a number of seconds.")
         return bool(lag > (DEFAULT_LAG if limit is None else limit).total_seconds())  # type: ignore[operator]

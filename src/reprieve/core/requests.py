@@ -10,7 +10,7 @@ from typing import Any
 from reprieve.core.masking import is_masked
 from reprieve.errors import UsageError
 from reprieve.graph import Graph
-from reprieve.results import Counts, Plan, Purge, Restoration, State
+from reprieve.results import Counts, Deletion, Plan, Purge, Restoration, State, Work
 
 LONGEST_NAME = 255
 LONGEST_REASON = 10_000
@@ -237,8 +237,37 @@ class PurgeRequest(Pacing):
     def __post_init__(self) -> None:
         if self.deletion is not None and self.older_than is not None:
             raise UsageError("Purge either one deletion or those older than an age, not both.")
-        if self.batch_size < 1:
-            raise UsageError(f"A batch needs at least one row, not {self.batch_size}.")
+        _check_batch_size(self.batch_size)
+
+
+@dataclass(frozen=True)
+class WorkRequest(Pacing):
+    """One call of `work`. `Trash.work` documents the fields."""
+
+    jobs: tuple[int, ...] | None = None
+    every: timedelta | None = None
+    batch_size: int = 10_000
+    report: Callable[[Work], None] | None = None
+
+    def __post_init__(self) -> None:
+        _check_batch_size(self.batch_size)
+        if self.every is not None and not self.every:
+            raise UsageError("every has to be longer than 0. Give a time such as 1h.")
+
+
+@dataclass(frozen=True)
+class ExpireRequest(Pacing):
+    """One turn at the `expire` of a table. `deleted` is called with each deletion, once that is committed."""
+
+    table: str
+    batch_size: int
+    deleted: Callable[[Deletion], None]
+    approve: Callable[[Plan], None] | None
+
+
+def _check_batch_size(rows: int) -> None:
+    if rows < 1:
+        raise UsageError(f"A batch needs at least one row, not {rows}.")
 
 
 def _without_iterators(keys: Any) -> Any:

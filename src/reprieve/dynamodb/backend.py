@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,9 +12,11 @@ from reprieve.core.requests import (
     BrowseRequest,
     DeleteRequest,
     DeletionFilter,
+    ExpireRequest,
     FindRequest,
     HoldRequest,
     InstallRequest,
+    Pacing,
     Paging,
     PurgeRequest,
     RestoreRequest,
@@ -28,7 +31,7 @@ from reprieve.dynamodb.records import FORMAT, check_format
 from reprieve.dynamodb.schema.catalog import Catalog
 from reprieve.dynamodb.schema.reading import Schema
 from reprieve.dynamodb.storage.context import VerbContext, read_catalog
-from reprieve.dynamodb.verbs import delete, erase, holds, purge, restore
+from reprieve.dynamodb.verbs import delete, erase, holds, jobs, purge, restore
 from reprieve.errors import Unsupported
 from reprieve.graph import Graph
 from reprieve.results import (
@@ -39,17 +42,22 @@ from reprieve.results import (
     Finding,
     Hold,
     Installation,
+    Job,
     Page,
     Plan,
     Purge,
     Restoration,
     Row,
     RowHold,
+    Status,
 )
 
 
 class DynamoBackend:
     """The verbs on the table at `dynamodb://TABLE`, or on a boto3 `Table`. `Trash` documents them."""
+
+    seconds_between_polls = 60.0
+    """Finding the jobs reads the whole ledger, which is paid for."""
 
     def __init__(self, database: Any, config: Config) -> None:
         self._client, self._config, self._schema = TableClient(database), config, Schema(config)
@@ -75,6 +83,9 @@ class DynamoBackend:
 
     def after_commit(self, callback: Callable[[], None]) -> None:
         callback()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
 
     def close(self) -> None:
         self._client.close()
@@ -139,6 +150,21 @@ class DynamoBackend:
 
     def erase(self, request: DeleteRequest) -> Erasure:
         return erase.erase(self._reread(), request)
+
+    def jobs(self, deletion_id: int | None) -> Sequence[Job]:
+        return jobs.unfinished(self.context, deletion_id)
+
+    def advance(self, job: Job, batch_size: int, pacing: Pacing) -> Deletion | Restoration | Erasure | None:
+        return jobs.advance(self._reread(), job.deletion, batch_size, pacing)
+
+    def expiring_tables(self) -> Sequence[str]:
+        return ()
+
+    def expire(self, request: ExpireRequest) -> Sequence[str]:
+        raise Unsupported("expire is for SQL databases. On DynamoDB, use the table's own time to live.")
+
+    def status(self) -> Status:
+        return jobs.status(self._reread())
 
     def doctor(self, fix: bool) -> list[Finding]:
         return doctor.doctor(self._reread(), fix)

@@ -10,9 +10,11 @@ from reprieve.core.requests import (
     BrowseRequest,
     DeleteRequest,
     DeletionFilter,
+    ExpireRequest,
     FindRequest,
     HoldRequest,
     InstallRequest,
+    Pacing,
     Paging,
     PurgeRequest,
     RestoreRequest,
@@ -29,12 +31,14 @@ from reprieve.results import (
     Finding,
     Hold,
     Installation,
+    Job,
     Page,
     Plan,
     Purge,
     Restoration,
     Row,
     RowHold,
+    Status,
 )
 from reprieve.sql.queries import listing
 from reprieve.sql.running.context import VerbContext
@@ -52,6 +56,8 @@ class SqlBackend(Runner):
 
     catches_up = True
     """A verb that finds the schema changed runs `install` by itself."""
+
+    seconds_between_polls = 1.0
 
     def graph(self) -> Graph:
         def read(context: VerbContext) -> Graph:
@@ -139,6 +145,31 @@ class SqlBackend(Runner):
         from reprieve.sql.verbs.erase import erase
 
         return self._up_to_date(lambda: erase(self, request))
+
+    def jobs(self, deletion_id: int | None) -> Sequence[Job]:
+        from reprieve.sql.verbs.work import jobs
+
+        return self.run(lambda context: jobs(context, deletion_id))
+
+    def advance(self, job: Job, batch_size: int, pacing: Pacing) -> Deletion | Restoration | Erasure | None:
+        from reprieve.sql.verbs.work import advance
+
+        return self._up_to_date(lambda: advance(self, job, batch_size, pacing))
+
+    def expiring_tables(self) -> Sequence[str]:
+        from reprieve.sql.verbs.expire import expiring_tables
+
+        return self.run(expiring_tables)
+
+    def expire(self, request: ExpireRequest) -> Sequence[str]:
+        from reprieve.sql.verbs.expire import expire
+
+        return self._up_to_date(lambda: expire(self, request))
+
+    def status(self) -> Status:
+        from reprieve.sql.queries.status import status
+
+        return status(self)
 
     def find(self, request: FindRequest, paging: Paging) -> Page[DeletedRow]:
         from reprieve.sql.queries.find import find

@@ -57,6 +57,8 @@ class Schema:
                 )
             if config.way_of(name) is Way.MARK:
                 raise ConfigError(f"On DynamoDB items always move. Take way out of [tables.{typed}].")
+            if config.table(name).expire:
+                raise ConfigError(f"On DynamoDB, use the table's time to live. Take expire out of [tables.{typed}].")
         self._by_precision = sorted(
             self.entities.values(), key=lambda entity: -entity.pk.literal_length - entity.sk.literal_length
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from reprieve.config import Config
@@ -19,6 +20,9 @@ class VerbContext:
     schema: Schema
     client: TableClient
     ledger: Ledger
+    between_batches: Callable[[int], None] | None = None
+    """For a worker's own copy: called with the number of changes in each transaction that leaves more to write."""
+    batch_size: int | None = None
 
     @classmethod
     def of(cls, client: TableClient, config: Config, catalog: Catalog) -> VerbContext:

@@ -41,7 +41,7 @@ class Phase(StrEnum):
     @property
     def restorable(self) -> bool:
         """Whether its items can still return."""
-        return self.state is State.RESTORABLE
+        return self in (Phase.DELETING, Phase.RESTORABLE, Phase.RESTORING)
 
     @property
     def closed(self) -> bool:
@@ -51,7 +51,7 @@ class Phase(StrEnum):
     @property
     def state(self) -> State:
         """What callers are shown."""
-        return State({"draining": "restorable", "restoring": "restorable", "erasing": "erased"}.get(self, self))
+        return State[self.name]
 
 
 _STORED_NAMES = {
@@ -166,6 +166,8 @@ class Entry(_Json, kw_only=True, frozen=True):
     """While restoring: by trash partition, the digests of the items that readers are to treat as still gone."""
     removals: LedgerRemovals | None = None
     """While erasing."""
+    planned: Counts | None = None
+    """While a job that was left for the background is unfinished: the items that it was to take or bring back."""
 
     def renamed(self, names: Mapping[str, str]) -> Entry:
         """Return a copy with other names for its entities."""
@@ -324,7 +326,7 @@ def _listing(item: Item) -> Listing:
 
 def _fits(entry: Entry, wanted: DeletionFilter, table: str | None) -> bool:
     return (
-        wanted.state in (None, entry.phase.state)
+        (entry.phase.restorable if wanted.state is State.RESTORABLE else wanted.state in (None, entry.phase.state))
         and table in (None, entry.table, *(entry.counts if entry.phase.restorable else entry.took))
         and not (wanted.held and entry.hold is None)
         and (wanted.by is None or (entry.by is not None and wanted.by.strip().casefold() == entry.by.casefold()))

@@ -23,6 +23,8 @@ MOST_ACTIONS = 100
 MOST_BYTES = 4_000_000
 MOST_CHANGES = 10_000
 REREADS = 5
+CLOSED = ("closed", "")
+"""Counts, in `Totals`, that this process and no other wrote the last transaction of a job."""
 SUCCESSES_BEFORE_GROWING = 10
 
 
@@ -90,12 +92,15 @@ class Writer:
 
     def batches(self, changes: Sequence[Change], most: int = MOST_CHANGES) -> Iterator[int]:
         """Do as `write` does, yielding the number of changes left after each transaction."""
-        done = 0
+        done, most = 0, self.context.batch_size or most
         while True:
-            done += retrying(_items_changed, REREADS)(self._write_some, changes, done, most)
+            count = retrying(_items_changed, REREADS)(self._write_some, changes, done, most)
+            done += count
             yield len(changes) - done
             if done == len(changes):
                 return
+            if self.context.between_batches:
+                self.context.between_batches(count)
 
     def _write_some(self, changes: Sequence[Change], start: int, most: int) -> int:
         """Commit as many changes as fit, from `start` on, and return their number."""

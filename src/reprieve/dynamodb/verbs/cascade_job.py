@@ -13,7 +13,7 @@ from reprieve.dynamodb.storage.context import VerbContext
 from reprieve.dynamodb.storage.ledger import Entry, Phase
 from reprieve.dynamodb.storage.streams import Cause
 from reprieve.dynamodb.storage.trash_reader import TrashReader
-from reprieve.dynamodb.storage.writer import Writer, update_entry
+from reprieve.dynamodb.storage.writer import CLOSED, Writer, update_entry
 from reprieve.dynamodb.verbs.live_changes import removal, unlink_record, unlinking
 from reprieve.results import Blocker
 
@@ -25,6 +25,8 @@ class CascadeJob:
         self.context, self.entry, self.use_indexes = context, entry, use_indexes
         self.blockers: tuple[Blocker, ...] = ()
         """The live items that the last search found under restricting links."""
+        self.waits_for_blockers = False
+        """Whether the deletion stays unfinished while it has any."""
         self.totals: Totals = Counter()
         self._parents: list[Record] | None = None
         self._pending: list[Change] = []
@@ -72,8 +74,9 @@ class CascadeJob:
             self.blockers, self._pending = walk.blockers(walk.blocking), child_changes(walk, deletion)
             if not self._pending:
                 break
-        if self.entry.phase is Phase.DELETING:
-            update_entry(trash, deletion, phase=Phase.RESTORABLE)
+        if self.entry.phase is Phase.DELETING and not (self.blockers and self.waits_for_blockers):
+            update_entry(trash, deletion, phase=Phase.RESTORABLE, planned=None)
+            self.totals[CLOSED] += 1
             self.entry = trash.entry(deletion)
 
 

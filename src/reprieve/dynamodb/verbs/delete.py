@@ -33,6 +33,8 @@ def delete(context: VerbContext, request: DeleteRequest) -> Deletion:
     plan, job = retry_stale(_commit, context, request)
     if job is None:
         return Deletion(None, plan.table, {}, already_deleted=plan.already_deleted)
+    if request.background and job.entry.phase is Phase.DELETING:
+        return dataclasses.replace(context.ledger.as_deletion(job.entry), already_deleted=plan.already_deleted)
     try:
         job.run()
         # A restricting child was written between the plan and the commit, so the deletion is undone if it can be.
@@ -47,7 +49,8 @@ def delete(context: VerbContext, request: DeleteRequest) -> Deletion:
                 f"Deletion {job.entry.id} is committed but not finished: {error} Then run `reprieve doctor --fix`."
             )
             raise Unfinished(message, job.entry.id) from error
-    return dataclasses.replace(context.ledger.as_deletion(job.entry), already_deleted=plan.already_deleted)
+    finished = job.entry.but(phase=Phase.RESTORABLE)  # Another process may have begun to restore it.
+    return dataclasses.replace(context.ledger.as_deletion(finished), already_deleted=plan.already_deleted)
 
 
 def _plan(finder: Finder, selection: Selection) -> tuple[Walk, Plan]:
@@ -73,7 +76,9 @@ def _commit(context: VerbContext, request: DeleteRequest) -> tuple[Plan, Cascade
         trash = TrashReader(context, entry)
         first = [take(walk.finder, entry.id, root, exact=exact) for root in walk.roots]
         rest = child_changes(walk, entry.id)
-        whole = Writer(trash, [entry.id], lambda *batch: still_deleting(*batch).but(phase=Phase.RESTORABLE))
+        whole = Writer(
+            trash, [entry.id], lambda *batch: still_deleting(*batch).but(phase=Phase.RESTORABLE, planned=None)
+        )
         if whole.write_together(first + rest, can_split=bool(rest) and not request.strict):
             first, rest = first + rest, []
         elif request.strict:

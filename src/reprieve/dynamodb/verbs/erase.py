@@ -27,7 +27,7 @@ from reprieve.dynamodb.storage.context import VerbContext
 from reprieve.dynamodb.storage.ledger import Entry, LedgerRemovals, Phase
 from reprieve.dynamodb.storage.streams import Cause
 from reprieve.dynamodb.storage.trash_reader import TrashReader
-from reprieve.dynamodb.storage.writer import Writer
+from reprieve.dynamodb.storage.writer import CLOSED, Writer
 from reprieve.dynamodb.verbs.holds import HeldItems
 from reprieve.dynamodb.verbs.live_changes import removal, unlinking
 from reprieve.dynamodb.verbs.new_entries import with_new_entry
@@ -46,19 +46,21 @@ def erase(context: VerbContext, request: DeleteRequest) -> Erasure:
     totals: Totals = Counter()
     receipt_id, missing = retry_stale(_commit, context, request, totals)
     try:
-        receipt = finish_erase(context, receipt_id, totals)
+        receipt = context.ledger.entry(receipt_id) if request.background else finish_erase(context, receipt_id, totals)
     except DatabaseError as error:
         message = f"Erase {receipt_id} is begun but not finished: {error} Then run `reprieve purge`."
         raise Unfinished(message, receipt_id) from error
     deletions = tuple(sorted(map(int, counts_of(totals, "from deletion"))))
-    return Erasure(receipt_id, receipt.took, receipt.unlinked, deletions, missing=missing)
+    return Erasure(receipt_id, receipt.took, receipt.unlinked, deletions, missing=missing, state=receipt.phase.state)
 
 
 def finish_erase(context: VerbContext, receipt_id: int, totals: Totals) -> Entry:
     """Destroy whatever still descends from a receipt's keys, scrub the ledger, and drop the keys."""
 
     def close(receipt: Entry, _totals: Totals, last: bool) -> Entry:
-        closed = receipt.but(phase=Phase.ERASED, removals=None, trash_partitions=[], closed_at=receipt.stamp)
+        closed = receipt.but(
+            phase=Phase.ERASED, removals=None, trash_partitions=[], closed_at=receipt.stamp, planned=None
+        )
         return closed if last else receipt
 
     def work() -> None:
@@ -74,6 +76,7 @@ def finish_erase(context: VerbContext, receipt_id: int, totals: Totals) -> Entry
                 Writer(trash, [receipt_id], close, totals).write(
                     [Change(remove=[each]) for each in trash.contents(receipt_id)]
                 )
+                totals[CLOSED] += 1
 
     retry_while_progressing(totals, work)
     return context.ledger.entry(receipt_id)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from reprieve.core.requests import LONGEST_REASON, DeleteRequest
-from reprieve.dynamodb.cascade.walk import Walk
+from reprieve.dynamodb.cascade.walk import Walk, count
 from reprieve.dynamodb.client.failures import Stale, retrying
 from reprieve.dynamodb.records import token
 from reprieve.dynamodb.storage.ledger import Entry, Phase, listing_key, scope_partition
@@ -59,4 +59,5 @@ def _new_entry(walk: Walk, request: DeleteRequest, phase: Phase) -> Entry:
         scope_is_inferred=who.scope is None and entity.scope is None and scope is not None,
         scope_is_key=who.scope is None and entity.fields == (column,),
         cascade=request.selection.cascade,
+        planned=count(walk.taken) if request.background else None,
     )

@@ -66,7 +66,8 @@ class Purger:
         elif entries and request.older_than == timedelta(0):
             self.now = max(self.now, entries[-1].stamp)
         self.open = {e.id: e.oldest for e in sorted(entries, key=lambda e: e.oldest) if not e.phase.closed}
-        chosen = [entry for entry in entries if request.deletion in (None, entry.id)]
+        # A job in the background is for `work` to finish, which paces it and runs the hooks.
+        chosen = [entry for entry in entries if request.deletion in (None, entry.id) and entry.planned is None]
         if not request.dry_run:
             chosen = [self._finish_interrupted(entry) for entry in chosen]
         due = [entry for entry in chosen if entry.phase.restorable and self._is_due(entry)]

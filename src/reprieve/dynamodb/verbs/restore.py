@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from reprieve.core.confirmation import check_restoration, check_roots, fingerprint
 from reprieve.core.requests import RestoreRequest, Selection
@@ -24,11 +25,11 @@ from reprieve.dynamodb.storage.changes import Change, Totals, counts_of, retry_w
 from reprieve.dynamodb.storage.context import VerbContext
 from reprieve.dynamodb.storage.ledger import Entry, Phase
 from reprieve.dynamodb.storage.trash_reader import TrashReader
-from reprieve.dynamodb.storage.writer import Writer
+from reprieve.dynamodb.storage.writer import CLOSED, Writer
 from reprieve.dynamodb.verbs.cascade_job import CascadeJob
 from reprieve.dynamodb.verbs.restore_plan import CannotReturn, RestorePlan, with_descendants
 from reprieve.errors import DatabaseError, NotRestorable, ParentDeleted, Unsupported
-from reprieve.results import LeftRows, Restoration
+from reprieve.results import LeftRows, Restoration, State
 
 RESTORE_MARKERS = f"{INTERNAL_PREFIX}veil"
 """The sort key of the item that has the markers of a trash partition."""
@@ -49,13 +50,15 @@ def restore(context: VerbContext, request: RestoreRequest) -> Restoration:
             f"The restore of deletion {job.deletions[-1]} is begun but not finished: {error} Then restore it again."
         )
         raise Unfinished(message, job.deletions[-1]) from error
-    return job.result(job.totals)
+    result = job.result(job.totals)
+    return replace(result, state=State.RESTORING) if job.started and request.background else result
 
 
-def finish_restore(context: VerbContext, deletion: int) -> None:
-    """Finish a restore that was interrupted."""
+def finish_restore(context: VerbContext, deletion: int) -> Totals:
+    """Finish a restore that was interrupted, or left for the background."""
     job = _RestoreJob(context, RestoreRequest(target=(deletion,)))
     retry_while_progressing(job.totals, lambda: job.resume(TrashReader(context), deletion))
+    return job.totals
 
 
 def being_restored(client: TableClient, keys: Collection[Key]) -> list[Key]:
@@ -142,6 +145,7 @@ class _RestoreJob:
                 self._note_left(trash, stopped, [record for record in chosen if record in staying])
                 chosen = [record for record in chosen if record not in staying]
         writer.write(changes + self._marker_changes("DELETE", markers))
+        self.totals[CLOSED] += 1
         if refusals and not partial:
             outcome = f"Items that stay in the trash for it: {wanted - len(chosen):,}. All the others are back."
             refusals[0].args = (f"{refusals[0]} This arose during the restore. {outcome}",)
@@ -277,6 +281,7 @@ class _RestoreJob:
                     restore_markers=own_markers,
                     restored_by=self.request.by,
                     restoring_part=self.request.partial,
+                    planned=count(plan.parents) if self.request.background else None,
                 )
             return self._amend(entry, self.deletions, last)
 
@@ -290,10 +295,12 @@ class _RestoreJob:
             raise stopped.refusal from None
         for record in plan.topmost()[:MOST_MARKERS]:
             markers[trash_partition(record.key[0])].append(digest(record.key))
-        for _ in writer.batches(
+        for left in writer.batches(
             self._marker_changes("ADD", markers) + changes + self._marker_changes("DELETE", markers)
         ):
-            self.started = True
+            self.started = bool(left)
+            if self.request.background:
+                return
 
     def _amend(self, entry: Entry, deletions: list[int], last: bool) -> Entry:
         if entry.id not in deletions:
@@ -301,7 +308,12 @@ class _RestoreJob:
         if not last:
             return entry.but(phase=Phase.RESTORING, restoring_with=deletions)
         entry = entry.but(
-            phase=Phase.RESTORABLE, restoring_with=[], restoring_roots=[], restore_markers={}, restoring_part=False
+            phase=Phase.RESTORABLE,
+            planned=None,
+            restoring_with=[],
+            restoring_roots=[],
+            restore_markers={},
+            restoring_part=False,
         )
         return entry if entry.counts else entry.but(phase=Phase.RESTORED, closed_at=self.context.client.now())
 

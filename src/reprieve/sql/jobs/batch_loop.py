@@ -60,14 +60,17 @@ class BatchLoop:
         recover: Recover[Position] | None = None,
         *,
         takes_turns: bool = True,
+        committed: Callable[[], None] | None = None,
     ) -> None:
         """Call `batch` with each position that the call before gave, until there is none or the loop has `stopped`.
 
-        A batch that `takes_turns` has the lock that restores, erases and purges share.
+        A batch that `takes_turns` has the lock that restores, erases and purges share. `committed` follows each.
         """
         while position is not None and self._pace.proceed():
             outcome = self._commit(batch, position, recover, takes_turns)
             position = outcome.following
+            if committed:
+                committed()
             self.counts += outcome.counts
             self.closed += outcome.closed
             if outcome.worked:

@@ -72,7 +72,7 @@ def carry_out(loop: BatchLoop, deletion_id: int, kind: JobKind, largest: int = L
         job.done, job.seconds = job.done + done.counts.total(), job.seconds + seconds
         job.stopped_because, job.worked_at = None, context.dialect.now(context.connection)
         records.save(context, job)
-        return Outcome(min(_next_size(size, seconds, done.full), largest), done.counts, worked=True)
+        return Outcome(min(next_size(size, seconds, done.full), largest), done.counts, worked=True)
 
     try:
         loop.run(batch, min(FIRST_BATCH, largest), takes_turns=kind.takes_turns)
@@ -90,6 +90,7 @@ def _record_stop(deletion_id: int, cause: str, context: VerbContext) -> None:
         records.save(context, job)
 
 
-def _next_size(size: int, seconds: float, full: bool) -> int:
+def next_size(size: int, seconds: float, full: bool, smallest: int = _SMALLEST_BATCH) -> int:
+    """Size the next batch by how long one of `size` took."""
     fitting = int(size * BATCH_SECONDS / max(seconds, 1e-6))
-    return max(min(fitting, size * 3 if full else size), min(size, _SMALLEST_BATCH))
+    return max(min(fitting, size * 3 if full else size), min(size, smallest))

@@ -14,6 +14,7 @@ from reprieve.core import names
 from reprieve.core.durations import parse_duration
 from reprieve.errors import ConfigError, UnknownTable, UsageError
 from reprieve.sql.dialects.reflected import ReflectedSchema, TableInfo
+from reprieve.sql.schema.expiry import Expiry, read_expiry
 from reprieve.sql.schema.linking import find_column, find_table
 
 Columns = tuple[str, ...]
@@ -37,6 +38,7 @@ class TableSettings(msgspec.Struct, frozen=True, omit_defaults=True):
     global_unique: tuple[Columns | str, ...] = ()
     """The columns of each constraint, or the name of one that is on an expression."""
     live_indexes: tuple[Columns, ...] = ()
+    expire: Expiry | None = None
 
     @property
     def protected_columns(self) -> set[str]:
@@ -65,14 +67,18 @@ class TableSettings(msgspec.Struct, frozen=True, omit_defaults=True):
             triggers=self.triggers,
             global_unique=typed(self.global_unique),
             live_indexes=typed(self.live_indexes),
+            expire=self.expire.as_config() if self.expire else None,
         )
 
     def protecting_too(self, renamed: Mapping[str, str]) -> TableSettings:
-        """Have masked and personal columns be so under their new names as well as their old ones."""
+        """Have masked and personal columns be so under their new names too. Expire nothing by a column in doubt."""
         masked = (renamed.get(name, name) for name in self.masked)
         personal = {renamed.get(name, name): value for name, value in self.personal.items()}
         return msgspec.structs.replace(
-            self, masked=tuple(dict.fromkeys([*self.masked, *masked])), personal={**personal, **self.personal}
+            self,
+            masked=tuple(dict.fromkeys([*self.masked, *masked])),
+            personal={**personal, **self.personal},
+            expire=None if self.expire and self.expire.column in renamed else self.expire,
         )
 
     def with_columns(self, now_called: Callable[[str], str | None]) -> TableSettings:
@@ -97,6 +103,7 @@ class TableSettings(msgspec.Struct, frozen=True, omit_defaults=True):
                 if isinstance(each, str) or is_whole(each)
             ),
             live_indexes=tuple(map(present, filter(is_whole, self.live_indexes))),
+            expire=self.expire and self.expire.with_column(now_called(self.expire.column)),
         )
 
 
@@ -158,6 +165,7 @@ def _readers(info: TableInfo | None) -> Mapping[str, Callable[[Any], Any]]:
         "masked": columns,
         "personal": lambda typed: {column(name): value for name, value in TableConfig.replacements(typed).items()},
         "account": bool,
+        "expire": partial(read_expiry, info),
         "volatile": columns,
         "triggers": Triggers.read,
         "global_unique": lambda entries: tuple(_unique(info, entry) for entry in entries),

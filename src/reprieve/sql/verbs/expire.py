@@ -1,0 +1,222 @@
+"""Delete a table's old rows, as its `expire` says. Each batch is an ordinary deletion of a range of keys."""
+
+from __future__ import annotations
+
+import operator
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from reprieve.core import wording
+from reprieve.core.requests import Attribution, DeleteRequest, ExpireRequest, Selection
+from reprieve.errors import Blocked, ConfigError, ReprieveError, SchemaChanged, UsageError, Vetoed
+from reprieve.graph import Rule, reachable
+from reprieve.results import Deletion
+from reprieve.sql.dialects.values import Condition, inline
+from reprieve.sql.jobs.batch_loop import BatchLoop, Outcome
+from reprieve.sql.jobs.working import FIRST_BATCH, next_size
+from reprieve.sql.running.context import VerbContext
+from reprieve.sql.running.runner import Runner
+from reprieve.sql.schema.expiry import Expiry
+from reprieve.sql.schema.places import Place, TableStore
+from reprieve.sql.schema.reading import RUN_INSTALL
+from reprieve.sql.schema.references import Reference
+from reprieve.sql.storage.row_filters import RowFilter, compare_rows
+from reprieve.sql.storage.trash_indexes import index_large_trash
+from reprieve.sql.verbs.delete import delete
+
+MOST_COUNTED = 100_000
+_FIRST_PARENTS = 10
+"""The first batch, for a table whose rows take others with them."""
+_DEEPEST = 4
+
+
+def expiring_tables(context: VerbContext) -> list[str]:
+    context.verify([])
+    return [name for name in context.schema.catalog.tables if context.schema.settings(name).expire]
+
+
+def old_rows(context: VerbContext, table: str, now: datetime) -> RowFilter:
+    """Select the live rows that are old enough."""
+    store, expiry = _setting(context, table)
+    try:
+        expiry.check(store.info.columns[expiry.column])
+    except UsageError as error:
+        raise ConfigError(f"expire under [tables.{table}] no longer fits the table: {error}") from error
+    return RowFilter.where(store.app_table, lambda row: expiry.old(row, now)).live
+
+
+def count_some(context: VerbContext, rows: RowFilter) -> int:
+    """Count, but no further than `MOST_COUNTED`."""
+    some = rows.select(inline(1)).limit(inline(MOST_COUNTED)).subquery()
+    return int(context.execute(sa.select(sa.func.count()).select_from(some)).scalar_one())
+
+
+def expire(runner: Runner, request: ExpireRequest) -> list[str]:
+    """Return why some rows had to stay."""
+    return _Run(runner, request).run()
+
+
+def _setting(context: VerbContext, table: str) -> tuple[TableStore, Expiry]:
+    store, expiry = context.schema.stores.get(table), context.schema.settings(table).expire
+    if store:
+        context.verify([store])
+        context.schema.require_matching_trash([store])
+    if not (store and expiry and expiry.column in store.info.columns):
+        raise SchemaChanged(f"{table}, or the column that its expire names, was renamed or dropped. {RUN_INSTALL}")
+    return store, expiry
+
+
+@dataclass(frozen=True)
+class _Range:
+    """The old rows that come `after` one key and `up_to` another. A table with no key is ordered by its time."""
+
+    after: Sequence[Any] | None
+    up_to: Sequence[Any] | None
+    rows: int = 0
+
+    def of(self, rows: RowFilter, order: Sequence[str]) -> RowFilter:
+        ends = (self.after, operator.gt, operator.gt), (self.up_to, operator.lt, operator.le)
+        columns = rows.place.columns(order)
+        tests = (compare_rows(columns, values, leading, last) for values, leading, last in ends if values)
+        return RowFilter.fixed(rows.place, rows.condition, *tests)
+
+
+class _Described(sa.Grouping[Any]):
+    """A condition that the ledger spells in words."""
+
+    inherit_cache = True
+    words = ""
+
+    def __str__(self) -> str:
+        return self.words
+
+
+class _Run:
+    def __init__(self, runner: Runner, request: ExpireRequest) -> None:
+        self.runner, self.request = runner, request
+        self.loop = BatchLoop(runner, request)
+        self.now, self.size = runner.run(self._begin)
+        self._refused: Counter[type[ReprieveError]] = Counter()
+        self._cause = ""
+        self._made: Deletion | None = None
+
+    def run(self) -> list[str]:
+        # A row can be blocked by one that a later batch takes.
+        while True:
+            before, self._refused = self.loop.counts.total(), Counter()
+            self._pass()
+            if self.loop.stopped:
+                return []
+            if self.loop.counts.total() == before or not self._refused[Blocked]:
+                return self.runner.run(self._causes)
+
+    def _begin(self, context: VerbContext) -> tuple[datetime, int]:
+        store, _ = _setting(context, self.request.table)
+        first = _FIRST_PARENTS if context.schema.children(store) else FIRST_BATCH
+        return context.verify([]), min(first, self.request.batch_size)
+
+    def _pass(self) -> None:
+        # The search may read a whole table, so it is no part of the transaction that writes.
+        after: Sequence[Any] | None = None
+        while not self.loop.stopped and (batch := self._find(after)):
+            self._made = None
+            try:
+                self.loop.run(self._delete, batch, takes_turns=False, committed=self._committed)
+            except (Blocked, Vetoed) as refusal:
+                if self.size > 1:
+                    self.size = max(batch.rows // 2, 1)
+                    continue
+                self._refused[type(refusal)] += 1
+                self._cause = str(refusal)
+            after = batch.up_to
+
+    def _find(self, after: Sequence[Any] | None) -> _Range | None:
+        def find(context: VerbContext) -> _Range | None:
+            rows, order = self._candidates(context)
+            columns = rows.place.columns(order)
+            select = _Range(after, None).of(rows, order).select(*columns).order_by(*columns).limit(inline(self.size))
+            found = context.execute(select).all()
+            return _Range(after, found[-1], len(found)) if found else None
+
+        return self.runner.run(find)
+
+    def _candidates(self, context: VerbContext) -> tuple[RowFilter, Sequence[str]]:
+        rows = old_rows(context, self.request.table, self.now)
+        store = rows.place.store
+        expiry = context.schema.settings(store.name).expire
+        assert expiry
+        return rows.narrowed(lambda row: ~_surely_blocked(context, row)), store.key or [expiry.column]
+
+    def _delete(self, context: VerbContext, batch: _Range) -> Outcome[_Range]:
+        began, (rows, order) = time.monotonic(), self._candidates(context)
+        expiry = context.schema.settings(self.request.table).expire
+        assert expiry
+        where = _Described(batch.of(rows, order).condition)
+        where.words = f"{expiry.column} before {self.now - timedelta(seconds=expiry.after):%Y-%m-%d %H:%M} UTC"
+        selection, who = Selection(self.request.table, None, where), Attribution(reason="expired")
+        self._made = delete(context, DeleteRequest(selection, who, approve=self.request.approve))
+        self.size = min(next_size(self.size, time.monotonic() - began, True, 1), self.request.batch_size)
+        return Outcome(None, Counter(self._made.counts), worked=bool(self._made.counts))
+
+    def _committed(self) -> None:
+        if self._made and self._made.counts:
+            index_large_trash(self.runner, self._made)
+            self.request.deleted(self._made)
+
+    def _causes(self, context: VerbContext) -> list[str]:
+        table, causes = self.request.table, []
+        store, expiry = _setting(context, table)
+        blocked = old_rows(context, table, self.now).narrowed(lambda row: _surely_blocked(context, row))
+        if staying := count_some(context, blocked) + self._refused.total():
+            links = [link.link.name for link in _restricting(context, store)]
+            cause = self._cause or (
+                f"Other rows refer to them through {wording.listed(links)}. "
+                "Delete or re-point those, or give the link a rule in reprieve.toml."
+            )
+            causes.append(f"Old enough, but not deleted: {wording.rows_of(staying, table)}. {cause}")
+        unreadable = expiry.unreadable(store.app_table)
+        if unreadable is not None and (rows := count_some(context, RowFilter.fixed(store.app_table, unreadable).live)):
+            form = f'a number in unit = "{expiry.unit}" since 1970' if expiry.unit else "text like 2027-01-31 14:30:00"
+            causes.append(
+                f"In {wording.rows_of(rows, table)}, {expiry.column} is not {form}, so its age is not known. "
+                "Correct the values, or the unit of expire."
+            )
+        return causes
+
+
+def _taken_with(context: VerbContext, store: TableStore) -> set[TableStore]:
+    def below(parent: TableStore) -> list[TableStore]:
+        return [each.child for each in context.schema.children(parent) if each.link.rule is Rule.CASCADE]
+
+    return set(reachable([store], below))
+
+
+def _restricting(context: VerbContext, store: TableStore) -> list[Reference]:
+    """Return the links whose live children block a delete from a table, whatever else that delete takes."""
+    taken = _taken_with(context, store)
+    links = (link for parent in sorted(taken, key=lambda each: each.name) for link in context.schema.children(parent))
+    return [each for each in links if each.link.rule is Rule.RESTRICT and each.child not in taken]
+
+
+def _surely_blocked(context: VerbContext, root: Place) -> Condition:
+    """Test for the usual blockers in SQL. Any other row is found by trying smaller batches, which is far slower."""
+    restricting = _restricting(context, root.store)
+
+    def blocked(row: Place, path: tuple[TableStore, ...]) -> list[Condition]:
+        tests: list[Condition] = []
+        for link in context.schema.children(row.store):
+            child = link.child.app_table.alias()
+            follows = link.link.rule is Rule.CASCADE and link.child not in path and len(path) < _DEEPEST
+            below = blocked(child, (*path, link.child)) if follows else []
+            if below or link in restricting:
+                rows = sa.select(inline(1)).where(link.joins(child, row), child.live, sa.or_(*below or [sa.true()]))
+                tests.append(rows.correlate_except(child.source).exists())
+        return tests
+
+    return sa.or_(sa.false(), *blocked(root, (root.store,)) if restricting else ())
