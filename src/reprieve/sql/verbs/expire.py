@@ -26,6 +26,7 @@ from reprieve.sql.schema.expiry import Expiry
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.reading import RUN_INSTALL
 from reprieve.sql.schema.references import Reference
+from reprieve.sql.storage.expired_rows import is_old, is_unreadable
 from reprieve.sql.storage.row_filters import RowFilter, compare_rows
 from reprieve.sql.storage.trash_indexes import index_large_trash
 from reprieve.sql.verbs.delete import delete
@@ -48,7 +49,7 @@ def old_rows(context: VerbContext, table: str, now: datetime) -> RowFilter:
         expiry.check(store.info.columns[expiry.column])
     except UsageError as error:
         raise ConfigError(f"expire under [tables.{table}] no longer fits the table: {error}") from error
-    return RowFilter.where(store.app_table, lambda row: expiry.old(row, now)).live
+    return RowFilter.where(store.app_table, lambda row: is_old(expiry, row, now)).live
 
 
 def count_some(context: VerbContext, rows: RowFilter) -> int:
@@ -180,7 +181,7 @@ class _Run:
                 "Delete or re-point those, or give the link a rule in reprieve.toml."
             )
             causes.append(f"Old enough, but not deleted: {wording.rows_of(staying, table)}. {cause}")
-        unreadable = expiry.unreadable(store.app_table)
+        unreadable = is_unreadable(expiry, store.app_table)
         if unreadable is not None and (rows := count_some(context, RowFilter.fixed(store.app_table, unreadable).live)):
             form = f'a number in unit = "{expiry.unit}" since 1970' if expiry.unit else "text like 2027-01-31 14:30:00"
             causes.append(
