@@ -21,11 +21,13 @@ import sqlalchemy as sa
 
 from reprieve.graph import components
 from reprieve.sql.dialects.mysql.family import MySQLFamily
+from reprieve.sql.dialects.reflected import Kind
 from reprieve.sql.dialects.values import STAMP
 from reprieve.sql.install.installer import DbObject, digest
 from reprieve.sql.install.mysql.schema_checks import SchemaChecks
 from reprieve.sql.install.mysql.trigger_sql import MySQLTriggerSql
 from reprieve.sql.install.triggers.delete_capture import DeleteCapture, PinUpdate
+from reprieve.sql.install.triggers.guards import referring_columns
 from reprieve.sql.install.triggers.trigger_sql import Part, any_of, is_overwritten, on_delete, when
 from reprieve.sql.schema.places import MOVE, TableStore
 from reprieve.sql.schema.references import Reference
@@ -83,18 +85,22 @@ BEFORE DELETE ON {table} FOR EACH ROW reprieve_row: BEGIN
 END"""
 _ONE_MORE_LEAF = """
 -- Most of what follows is needed only for a statement's first rows, or after a migration.
-IF {is_under_way} <=> @@timestamp THEN BEGIN
-    DECLARE reprieve_found int;
-    SELECT {is_usual} INTO reprieve_found;
-    IF reprieve_found THEN
-        INSERT IGNORE {copy};
-        {count}
-        LEAVE reprieve_row;
+IF {is_under_way} <=> @@timestamp THEN reprieve_leaf: BEGIN
+    -- A row with the same parents as the one before needs no lookup.
+    IF NOT ({is_live} AND {last_parents} <=> {parents}) THEN
+        SELECT IF({is_usual}, {parents}, NULL) INTO {last_parents};
+        IF {last_parents} IS NULL THEN
+            LEAVE reprieve_leaf;
+        END IF;
     END IF;
+    INSERT IGNORE {copy};
+    {count}
+    LEAVE reprieve_row;
 END; END IF;"""
 _ALLOW_SHORT_WAY = """
 ELSEIF {is_root_table} THEN
-    SELECT IF(roots > 1 AND {is_usual}, {this_statement}, NULL) INTO {is_under_way} FROM {ledger} WHERE {this_entry};"""
+    SELECT IF(roots > 1 AND {is_usual}, {this_statement}, NULL), NULL INTO {is_under_way}, {last_parents}
+    FROM {ledger} WHERE {this_entry};"""
 _OR_ELSE = """
 BEGIN
     DECLARE EXIT HANDLER FOR {cannot_run} BEGIN
@@ -191,6 +197,9 @@ class MySQLDeleteCapture(DeleteCapture, MySQLTriggerSql):
         old = root.app_table.as_row("OLD")
         parts = {
             "is_under_way": f"@reprieve_under_way_{digest(root.name)}",
+            "is_live": self.text(old.live),
+            "parents": self._spelled_parents(root),
+            "last_parents": f"@reprieve_parents_{digest(root.name)}",
             "is_usual": self.all_of(old.live, *map(self._needs_no_pin, self.parents(root))),
             "copy": self._into(self.trash(root), self.texts(old.to_trash(stamp))),
             "count": self._set_in_entry(self.add_roots(scope) | {"counts": self.counts_plus(root, "1")}),
@@ -200,6 +209,13 @@ class MySQLDeleteCapture(DeleteCapture, MySQLTriggerSql):
             "one_more_leaf": self.fill(_ONE_MORE_LEAF, **parts),
             "allow_short_way": self.fill(_ALLOW_SHORT_WAY, **parts),
         }
+
+    def _spelled_parents(self, store: TableStore) -> str:
+        """Give text that two rows share only if they have the same parents. It is never NULL."""
+        names = referring_columns(self.parents(store))
+        if any(store.info.columns[name].kind not in (Kind.INTEGER, Kind.TEXT, Kind.UUID) for name in names):
+            return "UUID()"
+        return self.concat(["''", *(f"coalesce(hex({self.column('OLD', name)}), '-'), ' '" for name in names)])
 
     def _needs_no_pin(self, reference: Reference) -> str:
         parent = f"{self.app_table(reference.parent)} p WHERE {self.parent_of(reference, 'OLD', 'p')}"
