@@ -33,6 +33,9 @@ Key = tuple[Any, ...]
 class LiveRoots:
     """The live rows that a delete names. `key_set` has their `WalkColumns`, followed by their `naming` columns."""
 
+    must_move = False
+    """Whether they have to leave their table even if it marks, as the children of a row that moves do."""
+
     def __init__(self, context: VerbContext, selection: Selection) -> None:
         self.context = context
         self.store = store = context.store(selection.table)
@@ -63,6 +66,10 @@ class LiveRoots:
         if keys is not None and where is None and key_set.size < len(keys):
             found = rows_by_key(store, keys, partial(read_named, context, names=store.key))
             self.already_deleted = sum(all(row.stamp is not None for row in rows) for rows in found)
+
+    @property
+    def live_count(self) -> int:
+        return self.key_set.size
 
     def scope(self) -> str | None:
         """Return the tenant of the rows, if config names a column for it and they all have the same."""

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.sql.dialects.base import Select
-from reprieve.sql.dialects.values import Condition, Expression, Stamp, is_false
+from reprieve.sql.dialects.values import Condition, Expression, Stamp, inline, is_false
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import Reference
@@ -106,6 +106,8 @@ class Rows:
                 self.discard_level(added)
             if not self.key_set:
                 return
+        else:
+            spend(self.context, rows)
         self.add_filter(rows)
 
     def start_with(self, rows: RowFilter, key_set: KeySet) -> None:
@@ -117,7 +119,11 @@ class Rows:
         self, rows: RowFilter, limit: int | None = None, more: Callable[[KeySet], Sequence[Any]] | None = None
     ) -> KeySet | None:
         """Add to `key_set`, and return the rows that were new, if any. `more` is given them, and can return others."""
+        budget = self.context.budget
+        limit = budget.too_many if budget and not limit else limit
         added = self._select(rows.within(self.unseen()) if self.key_set else rows, limit)
+        if budget:
+            budget.spend(added.size)
         if not added.size:
             return None
         added.append(more(added) if more else ())
@@ -189,6 +195,18 @@ def walk_columns(context: VerbContext, place: Place, *, with_ignored_links: bool
         )
 
     return context.cached(("kept columns", place, with_ignored_links), build)
+
+
+def spend(context: VerbContext, rows: RowFilter) -> None:
+    """Count rows that are not read against the batch's budget, if there is one."""
+
+    def build() -> Select:
+        most = sa.bindparam("reprieve_most", type_=sa.Integer)
+        return sa.select(sa.func.count()).select_from(rows.select(inline(1)).limit(most).subquery())
+
+    if budget := context.budget:
+        select, parameters = prepared(context, "spend", [rows], build)
+        budget.spend(context.execute(select, {**(parameters or {}), "reprieve_most": budget.too_many}).scalar_one())
 
 
 def links_to(context: VerbContext, store: TableStore) -> list[Reference]:

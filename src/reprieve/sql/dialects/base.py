@@ -204,6 +204,8 @@ class Dialect(Syntax):
     """A statement after which a transaction waits about a second for a table. None if writers lock the whole file."""
     clock: ClassVar[str]
     """SQL for `now`: the time in UTC, to the microsecond. It must not stand still during a transaction."""
+    time_zone_sql: ClassVar[str] = "NULL"
+    """SQL for the zone in which the session reads a time that has none."""
     is_writing_sql: ClassVar[str]
     """SQL by which a trigger can tell that reprieve is the one writing."""
     hides_tables: ClassVar[bool] = False
@@ -329,6 +331,10 @@ class Dialect(Syntax):
     def serialize_batch(self, context: Context) -> AbstractContextManager[None]:
         """Do as `serialize`, and have the block's statements with a LIMIT read no more rows than they take."""
         self.serialize(context)
+        return nullcontext()
+
+    def by_index(self, context: Context) -> AbstractContextManager[None]:
+        """Do as `serialize_batch`, but take no lock."""
         return nullcontext()
 
     def disable_jit(self, context: Context) -> None:

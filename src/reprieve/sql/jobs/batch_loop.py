@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Generic, TypeAlias, TypeVar
 
@@ -85,7 +84,7 @@ class BatchLoop:
 
         def transaction(context: VerbContext) -> Outcome[Position]:
             nonlocal begun
-            with context.dialect.serialize_batch(context) if takes_turns else nullcontext():
+            with context.dialect.serialize_batch(context) if takes_turns else context.dialect.by_index(context):
                 begun = True
                 return batch(context, position)
 

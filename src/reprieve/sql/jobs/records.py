@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from reprieve.core.observing import Verb
 from reprieve.sql.dialects.base import Select
 from reprieve.sql.running.context import VerbContext
+from reprieve.sql.storage import ledger
 from reprieve.sql.storage.held_rows import internal_table
 
 _IN_PROGRESS = ("position", "done", "total", "seconds")
@@ -51,8 +52,10 @@ def unfinished(context: VerbContext, deletion_id: int | None = None) -> list[Job
 
 
 def claim(context: VerbContext, deletion_id: int, *, wait: bool = False) -> JobRecord | None:
-    """Lock a job until the transaction ends. Return None if it is finished, or unless `wait`, if another has it."""
-    select, dialect = _select(context, deletion_id), context.dialect
+    """Lock a job and its entry. Return None if it is finished, or unless `wait`, if another transaction has either."""
+    jobs, entries, dialect = _table(context), ledger.table(context), context.dialect
+    select = sa.select(jobs).select_from(entries.join(jobs, jobs.c.deletion == entries.c.id))
+    select = select.where(entries.c.id == deletion_id)
     row = context.execute(dialect.lock(select) if wait else dialect.lock_unless_busy(context, select)).first()
     return None if row is None else _to_record(row)
 

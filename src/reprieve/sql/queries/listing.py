@@ -37,7 +37,9 @@ def deletions(context: VerbContext, wanted: DeletionFilter, paging: Paging) -> P
     state, order = entries.state, entries.stamp
     if wanted.by is not None or wanted.search:  # Few may match, and then a scan is far quicker than walking an index.
         state, order = (sa.func.coalesce(column, column) for column in (state, order))  # type: ignore[assignment]
-    if wanted.state:
+    if wanted.state is State.RESTORABLE:  # Those with a job under way have rows in the trash too.
+        conditions.append(state.in_([each.value for each in (State.RESTORABLE, State.DELETING, State.RESTORING)]))
+    elif wanted.state:
         conditions.append(state == wanted.state.value)
     select = ledger.select_entries(context).where(*conditions, during(entries.stamp, wanted.since, before))
     rows = _first_entries(context, select.order_by(order.desc()), wanted.search, paging.limit + 1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from reprieve.errors import Contention, SchemaChanged
 from reprieve.sql.dialects.base import Built, Context, Result, Select, run_sql
+from reprieve.sql.running.budget import Budget
 from reprieve.sql.schema.access import Access
 from reprieve.sql.schema.linking import find_table
 from reprieve.sql.schema.places import IN_UTC, TableStore
@@ -41,6 +42,8 @@ class VerbContext:
         self.needs_time_zone = False
         self.observer: object = None
         """An `observing.Observer`, if the application has code of its own to run."""
+        self.budget: Budget | None = None
+        """While this is set, a walk counts its rows against it."""
         self._listeners: dict[object, Callable[..., None]] = {}
 
     @property
@@ -110,6 +113,15 @@ class VerbContext:
     def current(self, select: Select) -> Select:
         """Read what is committed now, and not an older snapshot, if the verb writes."""
         return self.dialect.current(select) if self.write else select
+
+    @contextmanager
+    def without_locks(self) -> Iterator[None]:
+        """Have the block read as a preview does, and count nothing against the budget."""
+        before, self.write, self.budget = (self.write, self.budget), False, None
+        try:
+            yield
+        finally:
+            self.write, self.budget = before
 
     def verify(
         self,

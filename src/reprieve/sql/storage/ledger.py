@@ -29,6 +29,7 @@ OPEN = (State.RESTORABLE, State.PURGING, State.DELETING, State.RESTORING, State.
 """The states of a deletion that still holds rows."""
 SCRUBBED = dict.fromkeys(("root_key", "root_keys", "label", "root_condition", "reason"))
 """Blanks the columns of an entry that describe its rows."""
+_UNDOABLE = (State.RESTORABLE, State.DELETING)
 _PAGE = 5_000
 _TABLES: dict[Dialect, sa.Table] = {}
 
@@ -152,7 +153,7 @@ def record(context: VerbContext, deletion: Deletion, root_keys: Sequence[str] = 
         "unlinked": encode(deletion.unlinked),
     }
     try:
-        number, action = _insert(context, values, context.joined and deletion.state is State.RESTORABLE)
+        number, action = _insert(context, values, context.joined and deletion.state in _UNDOABLE)
     except sa.exc.IntegrityError as error:  # Two deletions read the clock in the same microsecond.
         raise context.concurrent_change_error() from error
     return with_purge_date(context, deletion, id=number, action=action)
@@ -215,7 +216,7 @@ def with_actions(context: VerbContext, deletions: Sequence[Deletion]) -> list[De
         for row in context.execute(select, {"of": chunk}).all():
             if row.id not in found and row.root_table not in context.access.tables_not_fully_readable():
                 found[row.id] = to_deletion(context, row)
-    return [deletion for deletion in found.values() if deletion.state is State.RESTORABLE]
+    return [deletion for deletion in found.values() if deletion.state in _UNDOABLE]
 
 
 def ids_of(deletions: Iterable[Deletion]) -> tuple[int, ...]:

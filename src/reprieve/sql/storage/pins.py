@@ -25,7 +25,7 @@ def pin(context: VerbContext, children: Iterable[RowFilter]) -> None:
     """Pin trash rows and unlink records, each selected by `referring`, to parents that have just moved."""
     rounds, seen = defaultdict[int, list[RowFilter]](list), Counter[Place]()
     for rows in children:
-        if rows.form or _may_have_unpinned(context, rows):
+        if rows.form or may_have_unpinned(context, rows):
             seen[rows.place] += 1  # One statement cannot update the same row twice.
             rounds[seen[rows.place]].append(rows)
 
@@ -106,7 +106,7 @@ def _pin_of(rows: RowFilter) -> str:
     return str(rows.via.pin_in(rows.place))
 
 
-def _may_have_unpinned(context: VerbContext, rows: RowFilter) -> bool:
+def may_have_unpinned(context: VerbContext, rows: RowFilter) -> bool:
     """Ask the link's index, where it is partial, before paying for a lookup for each of many parents."""
     reference, place = rows.via, rows.place
     if not (reference and reference.has_partial_index(place)):

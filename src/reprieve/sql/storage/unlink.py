@@ -22,21 +22,24 @@ from reprieve.sql.storage.row_filters import RowFilter, children_of, parents_of,
 
 
 def unlink(
-    context: VerbContext, reference: Reference, parents: Sequence[Keys], leaving: Sequence[RowFilter] = ()
+    context: VerbContext,
+    reference: Reference,
+    parents: Sequence[Keys],
+    leaving: Sequence[RowFilter] = (),
+    only: RowFilter | None = None,
 ) -> None:
-    """Record and clear the references to `parents`, of live, marked and moved rows.
+    """Record and clear the references to `parents`, of live, marked and moved rows, or `only` of some.
 
     A link's replacement value has to name a live parent, unless all the children are `leaving` in this deletion.
     """
     store, stored = reference.child, []
-    for keys in parents if reference.parent.app_table.keeps_deleted else ():
+    for keys in parents if reference.parent.app_table.keeps_deleted and not only else ():
         _forget_records_of_removed(context, reference, keys)
     staying = [referring(reference, store.app_table, keys).live.outside(leaving) for keys in parents]
     for keys, live in zip(parents, staying, strict=True):
-        for place in (store.app_table, store.trash):
-            rows = referring(reference, place, keys)
+        for rows in [only] if only else [referring(reference, at, keys) for at in (store.app_table, store.trash)]:
             if rows.count(context, lock=True):
-                checked = reference.link.replacement and place is store.app_table and live.exists(context)
+                checked = reference.link.replacement and rows.place is store.app_table and live.exists(context)
                 value = clear(context, reference, rows)
                 stored += [value] if checked and value is not None else []
     for value in stored if reference.link.foreign_key else ():

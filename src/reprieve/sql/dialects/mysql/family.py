@@ -99,6 +99,7 @@ class MySQLFamily(Dialect):
     sizes_query = (
         "SELECT table_schema, table_name, table_rows FROM information_schema.tables WHERE table_schema = DATABASE()"
     )
+    time_zone_sql = "@@time_zone"
     row_address = f"{PREFIX}id"
     supports_transactional_ddl = False
     supports_partial_indexes = False

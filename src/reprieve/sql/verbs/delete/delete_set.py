@@ -30,22 +30,21 @@ class DeleteSet(Cascade):
     In an adopted table a marked row can have live children. So `marking` passes through such rows, and changes none.
     """
 
-    def __init__(self, context: VerbContext, selection: Selection) -> None:
+    def __init__(self, context: VerbContext, selection: Selection, roots: LiveRoots | None = None) -> None:
         super().__init__(context, selection.cascade)
-        self.roots = roots = LiveRoots(context, selection)
+        self.roots = roots = roots or LiveRoots(context, selection)
         self.marking, self.moving = (RowSet(context, lambda store: [store.app_table], exact=False) for _ in range(2))
         self._newly_marked = RowSet(context, lambda store: [store.app_table], exact=False)
         if not roots.filters:
             return
         context.needs_time_zone = not roots.store.key  # The caller's condition is all that can select the roots.
         app_table = roots.store.app_table
-        (self.marking if app_table.keeps_deleted else self.moving)[app_table].start_with(
-            roots.filters[0], roots.key_set
-        )
-        self.marking.descend(Route(("mark", self.cascade), self._marks, self._staying))
+        stay = app_table.keeps_deleted and not roots.must_move
+        (self.marking if stay else self.moving)[app_table].start_with(roots.filters[0], roots.key_set)
+        self.marking.descend(Route(("mark", type(self), self.cascade), self._marks, self._staying))
         links = (link for link in self.links(Rule.CASCADE) if not self._marks(link))
         leaving = [rows for link in links for rows in self.marking.children(link)]
-        self.moving.descend(Route(("move", self.cascade), self._moves, self._leaving), leaving)
+        self.moving.descend(Route(("move", type(self), self.cascade), self._moves, self._leaving), leaving)
         for reached in (self.marking, self.moving):
             for store in reached.stores:
                 context.access.require_children_visible(store, removing=reached is self.moving)
@@ -75,6 +74,10 @@ class DeleteSet(Cascade):
             for reached in self._parents(reference)
             if reached.filters_in(app_table)
         ]
+
+    def with_moving_parent(self, reference: Reference) -> list[RowFilter]:
+        """Select, by one filter or none, the rows to pin to this deletion through a link when they move."""
+        return self.moving.children(reference)
 
     def advice(self, reference: Reference) -> str | None:
         child, columns = reference.child, reference.link.columns

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import nullcontext
 from datetime import datetime
 from functools import partial
@@ -75,15 +75,18 @@ def _move(deleting: DeleteSet, writer: DeletionWriter, stores: list[TableStore])
     with context.dialect.relaxed_foreign_keys(context), unchecked if context.temporary else nullcontext():
         for filters in batches:
             links = (link for rows in filters for link in schema.parents(rows.place.store))
-            parents = {link: rows for link in links for rows in moving.children(link)}
+            parents = {link: rows for link in links for rows in deleting.with_moving_parent(link)}
             writer.move(filters, parents, deleting.marking.stores)
-    earlier = (
-        referring(reference, place, moving[store.app_table].targets(reference))
-        for store in stores
-        for reference, place in stored_keys(store, (each for each in schema.children(store) if each.child.record))
-        if not isinstance(reference, RecordKey)  # `DeletionWriter.move` has pinned those.
-    )
-    pins.pin(context, earlier)
+    pins.pin(context, earlier_children(deleting, stores))
+
+
+def earlier_children(deleting: DeleteSet, stores: list[TableStore]) -> Iterator[RowFilter]:
+    """Select the rows in the trash, and the unlink records, that refer to the rows which leave these tables."""
+    for store in stores:
+        children = (each for each in deleting.context.schema.children(store) if each.child.record)
+        for reference, place in stored_keys(store, children):
+            if not isinstance(reference, RecordKey):  # `DeletionWriter.move` pins those.
+                yield referring(reference, place, deleting.moving[store.app_table].targets(reference))
 
 
 def _deleted_by(deleting: DeleteSet, store: TableStore, by: str | None) -> Any:
@@ -109,7 +112,7 @@ def _deleted_by(deleting: DeleteSet, store: TableStore, by: str | None) -> Any:
 def _require_taken(deleting: DeleteSet, writer: DeletionWriter) -> None:
     """Refuse to report a delete that a trigger, rule or row policy has quietly cut short."""
     roots = deleting.roots
-    kept = [roots.store] if writer.counts[roots.store] < roots.key_set.size else []
+    kept = [roots.store] if writer.counts[roots.store] < roots.live_count else []
     for reached, event in ((deleting.marking, "UPDATE"), (deleting.moving, "DELETE")):
         intercepted = (rows for rows in reached.filters if rows.place.store.info.intercepts(event))
         kept += [rows.place.store for rows in intercepted if rows.live.exists(deleting.context)]

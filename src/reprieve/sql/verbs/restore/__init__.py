@@ -35,7 +35,13 @@ _Outcome = tuple[Restoration, Callable[[], None] | None]
 def restore(context: VerbContext, request: RestoreRequest) -> Restoration:
     """A dry run does all the work and rolls it back, so it meets every refusal that the real one would."""
     context.dialect.serialize(context)
-    wanted = Wanted.of(context, request)
+    return restore_wanted(context, Wanted.of(context, request), request)
+
+
+def restore_wanted(
+    context: VerbContext, wanted: Wanted, request: RestoreRequest, prepare: Callable[[RestoreSet], None] | None = None
+) -> Restoration:
+    """Do as `restore`, once its lock is taken. `prepare` is given the rows when they have been gathered."""
     while True:
         undoable = savepoint(context.connection, "restore", keep=not request.dry_run)
         try:
@@ -43,6 +49,8 @@ def restore(context: VerbContext, request: RestoreRequest) -> Restoration:
                 with context.dialect.writing(context):
                     restoring = RestoreSet(context, wanted, request.partial)
                     let_observer_add_rows(restoring)
+                    if prepare:
+                        prepare(restoring)
                     with context.dialect.expecting_rows(context, restoring.large_tables()):
                         restoration, afterwards = (_restore_part if request.partial else _restore_all)(
                             restoring, request
@@ -105,7 +113,7 @@ def _put_back(restoring: RestoreSet, hand_over: HandOver, request: RestoreReques
     if missing:
         with naming_conflicts(restoring, ()):
             relinked = dict(Counter(relinked) + Counter(relink_to_unmarked(restoring, missing)))
-    if not (counts or relinked):
+    if not (counts or relinked) and wanted.emptied is None:
         raise NotRestorable(f"{wanted} has no deleted rows left. Other code has restored or destroyed them.")
     others = [each for each in ledger.with_actions(context, sources) if each.stamp not in restoring.sources]
     restoration = Restoration(

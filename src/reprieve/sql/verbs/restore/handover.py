@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, product
@@ -18,7 +18,7 @@ from reprieve.results import Counts, Deletion, Obstacle, RowRef, State
 from reprieve.sql.cascade.app_marks import has_rows_of
 from reprieve.sql.cascade.walk import RowSet, groups_of, is_cyclic
 from reprieve.sql.dialects.base import Select
-from reprieve.sql.dialects.values import LIVE, STAMP, Expression, Stamp, as_time, inline
+from reprieve.sql.dialects.values import LIVE, STAMP, Condition, Expression, Stamp, as_time, inline
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import ledger, unlink
@@ -27,6 +27,9 @@ from reprieve.sql.storage.row_filters import RowFilter
 from reprieve.sql.verbs.restore.beyond_app_marks import marks_under_deletions
 from reprieve.sql.verbs.restore.leaving import CannotReturn
 from reprieve.sql.verbs.restore.restore_set import RestoreSet
+from reprieve.sql.verbs.restore.wanted import Unfinished
+
+_CAN_RETURN = (State.RESTORABLE, State.DELETING, State.RESTORING)
 
 
 @dataclass(frozen=True)
@@ -148,9 +151,7 @@ class HandOver:
         for placed_link in [placed_link for placed_link in deleted if placed_link.reference.link.rule is Rule.UNLINK]:
             self._unlink(placed_link, deleted.pop(placed_link))
         for placed_link, waited_for in deleted.items():
-            if gone := [
-                at for at in waited_for if (entry := self._entries[at]) and entry.state is not State.RESTORABLE
-            ]:
+            if gone := [at for at in waited_for if (entry := self._entries[at]) and entry.state not in _CAN_RETURN]:
                 why = self._gone(placed_link, (self._sample(placed_link, gone) or _NO_SAMPLE)[0])
                 raise CannotReturn(why, partial(self._children_of, placed_link, gone))
         for placed_link, waited_for in deleted.items():
@@ -301,7 +302,19 @@ class HandOver:
         if reference.link.rule is Rule.UNLINK:  # Destroying the parent would have cleared the reference of a live row.
             self.context.execute(place.update(reference.without(place)).where(orphans))
         elif row := self.context.execute(sa.select(*place.columns(place.store.naming)).where(orphans).limit(1)).first():
+            self._require_no_job(placed_link, orphans, place.store.ref(row))
             raise CannotReturn(self._gone(placed_link, place.store.ref(row)), lambda: [RowFilter.fixed(place, orphans)])
+
+    def _require_no_job(self, placed_link: PlacedLink, orphans: Condition, row: RowRef) -> None:
+        """A job pins rows to a parent that it has yet to move. That parent is not gone."""
+        place, entries = placed_link.place, ledger.table(self.context).c
+        pin = place[placed_link.reference.pin]
+        jobs = sa.select(entries.stamp).where(entries.state == State.DELETING.value)
+        stamps = self.context.execute(sa.select(pin).where(orphans, pin.in_(jobs)).distinct()).scalars().all()
+        if stamps:
+            self._entries |= ledger.by_stamp(self.context, stamps)
+            why = self._waiting(row, RowRef(placed_link.reference.parent.name, {}), stamps, placed_link)
+            raise CannotReturn(why, lambda: [RowFilter.fixed(place, orphans, pin.in_(stamps))])
 
     def _sample(
         self, placed_link: PlacedLink, stamps: Iterable[Stamp], parents: list[Place] | None = None
@@ -321,7 +334,7 @@ class HandOver:
         return tuple(entry.id for entry in entries if entry and entry.id)
 
     def _waiting(
-        self, row: RowRef, parent: RowRef, stamps: Iterable[Stamp], through: PlacedLink | None = None
+        self, row: RowRef, parent: RowRef, stamps: Collection[Stamp], through: PlacedLink | None = None
     ) -> Obstruction:
         ids = self._ids(stamps)
         first = f"deletion{'s' * (len(ids) > 1)} {first_few(ids)}" if ids else "that row"
@@ -329,6 +342,8 @@ class HandOver:
             f"Cannot restore {row} while {parent} is deleted. "
             f"Restore {first} first, or restore them together with --with-parents (with_parents=True)."
         )
+        if busy := [each for each in map(self._entries.get, stamps) if each and each.state.unfinished]:
+            message = f"Cannot restore {row}, which refers to a row of {parent.table}. {Unfinished(busy[0])}"
         columns = through.reference.link.columns if through else ()
         return Obstruction(Obstacle.PARENT_DELETED, ParentDeleted(message, ids, parent), row.table, columns, row)
 

@@ -20,7 +20,7 @@ from reprieve.sql.schema.places import STAMP_COLUMN, TableStore
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage.key_sets import KeySet, columns_of
 from reprieve.sql.storage.pins import read_targets
-from reprieve.sql.storage.row_filters import RowFilter, prepared, referring_to_moved
+from reprieve.sql.storage.row_filters import RowFilter, children_of, prepared, referring_to_moved
 from reprieve.sql.verbs.restore.conflicts import conflicting_values
 from reprieve.sql.verbs.restore.handover import HandOver, PlacedLink, parent_stamps
 from reprieve.sql.verbs.restore.restore_set import RestoreSet
@@ -34,6 +34,10 @@ def add_marked_children(restoring: RestoreSet, hand_over: HandOver) -> Counter[T
         for reference in filter(_moves_marked_children, context.schema.children(store)):
             if (parents := read_targets(context, reference, restoring.rows(store.trash))).size:
                 children += referring_to_moved(reference, reference.child.trash, parents, restoring.value)
+    for emptied in restoring.wanted.emptied or ():
+        for reference in filter(_moves_marked_children, context.schema.children(emptied.place.store)):
+            below = children_of(context, reference, reference.child.trash, emptied)
+            children.append(below.narrowed(lambda row: row.move.in_(list(restoring.sources))))
     marked_children = RowSet(context, lambda store: [store.trash], exact=False)
     route = Route(
         "marked children", _moves_marked_children, lambda _, rows: restoring.others(rows), skipped_stamp=restoring.value

@@ -156,7 +156,7 @@ class RestoreSet:
         """Tell whether any row that the caller asked for will be live, and not only the parents that were added."""
         asked = [rows.narrowed(self.revives) for rows in self._asked]
         everything = (self.revived(place) for store in +self.counts for place in store.places)
-        return any(rows.exists(self.context) for rows in asked or everything)
+        return self.wanted.emptied is not None or any(rows.exists(self.context) for rows in asked or everything)
 
     def update_ledger(self, by: str | None) -> tuple[int, ...]:
         """Take the rows off the counts of the deletions that gave them up, and return those, newest first."""

@@ -95,6 +95,9 @@ def _parents_to_relink(
         if store.adopted and store in moved:
             revived.append(restoring.app_marks(store))
         yield from product(_recording_links(restoring, store), revived)
+    for rows in restoring.wanted.emptied or ():
+        freed = [rows.live, *([marked_by_app(context, rows)] if rows.place.store.adopted else [])]
+        yield from product(_recording_links(restoring, rows.place.store), freed)
 
 
 def _recording_links(restoring: RestoreSet, store: TableStore) -> list[Reference]:

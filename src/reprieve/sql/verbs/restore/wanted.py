@@ -47,6 +47,9 @@ class Wanted:
     """The deletions that the caller named."""
     has_parents: bool = False
     """Whether `add_parents` has added anything."""
+    emptied: Sequence[RowFilter] | None = None
+    """If a job is being undone: the rows, still in their tables, from under which it has taken children or references.
+    Such a restore is not refused for bringing nothing back."""
 
     def __str__(self) -> str:
         return self.description
@@ -95,7 +98,8 @@ def _with_actions(context: VerbContext, named: list[Deletion]) -> list[Deletion]
     known = {each.id: each if each.state is State.RESTORED else restorable(each) for each in named}
     ids = sorted(ledger.ids_of(ledger.with_actions(context, named)))
     locked = (known.get(number) or ledger.get(context, number) for number in ids)
-    return [each for each in locked if each.state is State.RESTORABLE] or list(map(restorable, named))
+    left = (each for each in locked if each.state in (State.RESTORABLE, State.DELETING))
+    return list(map(restorable, left)) or list(map(restorable, named))
 
 
 def _rooted_at(context: VerbContext, rows: list[RowsByKey]) -> list[Deletion]:
@@ -110,7 +114,18 @@ def _rooted_at(context: VerbContext, rows: list[RowsByKey]) -> list[Deletion]:
     return [restorable(entry) for entry in entries if (entry.table, entry.roots, entry.key) == root]
 
 
+class Unfinished(NotRestorable):
+    """The `deletion` has a job that is still under way."""
+
+    def __init__(self, deletion: Deletion) -> None:
+        cancel = f", or cancel it with `reprieve restore {deletion.id}`" * (deletion.state is State.DELETING)
+        super().__init__(f"Deletion {deletion.id} is still {deletion.state}. Let `reprieve work` finish it{cancel}.")
+        self.deletion = deletion
+
+
 def restorable(deletion: Deletion) -> Deletion:
+    if deletion.state.unfinished:
+        raise Unfinished(deletion)
     if deletion.state is State.RESTORED:
         raise NotRestorable(f"Deletion {deletion.id} has been restored already. There is nothing left to undo.")
     if deletion.state is not State.RESTORABLE:
