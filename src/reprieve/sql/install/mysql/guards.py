@@ -72,10 +72,9 @@ class MySQLGuards(Guards, MySQLTriggerSql):
 
     def _check(self, reference: Reference, event: str) -> str:
         is_live = self._of_parent(reference, f"({self.live(reference.parent, 'p')})", self.share)
-        return self.fill(
+        check = self.fill(
             _CHECK,
             applies=self.all_of(
-                self.newly_refers(reference) if event == "UPDATE" else None,
                 None if reference.link.foreign_key else self.refers(reference, "NEW"),
                 reference.child.app_table.as_row("NEW").live,
                 self.not_writing,
@@ -84,6 +83,8 @@ class MySQLGuards(Guards, MySQLTriggerSql):
             decide=self._decide(reference, is_live),
             refuse=self.fail(f"A foreign key constraint fails: {self.refusal(reference)}", _NO_PARENT),
         )
+        # The server prepares a test's subqueries for each row, even if it does not run them. Few updates need any.
+        return when(self.all_of(self.not_writing, self.newly_refers(reference)), check) if event == "UPDATE" else check
 
     def _may_be_deleted(self, reference: Reference, is_live: str) -> str:
         """Lock the parent, and tell whether it is marked or, where no foreign key has found it, missing."""
