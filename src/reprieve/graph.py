@@ -94,6 +94,8 @@ class Graph:
             if link.rule is not Rule.IGNORE:
                 self._to_children[link.parent].append(link)
                 self._to_parents[link.child].append(link)
+        self.owned = frozenset(link.parent for link in self.links if link.owns)
+        """The tables whose rows can go with their last owner."""
 
     def table(self, name: str) -> Table:
         """Find a table by its name as someone typed it."""
@@ -106,6 +108,14 @@ class Graph:
     def parents(self, table: str) -> list[Link]:
         """Return the links from `table`, except ignored ones."""
         return self._to_parents[table]
+
+    def owned_by(self, tables: Iterable[str]) -> list[str]:
+        """Return the tables that rows of `tables` can own, directly or through other owned rows."""
+
+        def owned(name: str) -> list[str]:
+            return [link.parent for link in self.parents(name) if link.owns]
+
+        return sorted(reachable((parent for name in tables for parent in owned(name)), owned))
 
     def groups(self, tables: Iterable[str]) -> list[list[str]]:
         """Order `tables` parents first. Those that refer to each other in a cycle share a group."""

@@ -91,6 +91,8 @@ class Branch:
     link: str
     rule: Rule
     count: int
+    owned: bool = False
+    """The link is followed upwards: rows of `parent` refer to those of `table`, and are their last owners."""
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,8 @@ class StayingRows:
     """As a sentence."""
     parent: bool = False
     """They were to be erased, and stay, marked for good, only until the last row that refers to them goes."""
+    owned: bool = False
+    """They are owned by rows that go, and stay as they are because other rows refer to them. A delete has these too."""
 
 
 @dataclass(frozen=True)

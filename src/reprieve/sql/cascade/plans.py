@@ -12,7 +12,8 @@ import sqlalchemy as sa
 from reprieve.core.confirmation import fingerprint
 from reprieve.core.masking import is_masked
 from reprieve.graph import Rule
-from reprieve.results import Blocker, Branch, Counts, RowRef
+from reprieve.results import Blocker, Branch, Counts, RowRef, StayingRows
+from reprieve.sql.cascade.owned import OwnedParents
 from reprieve.sql.dialects.base import Select
 from reprieve.sql.dialects.values import inline
 from reprieve.sql.running.context import VerbContext
@@ -31,6 +32,8 @@ class Cascade(ABC):
     def __init__(self, context: VerbContext, cascade: bool) -> None:
         self.context = context
         self.cascade = cascade
+        self.owned: OwnedParents | None = None
+        """The parents that the rows own, if their tables can own any."""
 
     @property
     @abstractmethod
@@ -71,7 +74,7 @@ class Cascade(ABC):
         found = []
         for reference in self.links(Rule.RESTRICT):
             inside = [] if reference.link.protect else self.taken(reference.child)
-            filters = [rows.outside(inside) for rows in self.children(reference)]
+            filters = [rows.outside(inside) for rows in self._depending(reference)]
             if each := blocker(self.context, reference, filters):
                 name = reference.child.name
                 advice = (
@@ -102,7 +105,7 @@ class Cascade(ABC):
 
     def branches(self, counts: Counts) -> Iterator[Branch]:
         """Count the rows that each link leads to, given the `counts` of those taken."""
-        selects = {Rule.CASCADE: self.children, Rule.UNLINK: self._losing, Rule.KEEP: self.left_by}
+        selects = {Rule.CASCADE: self._depending, Rule.UNLINK: self._losing, Rule.KEEP: self.left_by}
         for rule, select in selects.items():
             for reference in self.links(rule):
                 child = reference.child
@@ -112,6 +115,16 @@ class Cascade(ABC):
                     rows = count(self.context, select(reference))
                 if rows:
                     yield Branch(reference.parent.name, child.name, reference.link.name, rule, rows)
+        yield from self.owned.branches() if self.owned else ()
+
+    def staying_parents(self) -> tuple[StayingRows, ...]:
+        """Say which owned parents stay, and why."""
+        return tuple(self.owned.staying()) if self.owned else ()
+
+    def _depending(self, reference: Reference) -> list[RowFilter]:
+        """Select the `children`, but for those whose parent goes only because they do."""
+        owners = self.owned.going.children(reference) if self.owned else []
+        return [rows.outside(owners) for rows in self.children(reference)]
 
     def _losing(self, reference: Reference) -> list[RowFilter]:
         child = reference.child

@@ -136,13 +136,14 @@ class RowSet:
         children: Iterable[RowFilter],
         follows: Callable[[Reference], bool],
         narrow: Callable[[RowFilter], RowFilter] = lambda parents: parents,
+        find: Callable[[VerbContext, Reference, RowFilter], Iterable[RowFilter]] = parents_of,
     ) -> None:
         """Add the ancestors of some rows, as far as `narrow` keeps them. The set has to be `exact`."""
         queue = list(children)
         while queue:
             rows = queue.pop()
             for reference in filter(follows, self.context.schema.parents(rows.place.store)):
-                for parents in parents_of(self.context, reference, rows):
+                for parents in find(self.context, reference, rows):
                     reached, before = self[parents.place], self[parents.place].size
                     reached.add(narrow(parents))
                     queue += [reached.whole()] if reached.size > before else []

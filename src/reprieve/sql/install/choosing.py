@@ -63,7 +63,7 @@ def is_wanted(schema: Schema, info: TableInfo) -> bool:
 
 
 def choose_tables(schema: Schema, request: InstallRequest) -> list[str]:
-    """Take the tables asked for and those installed before, with all that refer to them and are not excluded.
+    """Take the tables asked for and those installed before, with all that refer to them or that they own.
 
     The choice is recorded in the schema's catalog, which loses the tables that are newly excluded.
     """
@@ -83,7 +83,11 @@ def choose_tables(schema: Schema, request: InstallRequest) -> list[str]:
         # A hosted database has schemas of its own. A user who owns no table at all is left to the database to refuse.
         owns_any = any(info.owned for info in infos)
         starts += [info.name for info in infos if is_wanted(schema, info if owns_any else replace(info, owned=True))]
-    groups = components(starts, lambda name: [link.child for link in graph.children(name) if is_allowed(link.child)])
+
+    def taken_with(name: str) -> list[str]:
+        return list(filter(is_allowed, [*(link.child for link in graph.children(name)), *graph.owned_by([name])]))
+
+    groups = components(starts, taken_with)
     return sorted(name for group in groups for name in group)
 
 

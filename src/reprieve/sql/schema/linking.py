@@ -133,6 +133,8 @@ def _resolve(reflected: ReflectedSchema, link: Link, known: list[Link]) -> list[
         type_column = link.type_column and find_column(child, link.type_column)
         spelled = replace(link, child=child.name, columns=columns, parent=parent.name, parent_columns=parent_columns)
         resolved = [replace(spelled, type_column=type_column, foreign_key=False)]
+    for keyless in (each.parent for each in resolved if each.owns and not reflected.tables[each.parent].key):
+        raise UsageError(f"{keyless} has no primary key, so its rows cannot be owned. Give it one, or take owns out.")
     if link.rule is Rule.UNLINK and not cleared_columns(child, resolved[0]):
         cause = "it cannot be set to NULL" if child.key else "its table has no primary key"
         raise UsageError(f"{cause}, so it cannot be unlinked. Use cascade or restrict.")

@@ -10,6 +10,7 @@ from reprieve.core.requests import Selection
 from reprieve.graph import Rule
 from reprieve.results import Blocker, Plan
 from reprieve.sql.cascade.app_marks import is_recorded
+from reprieve.sql.cascade.owned import OwnedParents, owning_links
 from reprieve.sql.cascade.plans import Cascade
 from reprieve.sql.cascade.roots import LiveRoots
 from reprieve.sql.cascade.walk import Route, RowSet
@@ -33,6 +34,15 @@ class DeleteSet(Cascade):
     def __init__(self, context: VerbContext, selection: Selection, roots: LiveRoots | None = None) -> None:
         super().__init__(context, selection.cascade)
         self.roots = roots = roots or LiveRoots(context, selection)
+        self._walk([])
+        if context.schema.graph.owned and owning_links(context, self.stores):
+            owners = [rows for store in self.stores for rows in self.taken(store)]
+            self.owned = OwnedParents(context, owners, self._leaving_or_marked, deleted_too=False)
+            if self.owned.going.size:  # They add no live children, but marked ones may have to move with them.
+                self._walk(self.owned.going.filters)
+
+    def _walk(self, owned: list[RowFilter]) -> None:
+        context, roots = self.context, self.roots
         self.marking, self.moving = (RowSet(context, lambda store: [store.app_table], exact=False) for _ in range(2))
         self._newly_marked = RowSet(context, lambda store: [store.app_table], exact=False)
         if not roots.filters:
@@ -41,6 +51,8 @@ class DeleteSet(Cascade):
         app_table = roots.store.app_table
         stay = app_table.keeps_deleted and not roots.must_move
         (self.marking if stay else self.moving)[app_table].start_with(roots.filters[0], roots.key_set)
+        for rows in owned:
+            (self.marking if rows.place.keeps_deleted else self.moving).add(rows)
         self.marking.descend(Route(("mark", type(self), self.cascade), self._marks, self._staying))
         links = (link for link in self.links(Rule.CASCADE) if not self._marks(link))
         leaving = [rows for link in links for rows in self.marking.children(link)]
@@ -57,7 +69,7 @@ class DeleteSet(Cascade):
     def involved(self) -> list[TableStore]:
         """Every table that was read or may be written."""
         children = (link.child for store in self.stores for link in self.context.schema.children(store))
-        return list(dict.fromkeys([self.roots.store, *children]))
+        return list(dict.fromkeys([self.roots.store, *children, *(self.owned.involved if self.owned else ())]))
 
     def taken(self, store: TableStore) -> list[RowFilter]:
         return [rows.live for reached in (self.moving, self.marking) for rows in reached.filters_in(store.app_table)]
@@ -107,6 +119,7 @@ class DeleteSet(Cascade):
             branches=tuple(self.branches(counts)),
             unlinked=self.unlinked(),
             kept=self.kept(),
+            staying=self.staying_parents(),
             blockers=blockers,
             root=roots.row,
             already_deleted=roots.already_deleted,
@@ -120,6 +133,12 @@ class DeleteSet(Cascade):
             return any(rows.exists(self.context) for rows in self.moving.filters_in(store.app_table))
 
         app_triggers.require_movable(self.context, self.moving.stores, has_rows)
+
+    def _leaving_or_marked(self, store: TableStore) -> list[RowFilter]:
+        return [
+            *self.moving.filters_in(store.app_table),
+            *(rows.live for rows in self.marking.filters_in(store.app_table)),
+        ]
 
     def _parents(self, reference: Reference) -> tuple[RowSet, RowSet]:
         """Return the rows whose children are affected. A row that was only passed through keeps what refers to it."""

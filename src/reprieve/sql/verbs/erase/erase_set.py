@@ -12,6 +12,7 @@ from reprieve.core.observing import Verb
 from reprieve.core.requests import Selection
 from reprieve.errors import SchemaChanged, Unsupported
 from reprieve.results import Blocker, Deletion, Plan
+from reprieve.sql.cascade.owned import OwnedParents, owning_links
 from reprieve.sql.cascade.plans import Cascade, fingerprint_of
 from reprieve.sql.cascade.walk import Route, RowSet, both_places
 from reprieve.sql.dialects.values import Stamp
@@ -47,11 +48,17 @@ class EraseSet(Cascade):
         self.to_destroy.descend(route)
         while self._let_add(observer_of(context).extending):
             self.to_destroy.descend(route)
+        if owning_links(context, self.stores):
+            self.owned = OwnedParents(context, self.to_destroy.filters, self.taken, deleted_too=True)
+            context.schema.require_matching_trash(self.owned.involved)
+            for rows in self.owned.going.filters:
+                self.to_destroy.add(rows)
         if self._let_add(observer_of(context).erasing):
             self.to_destroy.descend(route)
         self.staying = RowSet(context)
         """The reached rows that stay, blanked and marked, since kept rows need them. None is in `to_destroy`."""
         self.involved = with_children(context, self.stores)
+        self.involved += [each for each in self.owned.involved if each not in self.involved] if self.owned else []
         self.now = context.verify(self.involved)
         context.schema.require_matching_trash(self.involved)
         require_visible(context, self.involved)
@@ -95,6 +102,7 @@ class EraseSet(Cascade):
             counts=dict(counts),
             unlinked=self.unlinked(),
             kept=self.kept(),
+            staying=self.staying_parents(),
             blockers=self.blockers(),
             root=self.named.row,
             missing=tuple(self.named.missing),

@@ -6,14 +6,14 @@ A deletion cannot be restored once any of its rows is purged, and neither can th
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
 from reprieve.results import State
-from reprieve.sql.dialects.values import LIVE, STAMP, Condition, Stamp
+from reprieve.sql.dialects.values import LIVE, STAMP, Condition, Expression, Stamp
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import RecordKey, Reference
@@ -34,8 +34,8 @@ class NeededDeletions:
     any_hold: bool = False
 
     @classmethod
-    def find(cls, context: VerbContext, kept_longer: Condition | None) -> NeededDeletions:
-        """`kept_longer` selects the entries that are not due only because one of their tables asks for longer."""
+    def find(cls, context: VerbContext, kept_longer: Condition | None, old: Condition) -> NeededDeletions:
+        """`old` selects the entries that are due, and `kept_longer` those that would be but for one table's period."""
         needed = cls()
         if held := ledger.on_hold(context):
             needed.any_hold = True
@@ -52,6 +52,8 @@ class NeededDeletions:
                     needed.by_holds[found.id] = holds
         if kept_longer is not None:
             needed.by_retention = _parents_of_entries(context, kept_longer)
+        if context.schema.graph.owned:
+            needed.by_retention |= _with_owned_parents(context, old)
         return needed
 
 
@@ -74,6 +76,18 @@ def _parents_of_entries(context: VerbContext, entries: Condition) -> set[int]:
         parents = map(search.entries.get, search.run().keys() - {entry.stamp for entry in page})
         found |= {entry.id for entry in parents if entry and entry.state is State.RESTORABLE}
     return found
+
+
+def _with_owned_parents(context: VerbContext, old: Condition) -> set[int]:
+    """Return the deletions that have an owned parent of a row in one that is not `old`, and those that they need."""
+    entries, search = ledger.table(context), _Search(context, unlinked=False)
+
+    def stays(stamp: Expression) -> Condition:
+        found = entries.c.stamp == stamp, entries.c.state == State.RESTORABLE.value, ~old
+        return sa.select(entries.c.id).where(*found).correlate_except(entries).scalar_subquery().is_not(None)
+
+    search.add_owned_parents(stays)
+    return {entry.id for entry in map(search.entries.get, search.run()) if entry and entry.state is State.RESTORABLE}
 
 
 class _Search:
@@ -108,6 +122,23 @@ class _Search:
                 for _, stamp in self._former_parents(reference, store.app_table, rows.has(store.app_table)):
                     self.add(stamp, holds)
 
+    def add_owned_parents(self, stays: Callable[[Expression], Condition]) -> None:
+        """Add the owned parents of the deleted rows whose stamp `stays`, where those have another stamp."""
+        schema = self.context.schema
+        links = (link for name in sorted(schema.graph.owned) for link in schema.children(schema.stores[name]))
+        for reference in links:
+            if self._readable(reference.child.name) and reference in self._followed(reference.child):
+                for place in reference.child.places:
+                    rows = sa.and_(place.deleted, stays(place.stamp))
+                    parent = reference.parent_stamp(place, self.context.current)
+                    apart = sa.and_(rows, parent != place.stamp, parent != sa.literal(LIVE, STAMP))
+                    for own, stamp in (
+                        *self._parents(reference, place, apart),
+                        *self._former_parents(reference, place, rows),
+                    ):
+                        if stamp != own:
+                            self.add(stamp, {0})
+
     def run(self) -> dict[Stamp, set[int]]:
         while self._pending:
             stamps, self._pending = list(self._pending), set()
@@ -136,9 +167,14 @@ class _Search:
 
     def _followed(self, store: TableStore) -> Iterator[Reference]:
         for reference in self.context.schema.parents(store):
-            wanted = reference.link.needs_live_parent or (self.unlinked and not reference.names_deleter)
+            wanted = reference.link.needs_live_parent or self._keeps_unlinked(reference)
             if wanted and reference.number is not None and self._readable(reference.parent.name):
                 yield reference
+
+    def _keeps_unlinked(self, reference: Reference) -> bool:
+        """An owned parent returns with the row that refers to it, whatever the link's rule."""
+        is_owned = reference.parent.name in self.context.schema.graph.owned
+        return (self.unlinked or is_owned) and not reference.names_deleter
 
     def _parents(self, reference: Reference, place: Place, rows: Condition) -> Iterable[Any]:
         parent = reference.parent_stamp(place, self.context.current)
@@ -146,7 +182,7 @@ class _Search:
         return self.context.execute(self.context.current(select.distinct())).all()
 
     def _former_parents(self, reference: Reference, place: Place, rows: Condition) -> Iterable[Any]:
-        if not (self.unlinked and reference.keeps_unlink_records):
+        if not (self._keeps_unlinked(reference) and reference.keeps_unlink_records):
             return ()
         records = place.store.unlinks
         select = sa.select(

@@ -24,6 +24,7 @@ from reprieve.sql.verbs.restore.handover import HandOver
 from reprieve.sql.verbs.restore.leaving import CannotReturn, leave
 from reprieve.sql.verbs.restore.marked_children import add_marked_children
 from reprieve.sql.verbs.restore.observed import let_observer_add_rows, show_to_observer
+from reprieve.sql.verbs.restore.owned import add_owned_parents, leave_unneeded_parents
 from reprieve.sql.verbs.restore.restore_set import RestoreSet
 from reprieve.sql.verbs.restore.revive import relink_to_unmarked, revive
 from reprieve.sql.verbs.restore.wanted import Wanted
@@ -49,6 +50,7 @@ def restore_wanted(
                 with context.dialect.writing(context):
                     restoring = RestoreSet(context, wanted, request.partial)
                     let_observer_add_rows(restoring)
+                    add_owned_parents(restoring)
                     if prepare:
                         prepare(restoring)
                     with context.dialect.expecting_rows(context, restoring.large_tables()):
@@ -73,6 +75,7 @@ def restore_wanted(
 def _restore_all(restoring: RestoreSet, request: RestoreRequest) -> _Outcome:
     hand_over = HandOver(restoring)
     hand_over.run()
+    leave_unneeded_parents(restoring, hand_over)
     return _put_back(restoring, hand_over, request)
 
 
@@ -82,6 +85,7 @@ def _restore_part(restoring: RestoreSet, request: RestoreRequest) -> _Outcome:
     while True:
         try:
             hand_over.run()
+            leave_unneeded_parents(restoring, hand_over)
             if left and not restoring.returns_what_was_asked():
                 raise CannotReturn(last.get(restoring.wanted.table) or last[left[-1].table])
             with savepoint(restoring.context.connection, "part_of_restore"):
@@ -108,14 +112,16 @@ def _put_back(restoring: RestoreSet, hand_over: HandOver, request: RestoreReques
     afterwards = show_to_observer(restoring)
     with naming_conflicts(restoring, marked_children):
         counts, relinked = revive(restoring, marked_children)
-    waiting, sources = hand_over.waiting(), list(restoring.sources.values())
+    waiting = hand_over.waiting()
+    asked_of = {stamp: deletion for stamp, deletion in restoring.sources.items() if stamp not in restoring.not_asked}
+    sources = list(asked_of.values())
     missing = restoring.missing(sum(restoring.left.values(), Counter(counts) + Counter(waiting)))
     if missing:
         with naming_conflicts(restoring, ()):
             relinked = dict(Counter(relinked) + Counter(relink_to_unmarked(restoring, missing)))
     if not (counts or relinked) and wanted.emptied is None:
         raise NotRestorable(f"{wanted} has no deleted rows left. Other code has restored or destroyed them.")
-    others = [each for each in ledger.with_actions(context, sources) if each.stamp not in restoring.sources]
+    others = [each for each in ledger.with_actions(context, sources) if each.stamp not in asked_of]
     restoration = Restoration(
         counts,
         restoring.update_ledger(request.by),

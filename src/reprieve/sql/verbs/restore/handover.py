@@ -78,6 +78,12 @@ class HandOver:
         for group in groups_of(self.context, +self.restoring.counts):
             self._hand_over_group(group, is_cyclic(self.context, group))
 
+    def hand_to(self, stamp: Stamp, rows: RowFilter) -> None:
+        """Pass some more returning rows to a deletion that has been handed others. Another code's mark gets none."""
+        if self._entries[stamp]:
+            values = rows.place.stamped(sa.literal(stamp, STAMP)) | self.restoring.without_deleter(rows.place)
+            self._count_handed(rows.place.store, [(stamp, self.context.count(rows.update(values)))])
+
     def waiting(self) -> Counts:
         """Count the rows that were handed over, and so stay deleted."""
         return dict(sum(self.handed.values(), Counter[str]()))
@@ -234,7 +240,8 @@ class HandOver:
     def _follows(self, reference: Reference, entry: Deletion | None, stamp: Stamp | None = None) -> bool:
         """Tell whether a deletion, or else a mark by other code with `stamp`, takes the children through a link."""
         # A row that goes back to the stamp it came from needs no link to have been followed.
-        came_from, link = self.restoring.taken.keys() == {entry.stamp if entry else stamp}, reference.link
+        asked_of = self.restoring.taken.keys() - self.restoring.not_asked
+        came_from, link = asked_of == {entry.stamp if entry else stamp}, reference.link
         return (came_from and link.needs_live_parent) or link.effect(bool(entry and entry.cascade)) is Rule.CASCADE
 
     def _parent_places(self, placed_link: PlacedLink) -> list[Place]:
@@ -282,15 +289,18 @@ class HandOver:
             values = place.stamped(holder) | self.restoring.without_deleter(place)
             if self.context.count(rows.update(values)) != sum(count for _, count in counts):
                 raise self.context.concurrent_change_error()
-            for stamp, count in counts:
-                self.handed[stamp][store.name] += count
-                self.restoring.counts[store] -= count
-                total += count
-            # Count them there now, or their children would take them for rows that the application marked.
-            added = {stamp: Counter({store.name: count}) for stamp, count in counts}
-            ledger.adjust(self.context, added, self.restoring.now, State.RESTORED)
-            self._entries |= ledger.by_stamp(self.context, added)
+            total += self._count_handed(store, [(stamp, count) for stamp, count in counts])
         return total
+
+    def _count_handed(self, store: TableStore, counts: Sequence[tuple[Stamp, int]]) -> int:
+        for stamp, count in counts:
+            self.handed[stamp][store.name] += count
+            self.restoring.counts[store] -= count
+        # Count them there now, or their children would take them for rows that the application marked.
+        added = {stamp: Counter({store.name: count}) for stamp, count in counts}
+        ledger.adjust(self.context, added, self.restoring.now, State.RESTORED)
+        self._entries |= ledger.by_stamp(self.context, added)
+        return sum(count for _, count in counts)
 
     def _parent_missing(self, placed_link: PlacedLink) -> None:
         reference, place = placed_link.reference, placed_link.place

@@ -56,15 +56,17 @@ class RestoreSet:
         tables = {name for deletion in whole.values() for name in deletion.counts if name in known}
         self.now = self.verify(map(self._store, sorted(tables)))
         require_stamped(context.schema, whole.values())
-        self.on_hold = [deletion for deletion in self.sources.values() if deletion.hold is not None]
-        for deletion in self.on_hold:
-            stores = [self._store(name) for name in deletion.counts if name in known]
-            record_rows(context, deletion, [place for store in stores for place in store.places])
+        self.on_hold: list[Deletion] = []
+        for deletion in self.sources.values():
+            self._record_if_held(deletion)
         in_place = (
             len(whole) == 1 and not rows and not may_leave
         )  # The usual case needs no new stamp, and no extra write.
         self._notes_origins = may_leave and len({*whole, *(named.stamp for named in rows)}) > 1
         self._origins: dict[Place, list[tuple[Stamp, RowFilter]]] = defaultdict(list)
+        self._owned: dict[Place, list[tuple[Stamp, RowFilter]]] = defaultdict(list)
+        self.not_asked: set[Stamp] = set()
+        """The stamps of the `sources` that only give up owned parents."""
         self.value: Stamp = next(iter(whole)) if in_place else self.now
         context.parameters[_RESTORING.key] = self.value
         self.stamp = _RESTORING
@@ -170,6 +172,12 @@ class RestoreSet:
         ledger.adjust(self.context, changes, self.now, State.RESTORED, dict.fromkeys(gave, by))
         return ledger.ids_of(self.sources[stamp] for stamp in gave)
 
+    def _record_if_held(self, deletion: Deletion) -> None:
+        if deletion.hold is not None:
+            self.on_hold.append(deletion)
+            stores = [self._store(name) for name in deletion.counts if name in self.context.schema.catalog.tables]
+            record_rows(self.context, deletion, [place for store in stores for place in store.places])
+
     def _remember(self, rows: RowFilter) -> RowFilter:
         """Note some rows before they are mixed with others. Those with no key are known by their references."""
         context, place, store = self.context, rows.place, rows.place.store
@@ -216,11 +224,26 @@ class RestoreSet:
         self.verify(reached.stores)
         self._take(named.stamp, map(_of_source, reached.lasting_filters()))
 
-    def give_back(self, rows: RowFilter) -> Counter[Stamp]:
-        """Give some returning rows the stamps that they had, and count them by those."""
+    def take_owned(self, source: Deletion, rows: RowFilter) -> None:
+        """Add owned parents that the rows asked for need. `rows` has to select them by key."""
+        assert source.stamp
+        self.verify([rows.place.store])
+        if source.stamp not in self.sources:
+            self.sources[source.stamp] = source
+            self.not_asked.add(source.stamp)
+            ledger.keep_entries_visible(self.context, [source])
+            self._record_if_held(source)
+        self._owned[rows.place].append((source.stamp, rows))
+        self._take(source.stamp, [rows])
+
+    def give_back(self, rows: RowFilter, *, only_owned: bool = False) -> Counter[Stamp]:
+        """Give some returning rows the stamps that they had, and count them by those.
+
+        With `only_owned`, pass over all but those that `take_owned` added.
+        """
         place, counts = rows.place, Counter[Stamp]()
         origins = self._origins[place] if self._notes_origins else [(stamp, all_rows(place)) for stamp in self.taken]
-        for source, theirs in origins:
+        for source, theirs in [*self._owned[place], *(() if only_owned else origins)]:
             self.context.parameters[_SOURCE.key] = source
             if count := self.context.count(rows.narrowed(theirs.find).update(place.stamped(_SOURCE))):
                 counts[source] += count
