@@ -379,11 +379,7 @@ class ExportedRow:
     """One row of an export. Its values are as JSON holds them, and it has no masked column."""
 
     values: dict[str, Any]
-    deleted_at: datetime | None = None
-    """When it was deleted, if it was."""
     deleted: bool = False
-    former_values: dict[str, Any] = field(default_factory=dict)
-    """What the trash still has of it in columns that a migration has since dropped or changed."""
 
 
 @dataclass(frozen=True)
@@ -398,6 +394,8 @@ class Export:
     """What the ledger says of the rows: each entry's `id`, `stamp`, `state`, `table`, `label`, `where` and `reason`."""
     masked: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The columns of each table that were left out."""
+    withheld: Counts = field(default_factory=dict)
+    """Other people's rows that links led to. They are left out, with whatever depends on them."""
 
 
 @dataclass(frozen=True)

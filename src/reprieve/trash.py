@@ -21,6 +21,7 @@ from reprieve.core.requests import (
     BrowseRequest,
     DeleteRequest,
     DeletionFilter,
+    ExportRequest,
     FindRequest,
     HoldRequest,
     InstallRequest,
@@ -457,13 +458,18 @@ class Trash:
         where: Any = None,
         cascade: bool = False,
         pick: int | str | None = None,
+        with_others: bool = False,
         out: str | os.PathLike[str] | IO[bytes] | None = None,
     ) -> Export:
         """Return the rows, live or deleted, that an erase would destroy or keep, without their masked columns.
 
-        With `out`, a path or a binary file, they are written there as a zip of JSON, CSV and a web page instead.
+        Other people's rows are only counted, unless `with_others`. With `out`, a path or a binary file, the rows are
+        written there as a zip of JSON, CSV and a web page instead.
         """
-        raise NotImplementedError
+        from reprieve.core.exporting import export
+
+        request = ExportRequest(keys_or_condition(Selection(table, keys, where, cascade, pick)), with_others)
+        return export(lambda collector: self.backend.export(request, collector), out)
 
     def work(
         self,

@@ -74,6 +74,14 @@ class DeleteRequest:
     background: bool = field(default=False, kw_only=True)
 
 
+@dataclass(frozen=True)
+class ExportRequest:
+    """One call of `export`."""
+
+    selection: Selection
+    with_others: bool = False
+
+
 @dataclass(frozen=True, kw_only=True)
 class RestoreRequest:
     """One call of `restore`, whose `target` is some deletions' ids, or of `restore_row`."""

@@ -8,11 +8,13 @@ from typing import Any
 
 from reprieve.config import Config
 from reprieve.core.backend import Backend, OnCommit
+from reprieve.core.collector import Collector
 from reprieve.core.requests import (
     BrowseRequest,
     DeleteRequest,
     DeletionFilter,
     ExpireRequest,
+    ExportRequest,
     FindRequest,
     HoldRequest,
     InstallRequest,
@@ -26,7 +28,7 @@ from reprieve.core.requests import (
 from reprieve.dynamodb import doctor
 from reprieve.dynamodb.client.table import TableClient
 from reprieve.dynamodb.install import planning
-from reprieve.dynamodb.queries import browse, find, scoping
+from reprieve.dynamodb.queries import browse, export, find, scoping
 from reprieve.dynamodb.records import FORMAT, check_format
 from reprieve.dynamodb.schema.catalog import Catalog
 from reprieve.dynamodb.schema.reading import Schema
@@ -165,6 +167,9 @@ class DynamoBackend:
 
     def status(self) -> Status:
         return jobs.status(self._reread())
+
+    def export(self, request: ExportRequest, collector: Collector) -> None:
+        export.export(self._reread(), request, collector)
 
     def doctor(self, fix: bool) -> list[Finding]:
         return doctor.doctor(self._reread(), fix)

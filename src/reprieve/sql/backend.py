@@ -6,11 +6,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from reprieve.core.collector import Collector
 from reprieve.core.requests import (
     BrowseRequest,
     DeleteRequest,
     DeletionFilter,
     ExpireRequest,
+    ExportRequest,
     FindRequest,
     HoldRequest,
     InstallRequest,
@@ -170,6 +172,11 @@ class SqlBackend(Runner):
         from reprieve.sql.queries.status import status
 
         return status(self)
+
+    def export(self, request: ExportRequest, collector: Collector) -> None:
+        from reprieve.sql.verbs.export import export
+
+        self._up_to_date(lambda: export(self, request, collector))
 
     def find(self, request: FindRequest, paging: Paging) -> Page[DeletedRow]:
         from reprieve.sql.queries.find import find

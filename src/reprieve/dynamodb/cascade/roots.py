@@ -77,9 +77,17 @@ def walk_for_delete(finder: Finder, selection: Selection) -> tuple[Walk, int]:
 
 def walk_for_erase(trash: TrashReader, selection: Selection) -> tuple[Walk, tuple[RowRef, ...]]:
     """Walk from the items, live or deleted, that are named and that `pick` chooses. Also return the skipped keys."""
-    schema, entity = trash.schema, trash.schema.entity(selection.table)
     # What an erase misses cannot be found later, so it trusts an index only where the alternative is a scan.
     finder = Finder(trash.context, use_indexes=False)
+    roots, missing = roots_for_erase(finder, trash, selection)
+    walk = Walk(finder, selection.cascade, roots, trash=trash)
+    finder.refuse_unrecognised(walk.taken)
+    return walk, tuple(missing)
+
+
+def roots_for_erase(finder: Finder, trash: TrashReader, selection: Selection) -> tuple[list[Record], list[RowRef]]:
+    """Return the items that such a walk starts from, and the skipped keys."""
+    schema, entity = trash.schema, trash.schema.entity(selection.table)
     roots, missing = [], []
     if selection.where is None:
         keys = keys_of(schema, entity, selection.keys)
@@ -92,9 +100,7 @@ def walk_for_erase(trash: TrashReader, selection: Selection) -> tuple[Walk, tupl
     else:
         roots = _matching(finder, trash, Where(entity, selection.where, finder.client.key_names), selection.pick)
     require_roots(selection, entity.name, len(roots), missing)
-    walk = Walk(finder, selection.cascade, roots, trash=trash)
-    finder.refuse_unrecognised(walk.taken)
-    return walk, tuple(missing)
+    return roots, missing
 
 
 def _holders(trash: TrashReader, records: Iterable[Record]) -> list[KeyHolder]:

@@ -22,6 +22,7 @@ from reprieve.sql.storage.row_filters import (
     referring_to_moved,
     union,
 )
+from reprieve.sql.storage.snapshot_keys import new_key_set
 
 
 class WalkColumns:
@@ -183,7 +184,7 @@ class Rows:
         select, parameters = prepared(
             context, (columns, context.write), [rows], lambda: context.lock(columns.select(rows.condition))
         )
-        return KeySet(context, columns.lookups).fill(select, parameters, limit)
+        return new_key_set(context, columns.lookups).fill(select, parameters, limit)
 
 
 def walk_columns(context: VerbContext, place: Place, *, with_ignored_links: bool = False) -> WalkColumns:

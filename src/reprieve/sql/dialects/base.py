@@ -216,6 +216,10 @@ class Dialect(Syntax):
     """A recursive query finds each next value of an index by one lookup, and runs only as far as its rows are read."""
     unicode_query: ClassVar[str | None] = None
     """A query for whether the database and the connection can take any character. None if they always can."""
+    snapshot_statements: ClassVar[tuple[str, ...]] = ()
+    """They have a transaction that has just begun read from one snapshot."""
+    most_listed_keys: ClassVar[int] = 5_000
+    """How many keys one statement has room for as parameters, even if it names each a few times."""
     can_compact: ClassVar[bool] = False
     """`compact` can rid the files of what was deleted from them."""
     sizes_query: ClassVar[str | None] = None

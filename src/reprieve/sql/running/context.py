@@ -40,6 +40,8 @@ class VerbContext:
         self.writing_started = False
         self.has_zoned_deleted_at = schema.has_zoned_deleted_at
         self.needs_time_zone = False
+        self.snapshot = False
+        """The verb only reads, and where it can it does without temporary tables. See `storage.snapshot_keys`."""
         self.observer: object = None
         """An `observing.Observer`, if the application has code of its own to run."""
         self.budget: Budget | None = None

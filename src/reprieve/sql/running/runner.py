@@ -20,7 +20,7 @@ from reprieve.core.backend import OnCommit
 from reprieve.errors import ConfigError, Contention, NotInstalled, UnknownTable, Unreachable, UsageError
 from reprieve.graph import Link
 from reprieve.sql.dialects import dialect_for
-from reprieve.sql.dialects.base import Dialect
+from reprieve.sql.dialects.base import Dialect, run_sql
 from reprieve.sql.dialects.failures import explain, translate
 from reprieve.sql.running.actions import end_action
 from reprieve.sql.running.after_commit import call_after_commit
@@ -61,6 +61,9 @@ class _SchemaCache:
 
 class Runner:
     """`caller` is the connection or session whose transaction the work joins, if there is one."""
+
+    reads_snapshot = False
+    """All of a verb's statements see the database at one moment. In a caller's transaction, its isolation decides."""
 
     def __init__(self, engine: sa.Engine, config: Config, links: Sequence[Link] | None, owns_engine: bool) -> None:
         self.engine = engine
@@ -193,13 +196,16 @@ class Runner:
         joined, context, committing = self.joins_caller(), None, False
         with self.connect() as connection:
             try:
+                snapshot = self.reads_snapshot and not (joined and self.dialect.in_transaction(connection))
                 with self.transaction(connection, write, joined):
+                    for statement in self.dialect.snapshot_statements if snapshot else ():
+                        run_sql(connection, statement)
                     if schema is None:
                         schema = self._cache.schema = self.read_schema(connection)
                     if installed:
                         schema.require_install()
                     context = VerbContext(connection, schema, write=write, joined=joined)
-                    context.observer = self.observer
+                    context.observer, context.snapshot = self.observer, self.reads_snapshot
                     showing = schema.dialect.showing_marked_rows(context) if schema.catalog.roles else nullcontext()
                     with schema.dialect.reading(context), showing:
                         result = verb(context)

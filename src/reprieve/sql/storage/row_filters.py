@@ -125,7 +125,7 @@ def prepared(
     For a small delete, building a statement costs more than running it. So it is built once for each `purpose`, which
     has to cover all else that it depends on, and the keys are left as parameters.
     """
-    if any(each.form is None for each in filters):
+    if context.snapshot or any(each.form is None for each in filters):  # There, one may become part of another.
         return build(), None
     lists = [keys for each in filters for keys in each.lists]
     names = {keys: f"reprieve_keys{number}_" for number, keys in enumerate(lists)}

@@ -92,6 +92,9 @@ class MySQLFamily(Dialect):
     async_drivers = ("aiomysql", "asyncmy")
     extra = "mysql"
     hides_tables = True
+    # A transaction's isolation cannot change once it has begun.
+    snapshot_statements = ("COMMIT", "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "BEGIN")
+    most_listed_keys = 200_000  # The driver writes them into the statement.
     brief_lock_waits = "SET lock_wait_timeout = 1"
     misuses_deleted_at_index = True
     steps_through_indexes = False

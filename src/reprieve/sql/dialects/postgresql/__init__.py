@@ -115,6 +115,7 @@ class PostgreSQL(Dialect):
     sizes_query = _SIZES
     identities_query = reflection.IDENTITIES
     row_address = "ctid"
+    snapshot_statements = ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",)
     unicode_query = "SELECT current_setting('server_encoding') = 'UTF8' AND pg_client_encoding() = 'UTF8'"
     defers_link_indexes = True
 

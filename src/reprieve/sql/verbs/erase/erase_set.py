@@ -31,6 +31,9 @@ from reprieve.sql.verbs.erase.roots import Roots
 class EraseSet(Cascade):
     """`to_destroy` has the rows to destroy, and `by_stamp` counts those of them that are in each of `deletions`."""
 
+    destroys = True
+    """False if the rows are only read."""
+
     def __init__(self, context: VerbContext, selection: Selection) -> None:
         super().__init__(context, selection.cascade)
         self.store = context.store(selection.table)
@@ -44,7 +47,9 @@ class EraseSet(Cascade):
         for rows in self.roots:
             self.to_destroy.add(rows, self.root_count)  # With a limit their keys are read, and make one filter.
         self.root_count = self.to_destroy.size
-        route = Route(("erase", self.cascade), self.cascades, needs_matching_trash=True)
+        route = Route(
+            ("erase", self.cascade) if self.destroys else None, self.cascades, self.narrow, needs_matching_trash=True
+        )
         self.to_destroy.descend(route)
         while self._let_add(observer_of(context).extending):
             self.to_destroy.descend(route)
@@ -79,6 +84,10 @@ class EraseSet(Cascade):
 
     def children(self, reference: Reference) -> list[RowFilter]:
         return self.to_destroy.children(reference)
+
+    def narrow(self, reference: Reference, children: RowFilter) -> RowFilter:
+        """Return those of the children through a link that the walk takes."""
+        return children
 
     def advice(self, reference: Reference) -> str:
         """The rows in the way of an erase may be deleted ones, so deleting them is no remedy."""
@@ -129,7 +138,7 @@ class EraseSet(Cascade):
                     f"The table {name} is gone, and its trash may hold rows that belong to this erase. If it was "
                     f"renamed, run `reprieve install --rename {name}=NEW`; if dropped, `--drop-column {name}`."
                 )
-        for info in context.dialect.versioned_tables(context, [store.info for store in self.stores]):
+        for info in context.dialect.versioned_tables(context, [store.info for store in self.stores if self.destroys]):
             raise Unsupported(
                 f"{info.name} is system-versioned, so its history would keep every erased value. Drop its system "
                 "versioning first; or delete the row, purge that deletion and run DELETE HISTORY."

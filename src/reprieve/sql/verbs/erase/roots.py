@@ -30,8 +30,9 @@ from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.coercion import coerce
 from reprieve.sql.schema.places import MOVE, Place, TableStore
 from reprieve.sql.storage import ledger
-from reprieve.sql.storage.key_sets import KeySet, columns_of
+from reprieve.sql.storage.key_sets import columns_of
 from reprieve.sql.storage.row_filters import RowFilter, all_rows, disjoint, identified
+from reprieve.sql.storage.snapshot_keys import new_key_set
 from reprieve.sql.storage.unconverted import remedy_for, waiting_changes
 
 
@@ -126,7 +127,9 @@ class Roots:
         context, place = self.context, rows.place
         row = self._trash_named_as_table() if place.moved else place
         select = columns_of(row.identity).where(rows.find(row))
-        keys = KeySet(context, [tuple(range(len(place.key)))]).fill(select if place.moved else context.lock(select))
+        keys = new_key_set(context, [tuple(range(len(place.key)))]).fill(
+            select if place.moved else context.lock(select)
+        )
         return identified(place, keys.keys()), keys.size
 
     def _trash_named_as_table(self) -> Place:
@@ -139,8 +142,8 @@ class Roots:
     def _refuse_reused_keys(self) -> None:
         """Refuse if two of the rows have had one key. A condition that goes by the key cannot tell them apart."""
         key = self.store.key
-        both = sa.union_all(*(self.context.current(each.select(*each.place.columns(key))) for each in self.filters))
-        keys = both.subquery()
+        selects = (self.context.current(each.select(*each.place.columns(key))) for each in self.filters)
+        keys = sa.union_all(*(sa.select(each.subquery()) for each in selects)).subquery()  # MySQL locks only so.
         twice = sa.select(keys).group_by(*keys.c).having(sa.func.count() > inline(1)).limit(inline(1))
         if reused := self.context.execute(twice).first():
             test = partial(_has, dict(zip(key, map(raw, reused), strict=True)))

@@ -48,6 +48,12 @@ def scrub(erasing: EraseSet, values: PersonalValues) -> None:
     _Scrub(erasing).run(values)
 
 
+def entries_rooted_in(erasing: EraseSet) -> list[int]:
+    """Return the ids of the entries that have any of the rows among their roots, once for each such root."""
+    search, rows = _Scrub(erasing), erasing.to_destroy
+    return [entry for store in rows.stores for entry in search._rooted_in(rows, store, sa.true())]
+
+
 class _Scrub:
     def __init__(self, erasing: EraseSet) -> None:
         self.erasing = erasing

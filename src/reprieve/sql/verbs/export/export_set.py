@@ -1,0 +1,69 @@
+"""The rows that an export holds: those of an erase's walk that are the person's own. `core.own_rows` says which."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import sqlalchemy as sa
+
+from reprieve.core.own_rows import followed, require_complete
+from reprieve.core.requests import ExportRequest
+from reprieve.graph import Rule
+from reprieve.results import Counts
+from reprieve.sql.cascade.plans import count_by_table
+from reprieve.sql.dialects.values import Condition, is_false
+from reprieve.sql.running.context import VerbContext
+from reprieve.sql.schema.places import Place, TableStore
+from reprieve.sql.schema.references import Reference
+from reprieve.sql.storage.row_filters import RowFilter, any_of, count, disjoint
+from reprieve.sql.verbs.erase.erase_set import EraseSet
+
+
+class ExportSet(EraseSet):
+    """`own` selects each of a table's rows once."""
+
+    destroys = False
+
+    def __init__(self, context: VerbContext, request: ExportRequest) -> None:
+        self.with_others = request.with_others
+        super().__init__(context, request.selection)
+        self.own: dict[TableStore, list[RowFilter]] = defaultdict(list)
+        kept = disjoint([rows for link in self.links(Rule.KEEP) for rows in self._own_left_by(link)])
+        for rows in (*self.to_destroy.filters, *kept):
+            self.own[rows.place.store].append(rows)
+        restricting = (link for link in self.links(Rule.RESTRICT) if not self.cascade)
+        require_complete({link.link: count(context, self._missed(self._own_left_by(link))) for link in restricting})
+
+    def cascades(self, reference: Reference) -> bool:
+        return followed(reference.link, self.cascade) and (self.with_others or reference.child is not self.store)
+
+    def narrow(self, reference: Reference, children: RowFilter) -> RowFilter:
+        if self.with_others or not (links := self._deciding_links(reference)):
+            return children
+        theirs = [rows for link in links for rows in self.children(link) if rows.place is children.place]
+
+        def is_own(row: Place) -> Condition:
+            return sa.or_(any_of(theirs, row), is_false(sa.or_(*(link.refers(row) for link in links))))
+
+        return children.narrowed(is_own)
+
+    def withheld(self) -> Counts:
+        """Count the other people's rows at which the walk stopped."""
+        links = (link for rule in (Rule.CASCADE, Rule.RESTRICT, Rule.KEEP) for link in self.links(rule))
+        narrowed = (link for link in links if link.child is self.store or self._deciding_links(link))
+        return count_by_table(
+            self.context, self._missed(disjoint([r for link in narrowed for r in self.children(link)]))
+        )
+
+    def _deciding_links(self, reference: Reference) -> list[Reference]:
+        """Return the links that say whose the children are, unless this link says so itself."""
+        links = self.context.schema.parents(reference.child) if reference.parent is not self.store else ()
+        return [link for link in links if link.parent is self.store and not link.names_deleter]
+
+    def _own_left_by(self, reference: Reference) -> list[RowFilter]:
+        if reference.child is self.store and not self.with_others:
+            return []
+        return [self.narrow(reference, rows) for rows in self.left_by(reference)]
+
+    def _missed(self, filters: list[RowFilter]) -> list[RowFilter]:
+        return [rows.outside(self.own.get(rows.place.store, ())) for rows in filters]
