@@ -27,8 +27,12 @@ class Database:
         if kind == "sqlite":
             sa.event.listen(self.engine, "connect", lambda raw, _: raw.execute("PRAGMA foreign_keys = ON"))
         if kind == "mysql":
-            for event in ("do_execute", "do_execute_no_params"):
-                sa.event.listen(self.engine, event, _allow_keyless_tables)
+            sa.event.listen(self.engine, "first_connect", self._listen_if_oracle_mysql)
+
+    def _listen_if_oracle_mysql(self, raw, _):
+        """A listener has reprieve send every statement through SQLAlchemy, so MariaDB is spared it."""
+        for event in () if "MariaDB" in raw.get_server_info() else ("do_execute", "do_execute_no_params"):
+            sa.event.listen(self.engine, event, _allow_keyless_tables)
 
     @property
     def is_oracle_mysql(self):

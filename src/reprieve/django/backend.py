@@ -31,7 +31,7 @@ from reprieve.django.tables import models_in, project_tables
 from reprieve.errors import Contention, NotInstalled
 from reprieve.graph import Link
 from reprieve.results import Deletion, Erasure, Installation, Restoration
-from reprieve.sql.integration import RUN_INSTALL, Schema, Snapshot, SqlBackend, VerbContext, translate
+from reprieve.sql.integration import RUN_INSTALL, Schema, Snapshot, SqlBackend, VerbContext, sender_of, translate
 
 Result = TypeVar("Result")
 
@@ -137,6 +137,10 @@ class DjangoBackend(SqlBackend):
         else:
             with atomic(wrapper, write, self.dialect.isolation):
                 yield
+                if wrapper.needs_rollback:
+                    sender_of(connection).flush()
+                else:
+                    sender_of(connection).commit()
 
 
 def _or_acting(by: str | None) -> str | None:

@@ -47,7 +47,7 @@ from reprieve.sql.running.context import VerbContext
 from reprieve.sql.running.runner import Runner
 from reprieve.sql.storage import ledger
 from reprieve.sql.storage.trash_indexes import index_large_trash
-from reprieve.sql.verbs.delete import delete, preview
+from reprieve.sql.verbs.delete import delete_later, preview
 from reprieve.sql.verbs.restore import restore
 
 Result = TypeVar("Result")
@@ -70,17 +70,17 @@ class SqlBackend(Runner):
         return self.run(read, installed=False)
 
     def preview(self, selection: Selection) -> Plan:
-        return self._run_up_to_date(lambda context: preview(context, selection))
+        return self._run_reading_ahead(lambda context: preview(context, selection))
 
     def delete(self, request: DeleteRequest) -> Deletion:
-        deletion = self._run_up_to_date(lambda context: delete(context, request), write=True)
+        deletion = self._run_reading_ahead(lambda context: delete_later(context, request), write=True)()
         if deletion.action:
             self.end_action_at_commit()
         index_large_trash(self, deletion)
         return deletion
 
     def restore(self, request: RestoreRequest) -> Restoration:
-        return self._run_up_to_date(lambda context: restore(context, request), write=True)
+        return self._run_reading_ahead(lambda context: restore(context, request), write=True)
 
     def action(self, deletion_id: int) -> tuple[int, ...]:
         return self.run(lambda context: ledger.ids_of(ledger.with_actions(context, [ledger.get(context, deletion_id)])))
@@ -210,6 +210,13 @@ class SqlBackend(Runner):
 
     def _run_up_to_date(self, verb: Callable[[VerbContext], Result], *, write: bool = False) -> Result:
         return self._up_to_date(lambda: self.run(verb, write=write))
+
+    def _run_reading_ahead(self, verb: Callable[[VerbContext], Result], *, write: bool = False) -> Result:
+        def reading_ahead(context: VerbContext) -> Result:
+            with context.sender.reading_ahead():
+                return verb(context)
+
+        return self._run_up_to_date(reading_ahead, write=write)
 
     def _up_to_date(self, call: Callable[[], Result]) -> Result:
         """Make a call. If a migration stops it, have the trash follow that, and make it again."""

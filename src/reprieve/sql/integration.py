@@ -24,6 +24,7 @@ from reprieve.sql.dialects.failures import translate
 from reprieve.sql.dialects.mysql.reflection import LIVE_FLAG
 from reprieve.sql.dialects.postgresql.times import with_text_fallback
 from reprieve.sql.dialects.reflected import LIVE_ONLY_COMMENT, PREFIX, Index
+from reprieve.sql.dialects.sending import sender_of
 from reprieve.sql.dialects.values import RAW, STAMP, inline, raw
 from reprieve.sql.observing import Observer
 from reprieve.sql.observing.rows import Deleting, Destroying, Erasing, Returning, VerbRows
@@ -47,6 +48,7 @@ __all__ += [
     "SqlBackend",
     "VerbContext",
     "end_action",
+    "sender_of",
     "translate",
     "with_text_fallback",
 ]

@@ -133,6 +133,18 @@ class _Connection:
     def cursor(self) -> _Cursor:
         return _Cursor(_with_driver_errors(self._wrapper.cursor))
 
+    def unwatched_driver(self) -> tuple[Any, bool]:
+        """Return the driver's connection, or None if statements have to pass Django's cursor to be logged or refused.
+
+        Also tell whether statements may be prepared there. Django's default is only for the sake of poolers.
+        """
+        wrapper = self._wrapper
+        if wrapper.queries_logged or wrapper.execute_wrappers or wrapper.needs_rollback or "cursor" in vars(wrapper):
+            return None, False
+        wrapper.close_if_health_check_failed()
+        _with_driver_errors(wrapper.ensure_connection)
+        return wrapper.connection, "prepare_threshold" not in wrapper.settings_dict["OPTIONS"]
+
     def commit(self) -> None:
         """Transactions, and the connection's life, are Django's."""
 

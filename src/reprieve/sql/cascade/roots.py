@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import sqlalchemy as sa
 
@@ -56,6 +56,9 @@ class LiveRoots:
         with explaining_selection(context, store, selection):
             for rows in filters:
                 key_set.fill(*prepared(context, ("roots", context.write), [rows], partial(build, rows)))
+        if context.sender.batches and keys and key_set.size == len(keys) and key_set.table is None:
+            # Their children can then be asked for along with the rows themselves.
+            cast(ListedKeys, key_set.keys(columns.key)).share_parameters(named[0].lists[0])
         self.filters = (
             [identified(app_table, key_set.keys(columns.key)).live if store.key else filters[0]] if key_set.size else []
         )
@@ -115,8 +118,8 @@ def read_named(
         select = select.order_by(place.move.desc()) if place.moved else select
         return context.lock(select) if lock else context.current(select)
 
-    with context.dialect.escaping(context.connection):
-        found = context.execute(*prepared(context, ("named", names, lock, context.write), [rows], build)).all()
+    with context.dialect.escaping(context.sender.connection):
+        found = context.read(*prepared(context, ("named", names, lock, context.write), [rows], build))
     return [NamedRow(place, stamp, move, store.ref(values)) for stamp, move, *values in found]
 
 

@@ -16,6 +16,8 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from reprieve.errors import ReprieveError, Unsupported
 from reprieve.sql.dialects.reflected import PREFIX, Account, ReflectedSchema, TableInfo
+from reprieve.sql.dialects.sending import Answer, LaterCounts, Sender, sender_of
+from reprieve.sql.dialects.sending import run_sql as run_sql
 from reprieve.sql.dialects.syntax import Syntax
 from reprieve.sql.dialects.trigger_source import only_reads
 from reprieve.sql.dialects.values import RAW, Condition, Expression, among, as_time, inline
@@ -26,11 +28,6 @@ Built = TypeVar("Built")
 LONGEST_NAME = 63
 
 
-def run_sql(connection: sa.Connection, sql: str) -> Result:
-    """Send SQL exactly as it is written: a colon or a percent sign in it is not a parameter."""
-    return connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
-
-
 @contextmanager
 def savepoint(connection: sa.Connection, name: str, *, keep: bool = True) -> Iterator[None]:
     """Undo the block's writes if it raises, or in any case unless `keep`."""
@@ -38,11 +35,20 @@ def savepoint(connection: sa.Connection, name: str, *, keep: bool = True) -> Ite
     opened = vars(connection).setdefault("reprieve_savepoints", [])
     while name in opened:
         name += "_inner"
-    run_sql(connection, f"SAVEPOINT reprieve_{name}")
+    sender = sender_of(connection)
+    sender.command(f"SAVEPOINT reprieve_{name}")
     opened.append(name)
     try:
         yield
+        may_fail = sender.is_waiting()
+        if not keep:
+            run_sql(connection, f"ROLLBACK TO SAVEPOINT reprieve_{name}")
+        sender.command(f"RELEASE SAVEPOINT reprieve_{name}")
+        if may_fail:
+            sender.flush()
     except BaseException:
+        with suppress(sa.exc.SQLAlchemyError, ReprieveError):
+            sender.flush()
         # After a deadlock on MySQL, or a lost connection, the whole transaction is gone and the savepoint with it.
         with suppress(sa.exc.SQLAlchemyError):
             run_sql(connection, f"ROLLBACK TO SAVEPOINT reprieve_{name}")
@@ -50,9 +56,6 @@ def savepoint(connection: sa.Connection, name: str, *, keep: bool = True) -> Ite
         raise
     finally:
         opened.remove(name)
-    if not keep:
-        run_sql(connection, f"ROLLBACK TO SAVEPOINT reprieve_{name}")
-    run_sql(connection, f"RELEASE SAVEPOINT reprieve_{name}")
 
 
 def fit_name(name: str, room: int = LONGEST_NAME) -> str:
@@ -133,14 +136,14 @@ class LimitedDelete:
         return sa.select(*address).select_from(self.table).where(self.rows).limit(inline(self.limit)).correlate(None)
 
 
-PreparedWrites = Callable[["Context", Mapping[str, Any]], list[int]]
+PreparedWrites = Callable[["Context", Mapping[str, Any]], Sequence[int]]
 """Prepared statements that, given their parameters, run and report a row count for each part."""
 
 
 class Context(Protocol):
     """What a dialect may use of the transaction that it is called in. `running.context` implements it."""
 
-    connection: sa.Connection
+    sender: Sender
     dialect: Dialect
     reflected: ReflectedSchema
     installed: list[TableInfo]
@@ -161,7 +164,14 @@ class Context(Protocol):
     temporary: list[str]
     """The temporary tables that are to be dropped at the end."""
 
+    @property
+    def connection(self) -> sa.Connection: ...
     def table(self, name: str) -> sa.TableClause: ...
+    def text(self, sql: str) -> sa.TextClause: ...
+    def read(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> Sequence[Any]: ...
+    def ask(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> Answer: ...
+    def send(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> Answer: ...
+    def change(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> Answer: ...
     def execute(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> Result: ...
     def count(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> int: ...
     def count_directly(self, statement: Any, parameters: Mapping[str, Any]) -> int: ...
@@ -190,6 +200,8 @@ class Dialect(Syntax):
     supports_transactional_ddl: ClassVar[bool] = True
     supports_joint_writes: ClassVar[bool] = False
     """One statement can write several tables."""
+    reports_last_id: ClassVar[bool] = True
+    """Its drivers tell which key an INSERT made, with no RETURNING."""
     triggers_see_every_removal: ClassVar[bool] = False
     """No row leaves a table without firing a trigger, as it may by a cascade, TRUNCATE or REPLACE."""
     captures_any_schema: ClassVar[bool] = False
@@ -303,6 +315,10 @@ class Dialect(Syntax):
 
     # Transactions and locks
 
+    def sender(self, connection: sa.Connection) -> Sender:
+        """Return what sends one verb's statements."""
+        return Sender(connection)
+
     def around_transaction(self, connection: sa.Connection) -> AbstractContextManager[None]:
         """Change the driver's settings for as long as a transaction of reprieve's lasts."""
         return nullcontext()
@@ -330,7 +346,7 @@ class Dialect(Syntax):
 
     def serialize(self, context: Context) -> None:
         """Take the one lock that reprieve has for the whole database, until the transaction ends."""
-        run_sql(context.connection, f"SELECT id FROM {self.qualified(self.internal_table('catalog'))} FOR UPDATE")
+        context.send(context.text(f"SELECT id FROM {self.qualified(self.internal_table('catalog'))} FOR UPDATE"))
 
     def serialize_batch(self, context: Context) -> AbstractContextManager[None]:
         """Do as `serialize`, and have the block's statements with a LIMIT read no more rows than they take."""
@@ -507,7 +523,12 @@ class Dialect(Syntax):
 
     def together(self, statements: Sequence[sa.Insert | sa.Update]) -> PreparedWrites:
         """Prepare writes of different rows, which may refer to each other."""
-        return lambda context, parameters: [context.count(statement, parameters) for statement in statements]
+
+        def run(context: Context, parameters: Mapping[str, Any]) -> Sequence[int]:
+            answers = [context.change(statement, parameters) for statement in statements]
+            return LaterCounts(lambda: [answer.count for answer in answers])
+
+        return run
 
     def transfer(self, transfers: Sequence[Transfer]) -> PreparedWrites:
         """Prepare to move rows that may refer to each other. The transfers must not overlap."""

@@ -47,12 +47,18 @@ class Observer:
 
 
 def observer_of(context: VerbContext) -> Observer:
+    """Return the observer, to call it. Its code may use the connection, so from now on no statement waits."""
+    context.sender.stop_batching()
+    return _observer(context)
+
+
+def _observer(context: VerbContext) -> Observer:
     return context.observer if isinstance(context.observer, Observer) else Observer()
 
 
 def watched(context: VerbContext, verb: Verb, stores: Iterable[TableStore]) -> list[str]:
     """Name the tables whose rows the application has to see."""
-    observer, catalog = observer_of(context), context.schema.catalog
+    observer, catalog = _observer(context), context.schema.catalog
     return [store.name for store in stores if observer.watches(verb, store.name, catalog)]
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.sql.dialects import dialect_for
+from reprieve.sql.dialects.sending import OWN_LISTENERS
 
 _ACTION = "reprieve_action"
 _COMMITS = re.compile(r"\s*(COMMIT|END|BEGIN|START\s+TRANSACTION)\b", re.IGNORECASE)
@@ -38,3 +39,6 @@ def end_action(connection: sa.Connection) -> None:
 def _notice_commit(connection: sa.Connection, _cursor: Any, sql: str, *_: Any) -> None:
     if _COMMITS.match(sql) or (_DDL.match(sql) and not dialect_for(connection.engine).supports_transactional_ddl):
         end_action(connection)
+
+
+OWN_LISTENERS.add(_notice_commit)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from reprieve.errors import Contention, SchemaChanged
 from reprieve.sql.dialects.base import Built, Context, Result, Select, run_sql
+from reprieve.sql.dialects.sending import Answer, sender_of
 from reprieve.sql.running.budget import Budget
 from reprieve.sql.schema.access import Access
 from reprieve.sql.schema.linking import find_table
@@ -25,7 +26,8 @@ class VerbContext:
     """What a verb is given. It is a `dialects.base.Context`, which describes the attributes that the two share."""
 
     def __init__(self, connection: sa.Connection, schema: Schema, *, write: bool, joined: bool) -> None:
-        self.connection = connection
+        self.sender = sender_of(connection)
+        self._reading: ExitStack | None = None
         self.schema = schema
         self.dialect = schema.dialect
         self.reflected = schema.reflected
@@ -49,6 +51,28 @@ class VerbContext:
         self._listeners: dict[object, Callable[..., None]] = {}
 
     @property
+    def connection(self) -> sa.Connection:
+        """The connection, once every statement so far has been sent."""
+        self.sender.make_way()
+        if reading := self._reading:
+            self._reading = None
+            reading.enter_context(self.dialect.reading(self))
+        return self.sender.connection
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Do as `Dialect.reading`. A sender that batches reads in that way by itself, so it may never be needed."""
+        if not self.sender.batches:
+            with self.dialect.reading(self):
+                yield
+            return
+        with ExitStack() as self._reading:
+            try:
+                yield
+            finally:
+                self._reading = None
+
+    @property
     def access(self) -> Access:
         return Access(self, self.schema)
 
@@ -66,11 +90,36 @@ class VerbContext:
         return schema.stores[find_table(reflected, name).name]
 
     def execute(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> Result:
-        return self._send(statement, parameters or {}, {})
+        """Run a statement now, through SQLAlchemy. For one that is cached, `read`, `send` and `count` are quicker."""
+        return self._execute(statement, parameters or {}, {})
 
     def fetch(self, key: Hashable, build: Callable[[], Any]) -> Result:
         """Run a cached statement that needs no parameters but `self.parameters`."""
         return self.execute(self.cached(key, build))
+
+    def text(self, sql: str) -> sa.TextClause:
+        """Return a cached statement that is sent exactly as it is written."""
+        return self.cached(sql, lambda: sa.text(sql.replace(":", r"\:")))
+
+    def read(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> Sequence[Any]:
+        """Return the rows of a SELECT, which may lock but must change nothing."""
+        return self.ask(statement, parameters).rows
+
+    def ask(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> Answer:
+        """Do as `send`, for a statement that may lock but changes nothing."""
+        given = {**self.parameters, **parameters} if parameters else self.parameters.copy()
+        return self.sender.ask(statement, given) or self._answer(statement, given)
+
+    def send(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> Answer:
+        """Run a statement in its turn. It may be sent with later ones, and its error raised only then."""
+        given = {**self.parameters, **parameters} if parameters else self.parameters
+        return self.sender.send(statement, given) or self._answer(statement, given)
+
+    def change(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> Answer:
+        """Do as `count`, but as `send` does."""
+        if self.dialect.hides_tables:
+            return Answer().give((), self.count(statement, parameters))
+        return self.send(statement, parameters)
 
     def count(self, statement: Any, parameters: Mapping[str, Any] | None = None) -> int:
         """Run an INSERT, UPDATE or DELETE, and return how many rows it matched."""
@@ -80,7 +129,7 @@ class VerbContext:
 
     def count_directly(self, statement: Any, parameters: Mapping[str, Any]) -> int:
         """Do as `count`, without the checks for hidden tables and their foreign keys."""
-        return self._send(statement, parameters, {"preserve_rowcount": True}).rowcount
+        return self.send(statement, parameters).count
 
     def stream(self, select: Select, parameters: Mapping[str, Any] | None = None, page: int = 10_000) -> Iterator[Any]:
         """Yield a SELECT's rows, holding only a page in memory. No other statement may run until the last is read."""
@@ -88,7 +137,13 @@ class VerbContext:
             yield from result
         self.dialect.close_cursor(self.connection)
 
-    def _send(self, statement: Any, parameters: Mapping[str, Any], options: Mapping[str, Any]) -> Result:
+    def _answer(self, statement: Any, parameters: Mapping[str, Any]) -> Answer:
+        result, answer = self._execute(statement, parameters, {"preserve_rowcount": True}), Answer()
+        if result.is_insert and self.dialect.reports_last_id:
+            answer.last_id = result.lastrowid
+        return answer.give(result.all() if result.returns_rows else (), result.rowcount)
+
+    def _execute(self, statement: Any, parameters: Mapping[str, Any], options: Mapping[str, Any]) -> Result:
         with self.dialect.in_utc(self) if statement.get_execution_options().get(IN_UTC) else nullcontext():
             return self.connection.execute(statement, {**self.parameters, **parameters}, execution_options=options)
 

@@ -22,6 +22,7 @@ from reprieve.graph import Link
 from reprieve.sql.dialects import dialect_for
 from reprieve.sql.dialects.base import Dialect, run_sql
 from reprieve.sql.dialects.failures import explain, translate
+from reprieve.sql.dialects.sending import SENDER
 from reprieve.sql.running.actions import end_action
 from reprieve.sql.running.after_commit import call_after_commit
 from reprieve.sql.running.context import VerbContext
@@ -197,7 +198,7 @@ class Runner:
         with self.connect() as connection:
             try:
                 snapshot = self.reads_snapshot and not (joined and self.dialect.in_transaction(connection))
-                with self.transaction(connection, write, joined):
+                with _sending(self.dialect, connection), self.transaction(connection, write, joined):
                     for statement in self.dialect.snapshot_statements if snapshot else ():
                         run_sql(connection, statement)
                     if schema is None:
@@ -207,7 +208,7 @@ class Runner:
                     context = VerbContext(connection, schema, write=write, joined=joined)
                     context.observer, context.snapshot = self.observer, self.reads_snapshot
                     showing = schema.dialect.showing_marked_rows(context) if schema.catalog.roles else nullcontext()
-                    with schema.dialect.reading(context), showing:
+                    with context.reading(), showing:
                         result = verb(context)
                     context.tidy()
                     committing = write and not joined
@@ -224,3 +225,16 @@ class Runner:
                 elif context and not self.dialect.supports_transactional_ddl and not connection.invalidated:
                     context.tidy()  # The rollback has not dropped them.
                 raise
+
+
+@contextmanager
+def _sending(dialect: Dialect, connection: sa.Connection) -> Iterator[None]:
+    """Give a connection a sender for one verb, which may run inside another."""
+    state = vars(connection)
+    if outer := state.get(SENDER):
+        outer.make_way()
+    state[SENDER] = dialect.sender(connection)
+    try:
+        yield
+    finally:
+        state[SENDER] = outer

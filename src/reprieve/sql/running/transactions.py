@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import sqlalchemy as sa
 
+from reprieve.errors import ReprieveError
 from reprieve.sql.dialects.base import Dialect, run_sql, savepoint
+from reprieve.sql.dialects.sending import sender_of
 
 
 @contextmanager
@@ -20,9 +23,10 @@ def own_transaction(dialect: Dialect, connection: sa.Connection, write: bool) ->
                 yield
             return
         if dialect.isolation not in (None, level):
-            run_sql(connection, f"SET TRANSACTION ISOLATION LEVEL {dialect.isolation}")
+            sender_of(connection).command(f"SET TRANSACTION ISOLATION LEVEL {dialect.isolation}")
         dialect.begin(connection, write)
         yield
+        sender_of(connection).commit()
 
 
 @contextmanager
@@ -38,17 +42,23 @@ def joined_transaction(dialect: Dialect, connection: sa.Connection, write: bool)
         dialect.begin(connection, write)
         with savepoint(connection, "verb"):
             yield
+        sender_of(connection).flush()
 
 
 @contextmanager
 def _by_statements(dialect: Dialect, connection: sa.Connection, write: bool) -> Iterator[None]:
     """Begin and end the transaction in SQL, where the driver autocommits."""
+    sender = sender_of(connection)
+    send = sender.command if sender.batches else partial(run_sql, connection)  # `actions` listens for these.
     for statement in dialect.begin_statements(write):
-        run_sql(connection, statement)
+        send(statement)
     try:
         yield
-        run_sql(connection, "COMMIT")
+        send("COMMIT")
+        sender.flush()
     except BaseException:
+        with suppress(sa.exc.SQLAlchemyError, ReprieveError):
+            sender.flush()
         with suppress(sa.exc.SQLAlchemyError):
             run_sql(connection, "ROLLBACK")
         raise

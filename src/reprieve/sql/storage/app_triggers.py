@@ -47,10 +47,12 @@ def write(
     context: VerbContext,
     stores: Sequence[TableStore],
     event: str,
-    run: Callable[[], list[int]],
+    run: Callable[[], Sequence[int]],
     refusal: type[Refused] = Refused,
-) -> list[int]:
+) -> Sequence[int]:
     """Have `run` write these tables' rows and return how many, or raise `refusal` if triggers did more unasked."""
+    if not any(store.info.user_triggers(event) for store in stores):
+        return run()
     off = switched_off(context, stores, event)
     watched = [store for store in stores if store not in off and _needs_setting(context, store, event)]
     infos = [store.info for store in watched]

@@ -76,9 +76,21 @@ class ListedKeys(Keys):
     types: tuple[Any, ...]
     placeholder: str | None = None
     """While this is set, conditions have named parameters in place of the values. See `row_filters.prepared`."""
+    _parameters: dict[str, Any] | None = None
 
-    def parameters(self, prefix: str = "") -> dict[str, Any]:
-        """Return the values of the parameters, under names that begin with `prefix`."""
+    def parameters(self) -> dict[str, Any]:
+        """Return the values of the parameters. They are the same objects each time, by which a sender knows them."""
+        if self._parameters is None:
+            self._parameters = self._list_parameters()
+        return self._parameters
+
+    def share_parameters(self, other: ListedKeys) -> None:
+        """Use the very parameters of another list, if it has exactly these keys."""
+        ours, theirs = ({repr(tuple(row)) for row in each.rows} for each in (self, other))
+        if ours == theirs:
+            self._parameters = other.parameters()
+
+    def _list_parameters(self) -> dict[str, Any]:
         found: dict[str, Any] = {"first": [row[0] for row in self.rows]}
         if len(self.types) > 1:
             found["all"] = [tuple(row) for row in self.rows]
@@ -87,7 +99,7 @@ class ListedKeys(Keys):
         for position in range(len(self.types)):
             if times := [as_time(row[position]) for row in self.rows if isinstance(row[position], datetime)]:
                 found[f"from{position}"], found[f"to{position}"] = rough_bounds(min(times), max(times))
-        return {prefix + name: value for name, value in found.items()}
+        return found
 
     def find(self, values: Sequence[Expression]) -> Condition:
         given = {} if self.placeholder else self.parameters()
@@ -125,6 +137,7 @@ class KeySet:
         self.rows: list[Sequence[Any]] = []
         self.table: sa.TableClause | None = None
         self._source: tuple[Select, Parameters] | None = None
+        self._listed: dict[Positions | None, ListedKeys] = {}
 
     def fill(self, select: Select, parameters: Parameters | None = None, limit: int | None = None) -> KeySet:
         """Add the rows of a SELECT, locking them if it says to. One that has `parameters` is taken to be cached."""
@@ -133,9 +146,7 @@ class KeySet:
             most = min(limit or INLINE_ROWS + 1, INLINE_ROWS + 1)
             key = None if parameters is None else ("limited", select, most)
             try:
-                rows = self.context.execute(
-                    self.context.cached(key, lambda: select.limit(inline(most))), parameters
-                ).all()
+                rows = self.context.read(self.context.cached(key, lambda: select.limit(inline(most))), parameters)
                 if self.size + len(rows) <= INLINE_ROWS:
                     self.append(rows)
                     return self
@@ -159,6 +170,8 @@ class KeySet:
     def append(self, rows: Sequence[Sequence[Any]]) -> None:
         """Add rows to wherever the others are."""
         self.size += len(rows)
+        if rows:
+            self._listed.clear()
         if self.table is None:
             self.rows += rows
         elif rows:
@@ -172,12 +185,15 @@ class KeySet:
     def keys(self, positions: Positions | None = None) -> Keys:
         """Return some columns, or all. If they are in a table, they include the rows that are added later."""
         assert self._source
+        if self.table is None and positions in self._listed:
+            return self._listed[positions]
         columns = self._source[0].selected_columns
-        positions = positions or tuple(range(len(columns)))
+        places = positions or tuple(range(len(columns)))
         if self.table is not None:
-            return TableKeys(self.table, positions)
-        rows = [[row[position] for position in positions] for row in self.rows]
-        return ListedKeys(rows, tuple(columns[position].type for position in positions))
+            return TableKeys(self.table, places)
+        rows = [[row[place] for place in places] for row in self.rows]
+        keys = self._listed[positions] = ListedKeys(rows, tuple([columns[place].type for place in places]))
+        return keys
 
     def first(self) -> Sequence[Any]:
         """Return a row to show. Bytes in its text that are not UTF-8 are written as escapes."""

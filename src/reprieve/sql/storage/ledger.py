@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -143,6 +143,11 @@ def with_purge_date(context: VerbContext, deletion: Deletion, **changes: Any) ->
 
 def record(context: VerbContext, deletion: Deletion, root_keys: Sequence[str] = ()) -> Deletion:
     """Add an entry, and return it with its id. By `root_keys`, an erase knows an entry with several roots."""
+    return record_later(context, deletion, root_keys)()
+
+
+def record_later(context: VerbContext, deletion: Deletion, root_keys: Sequence[str] = ()) -> Callable[[], Deletion]:
+    """Do as `record`. If the result is asked for only after the transaction, the entry can be sent with its end."""
     values = {column: getattr(deletion, field) for column, field in _FIELDS.items() if column != "id"}
     values |= {
         "root_condition": deletion.where and deletion.where[:LONGEST_TEXT],
@@ -152,29 +157,25 @@ def record(context: VerbContext, deletion: Deletion, root_keys: Sequence[str] = 
         "counts": encode(deletion.counts),
         "unlinked": encode(deletion.unlinked),
     }
+    in_action = context.joined and deletion.state in _UNDOABLE  # Only then can there be others in it.
+    from_server = context.dialect.transaction_name_sql if in_action else None
+    values["action"] = current_action(context.connection) if in_action and not from_server else None
+
+    def build() -> sa.Insert:
+        ledger, given = table(context), dict[str, Any]((name, sa.bindparam(name)) for name in values)
+        insert = ledger.insert().values(given | ({"action": sa.literal_column(from_server)} if from_server else {}))
+        return insert.inline() if context.dialect.reports_last_id else insert.returning(ledger.c.id, ledger.c.action)
+
     try:
-        number, action = _insert(context, values, context.joined and deletion.state in _UNDOABLE)
+        answer = context.send(context.cached(("record", from_server), build), values)
     except sa.exc.IntegrityError as error:  # Two deletions read the clock in the same microsecond.
         raise context.concurrent_change_error() from error
-    return with_purge_date(context, deletion, id=number, action=action)
 
+    def recorded() -> Deletion:
+        number, action = answer.rows[0] if answer.rows else (answer.last_id, values["action"])
+        return with_purge_date(context, deletion, id=number, action=action)
 
-def _insert(context: VerbContext, values: dict[str, Any], in_action: bool) -> tuple[int, str | None]:
-    """Return the new entry's id and action. It needs an action only if its transaction can make other deletions."""
-    ledger, from_server = table(context), context.dialect.transaction_name_sql
-    if in_action and from_server:
-        insert = context.cached(
-            ("record in action",),
-            lambda: (
-                ledger.insert().values(action=sa.literal_column(from_server)).returning(ledger.c.id, ledger.c.action)
-            ),
-        )
-        number, action = context.execute(insert, {name: values[name] for name in values if name != "action"}).one()
-        return number, action
-    action = current_action(context.connection) if in_action else None
-    key = context.execute(context.cached(("record",), ledger.insert), {**values, "action": action}).inserted_primary_key
-    assert key
-    return key[0], action
+    return recorded
 
 
 def get(context: VerbContext, deletion_id: int) -> Deletion:
@@ -183,7 +184,7 @@ def get(context: VerbContext, deletion_id: int) -> Deletion:
         ("entry", context.write),
         lambda: context.current(select_entries(context).where(ledger.c.id == sa.bindparam("id"))),
     )
-    row = context.execute(select, {"id": deletion_id}).first()
+    row = next(iter(context.read(select, {"id": deletion_id})), None)
     if row is None or row.root_table in context.access.tables_not_fully_readable():
         raise NotFound(f"There is no deletion {deletion_id}. `reprieve list` shows them.")
     return to_deletion(context, row)
@@ -200,7 +201,7 @@ def by_stamp(context: VerbContext, stamps: Iterable[Stamp]) -> dict[Stamp, Delet
                 select_entries(context).where(ledger.c.stamp.in_(sa.bindparam("stamps", expanding=True)))
             ),
         )
-        rows = context.execute(select, {"stamps": chunk})
+        rows = context.read(select, {"stamps": chunk})
         found |= {row.stamp: to_deletion(context, row) for row in rows}
     return found
 
@@ -213,7 +214,7 @@ def with_actions(context: VerbContext, deletions: Sequence[Deletion]) -> list[De
         select = context.cached(
             ("actions",), lambda: select_entries(context).where(ledger.c.action.in_(sa.bindparam("of", expanding=True)))
         )
-        for row in context.execute(select, {"of": chunk}).all():
+        for row in context.read(select, {"of": chunk}):
             if row.id not in found and row.root_table not in context.access.tables_not_fully_readable():
                 found[row.id] = to_deletion(context, row)
     return [deletion for deletion in found.values() if deletion.state in _UNDOABLE]
@@ -257,9 +258,15 @@ def adjust(
                 "restored_by": (restored_by or {}).get(stamp, deletion.restored_by),
             }
         )
-    if updates:
-        statement = context.cached(("adjust",), lambda: ledger.update().where(ledger.c.id == sa.bindparam("entry")))
-        context.connection.execute(statement, updates)
+
+    def build() -> sa.Update:
+        values: dict[str, Any] = {name: sa.bindparam(name) for name in updates[0] if name != "entry"}
+        return ledger.update().where(ledger.c.id == sa.bindparam("entry")).values(values)
+
+    if len(updates) > 1:
+        context.connection.execute(context.cached(("adjust",), build), updates)
+    elif updates:
+        context.send(context.cached(("adjust",), build), updates[0])
 
 
 def update(context: VerbContext, deletion_id: int, **values: Any) -> None:

@@ -71,7 +71,7 @@ def unpin(context: VerbContext, returned: RowFilter, stamp: Stamp, staying: Call
         for rows in referring_to_moved(reference, place, parents, stamp):
             rows = staying(rows) if place is reference.child.trash else rows
             unpinning = partial(rows.update, {str(reference.pin_in(place)): None})
-            context.execute(*prepared(context, "unpin", [rows], unpinning))
+            context.send(*prepared(context, "unpin", [rows], unpinning))
 
 
 def record_parent_gone(rows: RowFilter) -> sa.Update | sa.Delete:
@@ -98,7 +98,7 @@ def _record_earlier_parents_gone(context: VerbContext, reference: Reference, pla
         rows = rows.narrowed(lambda row: row[MOVE] > _MOVED_AT, "moved later")
         since = {_MOVED_AT.key: min(parents.distinct(width), key=as_time)}
     statement, parameters = prepared(context, "parent gone", [rows], partial(record_parent_gone, rows))
-    context.execute(statement, {**(parameters or {}), **since})
+    context.send(statement, {**(parameters or {}), **since})
 
 
 def _pin_of(rows: RowFilter) -> str:

@@ -104,7 +104,7 @@ class RowFilter:
         def build() -> Select:
             return context.current(self.select(inline(1)).limit(inline(1)))
 
-        return context.execute(*prepared(context, ("exists", context.write), [self], build)).first() is not None
+        return bool(context.read(*prepared(context, ("exists", context.write), [self], build)))
 
     def count(self, context: VerbContext, *, lock: bool = False) -> int:
         """Count the rows. With `lock`, a write also locks them."""
@@ -114,7 +114,7 @@ class RowFilter:
                 return sa.select(sa.func.count()).select_from(context.lock(self.select(inline(1))).subquery())
             return context.current(self.select(sa.func.count()))
 
-        return int(context.execute(*prepared(context, ("count", lock, context.write), [self], build)).scalar_one())
+        return int(context.read(*prepared(context, ("count", lock, context.write), [self], build))[0][0])
 
 
 def prepared(
@@ -140,7 +140,7 @@ def prepared(
                 keys.placeholder = None
 
     key = purpose, *((each.place, each.form) for each in filters), *map(names.get, lists)
-    parameters = {name: value for keys, prefix in names.items() for name, value in keys.parameters(prefix).items()}
+    parameters = {prefix + name: value for keys, prefix in names.items() for name, value in keys.parameters().items()}
     return context.cached(key, build_without_values), parameters
 
 

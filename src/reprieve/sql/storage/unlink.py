@@ -133,7 +133,7 @@ def _forget_records_of_removed(context: VerbContext, reference: Reference, paren
         return ~parent.correlate_except(app_table.source).exists()
 
     records = referring(reference, reference.child.unlinks, parents).narrowed(has_no_parent, "no parent")
-    context.execute(*prepared(context, "delete", [records], records.delete))
+    context.send(*prepared(context, "delete", [records], records.delete))
 
 
 def _require_live_parent(context: VerbContext, reference: Reference, value: object, staying: list[RowFilter]) -> None:

@@ -15,6 +15,7 @@ from reprieve.sql.dialects.base import Context, Dialect, LimitedDelete, Prepared
 from reprieve.sql.dialects.key_types import InstantKey, TextKey
 from reprieve.sql.dialects.postgresql import poolers, reflection, sequences, times, triggers, visibility
 from reprieve.sql.dialects.reflected import REVEALING, Column, Kind, ReflectedSchema, TableInfo
+from reprieve.sql.dialects.sending import LaterCounts, Sender
 from reprieve.sql.dialects.syntax import Indexes
 from reprieve.sql.dialects.values import RAW, STAMP, Condition, Expression, Raw, among, as_time, cast, inline, sql_text
 
@@ -23,6 +24,7 @@ _WRITING = "set_config('reprieve.writing', 'on', true)"
 # Compiling a statement just in time can take half a second, and ours spend their time writing, not computing.
 _START_WRITING = f"{_WRITING} || set_config('jit', 'off', true)"
 _UTC = sa.literal_column("'UTC'", sa.Text)
+_DUPLICATE = "23505"
 _ERRORS: dict[str, type[ReprieveError]] = {
     **dict.fromkeys(("40001", "40P01", "55P03"), Contention),
     **dict.fromkeys(("42501", "25006"), PermissionDenied),
@@ -102,6 +104,7 @@ class PostgreSQL(Dialect):
     internal_schema = reflection.INTERNAL_SCHEMA
     is_writing_sql = "current_setting('reprieve.writing', true) = 'on'"
     supports_joint_writes = True
+    reports_last_id = False
     rescans_subqueries = True
     triggers_see_every_removal = True
     captures_any_schema = True
@@ -145,6 +148,7 @@ class PostgreSQL(Dialect):
         return {row[0]: row[1] for row in run_sql(connection, query)}
 
     def probe(self, context: Context, infos: Sequence[TableInfo], start_writing: bool) -> Probe:
+        start_writing &= not context.sender.batches  # There it saves nothing, and a probe may be sent ahead.
         context.writing_started |= start_writing
         oids, setting = tuple(info.oid for info in infos), _start_writing_sql(context) if start_writing else "NULL"
         unfiled = _HAS_UNFILED_ROWS if context.looks_for_unfiled_rows else "false"
@@ -152,15 +156,15 @@ class PostgreSQL(Dialect):
         def build() -> sa.TextClause:
             return sa.text(
                 f"""SELECT clock_timestamp(), revision, current_setting('transaction_isolation'), current_user::text,
-                    ARRAY(SELECT {_signature(context.connection, "given.id")}
+                    ARRAY(SELECT {_signature(context.sender.connection, "given.id")}
                         FROM unnest('{{{",".join(map(str, oids))}}}'::oid[]) given (id)),
                     pg_backend_pid(), {unfiled}, {setting} FROM reprieve.catalog"""
             )
 
-        now, revision, isolation, role, signatures, process, has_unfiled_rows, _ = context.execute(
+        now, revision, isolation, role, signatures, process, has_unfiled_rows, _ = context.read(
             context.cached(("probe", oids, setting, unfiled), build)
-        ).one()
-        poolers.note_process(context.connection, process)
+        )[0]
+        poolers.note_process(context.sender.connection, process)
         if context.write and isolation in ("repeatable read", "serializable"):
             raise Unsupported(
                 f"This transaction is {isolation.upper()}, so it could miss a row that another has just added and "
@@ -182,7 +186,18 @@ class PostgreSQL(Dialect):
         return run_sql(context.connection, "SELECT current_schema()::text").scalar()
 
     def classify(self, error: Any) -> type[ReprieveError] | None:
-        return _ERRORS.get(getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or "")
+        code = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or ""
+        about = getattr(error, "diag", None) if code == _DUPLICATE else None
+        if about and (about.schema_name, about.table_name) == (self.internal_schema, "deletions"):
+            return Contention  # Two deletions read the clock in the same microsecond.
+        return _ERRORS.get(code)
+
+    def sender(self, connection: sa.Connection) -> Sender:
+        if connection.dialect.driver != "psycopg":
+            return super().sender(connection)
+        from reprieve.sql.dialects.postgresql.pipeline import sender_for  # It imports psycopg.
+
+        return sender_for(connection)
 
     def around_transaction(self, connection: sa.Connection) -> AbstractContextManager[None]:
         return poolers.unprepared(connection)
@@ -197,7 +212,7 @@ class PostgreSQL(Dialect):
         return [f"BEGIN ISOLATION LEVEL {self.isolation}"]
 
     def serialize(self, context: Context) -> None:
-        run_sql(context.connection, f"SELECT {_SERIALIZE}")
+        context.send(context.text(f"SELECT {_SERIALIZE}"))
 
     @contextmanager
     def serialize_batch(self, context: Context) -> Iterator[None]:
@@ -217,8 +232,10 @@ class PostgreSQL(Dialect):
         return nullcontext()
 
     def expecting_rows(self, context: Context, sizes: Sequence[tuple[TableInfo, int]]) -> AbstractContextManager[None]:
+        if not sizes:
+            return nullcontext()
         query = _UNDERESTIMATED.format(sizes=", ".join(f"({info.oid}::oid, {rows}::float8)" for info, rows in sizes))
-        if sizes and run_sql(context.connection, query).first():
+        if run_sql(context.connection, query).first():
             return self._with_settings(context.connection, _BY_INDEX)
         return nullcontext()
 
@@ -239,19 +256,22 @@ class PostgreSQL(Dialect):
 
     def keep_migrations_out(self, context: Context, infos: Sequence[TableInfo]) -> None:
         # The lock that a write takes anyway. That of a read would not stop a foreign key from being added.
-        run_sql(context.connection, f"LOCK TABLE {', '.join(map(self.qualified, infos))} IN ROW EXCLUSIVE MODE")
+        def build() -> sa.TextClause:
+            return context.text(f"LOCK TABLE {', '.join(map(self.qualified, infos))} IN ROW EXCLUSIVE MODE")
+
+        context.ask(context.cached(("keep migrations out", *[info.oid for info in infos]), build))
 
     @contextmanager
     def writing(self, context: Context) -> Iterator[None]:
         if not context.writing_started:
-            run_sql(context.connection, f"SELECT {_start_writing_sql(context)}")
+            context.send(context.text(f"SELECT {_start_writing_sql(context)}"))
         yield  # A rollback undoes the setting, and so does the end of the transaction.
         if context.joined:
-            run_sql(context.connection, "SET LOCAL reprieve.writing = ''")
+            context.sender.command("SET LOCAL reprieve.writing = ''")
             context.writing_started = False
 
     def reading(self, context: Context) -> AbstractContextManager[None]:
-        return times.any_time_readable(context.connection.connection.driver_connection)
+        return times.any_time_readable(context.sender.connection.connection.driver_connection)
 
     @contextmanager
     def showing_marked_rows(self, context: Context) -> Iterator[None]:
@@ -347,7 +367,12 @@ class PostgreSQL(Dialect):
         # Foreign keys are checked when a statement ends, so one statement can write every table of a cycle.
         parts = [statement.returning(inline(1)).cte() for statement in statements]
         counts = sa.select(*(sa.select(sa.func.count()).select_from(part).scalar_subquery() for part in parts))
-        return lambda context, parameters: list(context.execute(counts, parameters).one())
+
+        def run(context: Context, parameters: Mapping[str, Any]) -> Sequence[int]:
+            answer = context.send(counts, parameters)
+            return LaterCounts(lambda: answer.rows[0])
+
+        return run
 
     def transfer(self, transfers: Sequence[Transfer]) -> PreparedWrites:
         statements = []

@@ -25,6 +25,10 @@ def note_process(connection: sa.Connection, process: int) -> None:
         connection.info[_DIRECT] = process == _announced_process(connection.connection.driver_connection)
 
 
+def known_to_be_direct(connection: sa.Connection) -> bool:
+    return bool(connection.info.get(_DIRECT))
+
+
 def is_direct(connection: sa.Connection) -> bool:
     """Tell whether a connection to PostgreSQL has one server process for as long as it lasts."""
     if _DIRECT not in connection.info:

@@ -7,15 +7,15 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
-_OIDS = {"date": 1082, "time": 1083, "timestamp": 1114, "timestamptz": 1184, "interval": 1186, "timetz": 1266}
-_TEXT_FORMAT = 0
+OIDS = {"date": 1082, "time": 1083, "timestamp": 1114, "timestamptz": 1184, "interval": 1186, "timetz": 1266}
+TEXT: Any = 0
 
 
 @contextmanager
 def any_time_readable(driver: Any) -> Iterator[None]:
     """Have psycopg give such a value as text, in arrays and ranges too. It takes that text back as the same value."""
     adapters: Any = getattr(driver, "adapters", None)
-    loaders = {oid: adapters.get_loader(oid, _TEXT_FORMAT) for oid in _OIDS.values()} if adapters else {}
+    loaders = {oid: adapters.get_loader(oid, TEXT) for oid in OIDS.values()} if adapters else {}
     for oid, strict in loaders.items():
         adapters.register_loader(oid, with_text_fallback(strict))
     try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from reprieve.core.confirmation import check_counts, check_roots
@@ -28,6 +29,11 @@ def preview(context: VerbContext, selection: Selection) -> Plan:
 
 
 def delete(context: VerbContext, request: DeleteRequest) -> Deletion:
+    return delete_later(context, request)()
+
+
+def delete_later(context: VerbContext, request: DeleteRequest) -> Callable[[], Deletion]:
+    """Do as `delete`. If the result is asked for only after the transaction, the last write is sent with its end."""
     selection, who = request.selection, request.attribution
     deleting = DeleteSet(context, selection)
     roots, blockers = deleting.roots, deleting.blockers()
@@ -44,11 +50,12 @@ def delete(context: VerbContext, request: DeleteRequest) -> Deletion:
     deletion = Deletion(None, roots.store.name, {}, already_deleted=roots.already_deleted)
     if not roots.filters:
         check_counts(deletion, request.expect)
-        return deletion
+        return lambda: deletion
     if request.approve or (observed and request.expect):
         plan = deleting.plan((), stamp)
         check_counts(plan, request.expect)
         if request.approve:
+            context.sender.stop_batching()
             request.approve(plan)
     scope, unlinked = who.scope if who.scope is not None else roots.scope(), deleting.unlinked()
     taker = Taker(deleting, stamp, who.by)
@@ -71,4 +78,4 @@ def delete(context: VerbContext, request: DeleteRequest) -> Deletion:
         cascade=selection.cascade,
     )
     check_counts(deletion, request.expect)
-    return ledger.record(context, deletion, roots.several_keys())
+    return ledger.record_later(context, deletion, roots.several_keys())

@@ -30,7 +30,7 @@ def naming_conflicts(restoring: RestoreSet, with_marked_children: Iterable[Table
     stores = [store for group in groups_of(restoring.context, stores) for store in group]
     _refuse(restoring, stores, only_tolerant=True)
     try:
-        with savepoint(restoring.context.connection, "revive"):
+        with savepoint(restoring.context.sender.connection, "revive"):
             yield
     except sa.exc.DBAPIError as error:
         if error.connection_invalidated or restoring.context.dialect.classify(error.orig):

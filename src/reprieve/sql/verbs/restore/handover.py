@@ -53,7 +53,7 @@ def parent_stamps(restoring: RestoreSet, placed_link: PlacedLink) -> set[Stamp |
         return sa.select(stamp).select_from(referring).distinct()
 
     def look() -> set[Stamp | None]:
-        return set(context.fetch(("parent stamps", placed_link, context.role), build).scalars())
+        return {row[0] for row in context.read(context.cached(("parent stamps", placed_link, context.role), build))}
 
     stamps = look()
     # A parent can vanish while its lock is waited for. By now the delete that moved it has pinned its children.

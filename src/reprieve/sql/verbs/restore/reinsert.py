@@ -34,7 +34,7 @@ def reinsert(restoring: RestoreSet, moved: Sequence[TableStore]) -> dict[TableSt
     if any(deletion.origin is Origin.CAUGHT for deletion in restoring.sources.values()):
         for store in moved:  # TRUNCATE can restart a sequence.
             context.dialect.advance_sequences(context, store.info, partial(_highest, restoring.rows(store.trash)))
-    inserted: dict[TableStore, int] = {}
+    inserted: list[tuple[list[TableStore], Sequence[int]]] = []
     with context.dialect.relaxed_foreign_keys(context):
         for together in schema.moving_groups(moved):
             fired = False
@@ -42,18 +42,18 @@ def reinsert(restoring: RestoreSet, moved: Sequence[TableStore]) -> dict[TableSt
                 off = app_triggers.switched_off(context, group, "INSERT")
                 firing = [store for store in group if store.info.user_triggers("INSERT") and store not in off]
                 counts = _insert_with_triggers(restoring, group, firing) if firing else _insert(restoring, group)
-                inserted |= zip(group, counts, strict=True)
+                inserted.append((group, counts))
                 fired |= bool(firing)
             for store in together if fired else ():
                 _undo_overwrites(restoring, store, sa.true())
-    return inserted
+    return {store: count for group, counts in inserted for store, count in zip(group, counts, strict=True)}
 
 
 def _highest(rows: RowFilter, column: str) -> Select:
     return rows.select(sa.func.max(rows.place[column]))
 
 
-def _insert(restoring: RestoreSet, group: list[TableStore]) -> list[int]:
+def _insert(restoring: RestoreSet, group: list[TableStore]) -> Sequence[int]:
     context = restoring.context
     step = context.cached(
         ("reinsert", *group), lambda: context.dialect.together([_statement(restoring, s, sa.true()) for s in group])
@@ -71,11 +71,11 @@ def _statement(restoring: RestoreSet, store: TableStore, part: Condition) -> sa.
     )
 
 
-def _insert_with_triggers(restoring: RestoreSet, group: list[TableStore], firing: list[TableStore]) -> list[int]:
+def _insert_with_triggers(restoring: RestoreSet, group: list[TableStore], firing: list[TableStore]) -> Sequence[int]:
     """Insert, and remove what triggers create in the place of real children, such as a new user's empty profile."""
     context, schema = restoring.context, restoring.context.schema
 
-    def insert() -> list[int]:
+    def insert() -> Sequence[int]:
         can_split = len(group) == 1 and group[0].key
         return [_insert_in_parts(restoring, group[0], sa.true())] if can_split else _insert(restoring, group)
 

@@ -12,6 +12,7 @@ from reprieve.errors import Conflict, RestoreRefused
 from reprieve.results import Counts
 from reprieve.sql.cascade.app_marks import marked_by_app
 from reprieve.sql.cascade.walk import groups_of
+from reprieve.sql.dialects.sending import Answer
 from reprieve.sql.dialects.values import equal, inline
 from reprieve.sql.schema.places import MarkingTable, Place, TableStore
 from reprieve.sql.schema.references import Reference
@@ -38,26 +39,32 @@ def revive(restoring: RestoreSet, marked_children: Counter[TableStore]) -> tuple
         pins.unpin(context, restoring.rows(store.trash), restoring.value, restoring.others)
     relinked = _relink(restoring, _parents_to_relink(restoring, stores, moved))
     counts = Counter[str]()
-    for store in stores:
-        if store in moved and _empty_trash(restoring, store.trash) != inserted[store]:
+    emptied, unmarked = {}, {}
+    for store in stores:  # Every write is sent before a count is looked at, which saves round trips.
+        emptied[store] = _empty_trash(restoring, store.trash) if store in moved else None
+        unmarked[store] = [_unmark(restoring, app_table) for app_table in store.marked_places]
+    for store, left in emptied.items():
+        if left and left.count != inserted[store]:
             raise _not_restored_error(store)
-        unmarked = sum(_unmark(restoring, app_table) for app_table in store.marked_places)
-        counts[store.name] = inserted.get(store, 0) - marked_children[store] + unmarked
+        counts[store.name] = inserted.get(store, 0) - marked_children[store] + sum(map(sum, unmarked[store]))
     return dict(+counts), relinked
 
 
-def _empty_trash(restoring: RestoreSet, trash: Place) -> int:
+def _empty_trash(restoring: RestoreSet, trash: Place) -> Answer:
     context = restoring.context
-    return context.count(
+    return context.change(
         context.cached(("empty", trash), lambda: sa.delete(trash.source).where(restoring.includes(trash)))
     )
 
 
-def _unmark(restoring: RestoreSet, app_table: MarkingTable) -> int:
+def _unmark(restoring: RestoreSet, app_table: MarkingTable) -> Sequence[int]:
     context, store = restoring.context, app_table.store
     also = restoring.without_deleter(app_table) if store.adopted else {}
-    unmark = context.cached(None if also else ("unmark", app_table), lambda: app_table.unmark(restoring.stamp, also))
-    count = app_triggers.update(context, app_table, unmark, RestoreRefused)
+    unmark = context.cached(
+        None if also else ("unmark", app_table),
+        lambda: context.dialect.together([app_table.unmark(restoring.stamp, also)]),
+    )
+    count = app_triggers.write(context, [store], "UPDATE", lambda: unmark(context, {}), RestoreRefused)
     if store.info.intercepts("UPDATE") and restoring.rows(app_table).exists(context):
         raise _not_restored_error(store)
     return count
