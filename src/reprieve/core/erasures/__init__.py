@@ -1,0 +1,1 @@
+"""The erasure log, which outlives a backup's return, and its replay."""

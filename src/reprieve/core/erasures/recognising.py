@@ -1,0 +1,131 @@
+"""Digests by which an erased row can be told from a later one with its key, without keeping any of its values."""
+
+from __future__ import annotations
+
+import hashlib
+import hmac
+import json
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Any
+from uuid import UUID
+
+from reprieve.core.erasures.lines import LoggedRow
+from reprieve.core.reused_keys import Pick
+from reprieve.core.serialize import plain
+from reprieve.results import RowRef
+
+_ADDRESS_OR_UUID = re.compile(r"[^@\s]+@[^@\s]+\.[^@\s]+|[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
+_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d")
+
+
+@dataclass(frozen=True)
+class TableFacts:
+    """What the schema and the settings say about telling a table's rows apart."""
+
+    name: str
+    storage: str
+    identity: tuple[str, ...] = ()
+    """The columns that, by the configuration, never change and differ between rows that have had one key."""
+    unique: Collection[str] = ()
+    """The columns that no two live rows share a value of."""
+    personal: Collection[str] = ()
+    common: Collection[str] = ()
+    """The columns in which a new row can have an earlier one's value by chance: keys, references and defaults."""
+    changing: Collection[str] = ()
+    """The columns that change by themselves, or when a row is deleted."""
+
+
+@dataclass(frozen=True)
+class StoredRow:
+    """A row, live or deleted. `pick` chooses it among those that have had its key, if anything does."""
+
+    ref: RowRef
+    values: Mapping[str, Any]
+    pick: Pick
+
+
+class Digests:
+    """Digests the rows of one table. Without the secret, no guess at a value can be tested against them."""
+
+    def __init__(self, secret: str, facts: TableFacts) -> None:
+        self._secret, self._facts = secret.encode(), facts
+
+    def of(self, row: StoredRow, others: Sequence[StoredRow] = ()) -> LoggedRow:
+        """Describe a row, leaving out whatever it shares with the `others` that have had its key."""
+        key, facts = self.key(row), self._facts
+        values = sorted(
+            _text(value) for name, value in row.values.items() if name not in facts.changing and value is not None
+        )
+        own = [self._digest("own", key, _text(value)) for name, value in row.values.items() if self._is_own(row, name)]
+        declared = [row.values.get(name) for name in facts.identity]
+        identity = self._digest("identity", key, *map(_text, declared)) if declared and None not in declared else ""
+        spared = [self.of(other) for other in others]
+        shared = {digest for each in spared for digest in (each.values, *each.own, each.identity)}
+        whole = self._digest("values", key, *values)
+        return LoggedRow(
+            key,
+            "" if whole in shared else whole,
+            tuple(sorted(set(own) - shared)),
+            "" if identity in shared else identity,
+            tuple(each.values for each in spared if each.values != whole),
+        )
+
+    def key(self, row: StoredRow) -> str:
+        return self._digest("key", *sorted_key(row))
+
+    def _is_own(self, row: StoredRow, name: str) -> bool:
+        """Tell whether a value is one person's. A unique number need not be: it may come from a counter, as keys do."""
+        facts, value = self._facts, row.values[name]
+        if name not in facts.unique or name in facts.common or not value or not isinstance(value, str | UUID):
+            return False
+        text = str(value)
+        if isinstance(value, UUID) or ("@" not in text and _ADDRESS_OR_UUID.fullmatch(text)):
+            return True
+        numbers = {digits.lstrip("0") for digits in re.findall(r"\d+", text)}
+        from_key = any(part in numbers or (not part.isdigit() and part in text) for part in sorted_key(row))
+        return not from_key and (name in facts.personal or bool(_ADDRESS_OR_UUID.fullmatch(text)))
+
+    def _digest(self, *parts: str) -> str:
+        return hmac.digest(self._secret, json.dumps(parts).encode(), "sha256")[:12].hex()
+
+
+def secret_name(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()[:8]
+
+
+def sorted_key(row: StoredRow) -> list[str]:
+    """Return a key's parts as text, in an order that no migration changes."""
+    return sorted(map(_text, row.ref.key.values()))
+
+
+def description(facts: TableFacts, row: StoredRow) -> tuple[str, ...]:
+    """Return the texts and times of a row that a later row would not have just because it has the key."""
+    return tuple(
+        _text(value)
+        for name, value in sorted(row.values.items())
+        if value and isinstance(value, str | bytes | memoryview | date | UUID)
+        if name not in facts.common and name not in facts.changing
+    )
+
+
+def has_later_time(row: StoredRow, moment: datetime) -> bool:
+    """Tell whether a row may have been written after a moment. A time with no zone is taken to be in UTC."""
+    for value in row.values.values():
+        with suppress(ValueError):
+            time = datetime.fromisoformat(value) if isinstance(value, str) and _TIME.match(value) else value
+            if isinstance(time, datetime) and time.replace(tzinfo=time.tzinfo or UTC) >= moment.replace(microsecond=0):
+                return True
+    return False
+
+
+def _text(value: object) -> str:
+    """Spell a value in the same way, whichever driver and time zone it was read with."""
+    if isinstance(value, datetime) and value.tzinfo:
+        with suppress(OverflowError):
+            value = value.astimezone(UTC)
+    value = plain(value)
+    return json.dumps(value, sort_keys=True) if isinstance(value, dict | list) else str(value)

@@ -1,0 +1,274 @@
+"""Erase again the rows of an erasure log that are back, and no other row that has since been given one of the keys."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from reprieve.core.confirmation import check_plan
+from reprieve.core.erasures.lines import Line, LoggedRow, Outcome, Receipt, outcomes, read_lines
+from reprieve.core.erasures.log import ErasureLog, secret_path, secrets_beside
+from reprieve.core.erasures.recognising import (
+    Digests,
+    StoredRow,
+    TableFacts,
+    description,
+    has_later_time,
+    secret_name,
+    sorted_key,
+)
+from reprieve.core.holds import refuse_protected
+from reprieve.core.keys import exact_key
+from reprieve.core.reused_keys import ALL
+from reprieve.core.serialize import plain
+from reprieve.errors import ConfigError, HookFailed, PlanChanged, ReprieveError, Unreachable, UsageError
+from reprieve.results import Erasure, NotReplayed, Plan, Replay, ReplayObstacle, RowRef
+
+Read = TypeVar("Read")
+ROWS_PER_ERASE = 500
+
+
+class ErasureSource(Protocol):
+    """What a replay asks of a back end."""
+
+    def log(self) -> ErasureLog | None: ...
+    def secret(self) -> str | None: ...
+    def in_ledger(self, receipts: Collection[Receipt]) -> Collection[Receipt]: ...
+
+    def facts(self, table: str, storage: str) -> TableFacts:
+        """Find a table by its name in reprieve's records, or else by its own."""
+
+    def read(self, table: str, use: Callable[[Iterator[StoredRow]], Read], keys: Sequence[Any] | None = None) -> Read:
+        """Give `use` all of a table's rows, live or deleted, or those with some keys. It may be called again."""
+
+
+class Eraser(Protocol):
+    def preview_erase(self, table: str, keys: Any, *, cascade: bool, pick: int | str | None) -> Plan: ...
+    def erase(
+        self, table: str, keys: Any, *, cascade: bool, pick: int | str | None, by: object, expect: Plan | None
+    ) -> Erasure: ...
+
+
+@dataclass(eq=False)
+class _Entry:
+    """One logged row, and the `holders` that have its key now."""
+
+    number: int
+    line: Line
+    row: LoggedRow
+    committed: bool
+    in_ledger: bool
+    """The database is from after this erase, or from after a replay of it."""
+    holders: list[StoredRow] = field(default_factory=list)
+
+
+@dataclass
+class Replayer:
+    """One replay. It reads each table that the log names, since the log has only digests of the keys."""
+
+    source: ErasureSource
+    eraser: Eraser
+    by: object
+    dry_run: bool
+
+    def __post_init__(self) -> None:
+        self._erased: list[RowRef] = []
+        self._counts = Counter[str]()
+        self._receipts: list[int] = []
+        self._left: list[NotReplayed] = []
+        self._rows_left: dict[str, tuple[StoredRow, NotReplayed]] = {}
+        self._skipped = 0
+        self._chosen: set[str] = set()
+
+    def run(self, path: Path | None) -> Replay:
+        own = self.source.log()
+        if not (path := path or (own and own.path)):
+            raise UsageError("Say which log to replay. The configuration has no erasure_log.")
+        secrets = [self.source.secret(), *secrets_beside(path), *(secrets_beside(own.path) if own else ())]
+        self._secrets = {secret_name(secret): secret for secret in secrets if secret}
+        entries = self._read(path)
+        tables: dict[tuple[str, str], list[_Entry]] = defaultdict(list)
+        for entry in entries:
+            tables[entry.line.table, entry.line.storage].append(entry)
+        back: dict[_Entry, StoredRow] = {}
+        for (table, storage), some in tables.items():
+            try:
+                back |= self._find(self.source.facts(table, storage), some)
+            except Unreachable:
+                raise
+            except ReprieveError as error:
+                for number in dict.fromkeys(entry.number for entry in some):
+                    self._left.append(NotReplayed(number, ReplayObstacle.REFUSED, str(error)))
+        self._rows_left = {name: left for name, left in self._rows_left.items() if name not in self._chosen}
+        in_turn = (entry for entry in entries if entry in back)
+        for _, group in itertools.groupby(in_turn, lambda entry: (entry.line.receipt, back[entry].pick)):
+            while chunk := {entry: back[entry] for entry in itertools.islice(group, ROWS_PER_ERASE)}:
+                self._erase(chunk)
+        standing = [each for row, each in self._rows_left.values() if self._still_stands(row)]
+        left = sorted([*self._left, *standing], key=lambda each: each.line)
+        skipped = self._skipped + len(self._rows_left) - len(standing)
+        return Replay(
+            tuple(self._erased), dict(self._counts), skipped, tuple(left), tuple(self._receipts), self.dry_run
+        )
+
+    # The log
+
+    def _read(self, path: Path) -> list[_Entry]:
+        """Return the rows of the erases that were not rolled back, oldest first."""
+        numbers: dict[Line, int] = {}
+        unreadable = []
+        try:
+            for number, line in read_lines(path):
+                if line:
+                    numbers.setdefault(line, number)
+                else:
+                    unreadable.append(number)
+        except OSError as error:
+            raise ConfigError(f"Cannot read the erasure log, {path}: {error.strerror}. Check the path.") from error
+        if len(set(unreadable)) > 1 and not numbers:
+            raise UsageError(f"{path} is not an erasure log: that has one JSON object on each line. Check the path.")
+        message = "It is cut short or damaged. Take it from another copy of the log; if a crash tore it, remove it."
+        self._left += [NotReplayed(number, ReplayObstacle.UNREADABLE, message) for number in dict.fromkeys(unreadable)]
+        ended = outcomes(numbers)
+        present = set(self.source.in_ledger(ended))
+        entries = []
+        for line in sorted(numbers, key=lambda line: line.at):
+            in_ledger = line.receipt in present
+            outcome = Outcome.DONE if in_ledger else ended[line.receipt]
+            if not line.rows or outcome is Outcome.ROLLED_BACK:
+                continue
+            if line.secret in self._secrets:
+                entries += [_Entry(numbers[line], line, row, bool(outcome), in_ledger) for row in line.rows]
+            else:
+                message = f"This database does not have its secret. Put the log's key file at {secret_path(path)}."
+                self._left.append(NotReplayed(numbers[line], ReplayObstacle.UNREADABLE, message))
+        repeated: set[str] = set()
+        for entry in reversed(entries):
+            digests = {entry.row.values, *entry.row.own, entry.row.identity} - {""}
+            entry.in_ledger |= not repeated.isdisjoint(digests)
+            repeated |= digests if entry.in_ledger else set()
+        return entries
+
+    # Who is back
+
+    def _find(self, facts: TableFacts, entries: Sequence[_Entry]) -> dict[_Entry, StoredRow]:
+        digests = [Digests(self._secrets[name], facts) for name in {entry.line.secret for entry in entries}]
+        wanted = {entry.row.key for entry in entries}
+
+        def with_logged_keys(rows: Iterator[StoredRow]) -> dict[str, list[StoredRow]]:
+            found = defaultdict(list)
+            for row in rows:
+                for key in wanted.intersection(each.key(row) for each in digests):
+                    found[key].append(row)
+            return found
+
+        holders = self.source.read(facts.name, with_logged_keys)
+        described = {description(facts, row) for rows in holders.values() for row in rows} - {()}
+
+        def distinctive(rows: Iterator[StoredRow]) -> set[tuple[str, ...]]:
+            """Return those of the descriptions that only the rows of one key have."""
+            first: dict[tuple[str, ...], list[str]] = {}
+            shared = set()
+            for row in rows:
+                if (each := description(facts, row)) in described:
+                    shared |= {each} if first.setdefault(each, key := sorted_key(row)) != key else set()
+            return described - shared
+
+        telling = self.source.read(facts.name, distinctive) if described else set()
+        back = {}
+        for entry in entries:
+            entry.holders = holders.get(entry.row.key, [])
+            if row := self._decide(facts, entry, telling):
+                back[entry] = row
+        return back
+
+    def _decide(self, facts: TableFacts, entry: _Entry, telling: Collection[tuple[str, ...]]) -> StoredRow | None:
+        """Return the row that is certainly the erased one. Otherwise report those that may be."""
+        logged, line = entry.row, entry.line
+        digests = Digests(self._secrets[line.secret], replace(facts, identity=line.identity))
+        same, alike, unlike = [], [], []
+        for row in entry.holders:
+            now = digests.of(row)
+            equal, shares_own = now.values == logged.values, not set(now.own).isdisjoint(logged.own)
+            if now.identity and logged.identity:
+                same += [row] if now.identity == logged.identity else []
+            elif (equal and description(facts, row) in telling) or (shares_own and not has_later_time(row, line.at)):
+                same.append(row)
+            elif equal or shares_own:
+                alike.append(row)
+            elif now.values not in logged.others:
+                unlike.append(row)
+        if len(same) == 1 and entry.committed and not entry.in_ledger:
+            if (mark := _identity(same[0])) not in self._chosen:
+                self._chosen.add(mark)
+                return same[0]
+            doubtful, why = [], ""
+        elif entry.in_ledger:
+            doubtful = same + alike
+            why = "It is like the erased row, but this database has that erase's receipt, so it may be a new one."
+        elif not entry.committed:
+            doubtful = same or alike + unlike
+            why = "The log does not say whether that erase was committed or rolled back."
+        else:
+            doubtful = same or alike + unlike
+            why = "It may be the erased row, or another that has been given its key."
+        self._skipped += not doubtful
+        for row in doubtful:
+            message = f"Its key was in the erase of {line.at:%Y-%m-%d %H:%M} UTC. {why}"
+            self._leave(entry, row, ReplayObstacle.UNDECIDED, message)
+        return None
+
+    # Erasing
+
+    def _erase(self, rows: dict[_Entry, StoredRow]) -> None:
+        """Erase rows together, as they may refer to each other. If that is refused, try each alone."""
+        try:
+            self._erase_together(rows)
+        except (Unreachable, HookFailed):
+            raise
+        except ReprieveError as error:
+            for entry, row in rows.items():
+                if len(rows) > 1:
+                    self._erase({entry: row})
+                else:
+                    self._leave(entry, row, ReplayObstacle.REFUSED, str(error))
+
+    def _erase_together(self, rows: dict[_Entry, StoredRow]) -> None:
+        entry, first = next(iter(rows.items()))
+        table, keys = first.ref.table, [row.ref.key for row in rows.values()]
+        plan = self.eraser.preview_erase(table, keys, cascade=entry.line.cascade, pick=first.pick)
+        # The plan's fingerprint ties the erase to the rows that were previewed, and this ties those to the log.
+        now = {_identity(row) for row in self.source.read(table, list, keys)}
+        if plan.roots != len(rows) or not now.issuperset(map(_identity, rows.values())):
+            raise PlanChanged("It was changed during the replay. Replay the log again.", plan)
+        check_plan(plan)
+        refuse_protected(plan.holds, "erase")
+        if not self.dry_run:
+            cascade = entry.line.cascade
+            erasure = self.eraser.erase(table, keys, cascade=cascade, pick=first.pick, by=self.by, expect=plan)
+            self._receipts.append(erasure.id)
+        self._erased += [RowRef(table, key) for key in keys]
+        self._counts.update(plan.counts)
+
+    def _leave(self, entry: _Entry, row: StoredRow, cause: ReplayObstacle, message: str) -> None:
+        options = ["--cascade"] * entry.line.cascade
+        options += ["--pick", str(row.pick or ALL)] if len(entry.holders) > 1 else []
+        key = exact_key(row.ref.key)
+        named = [row.ref.table, *(["--"] if key.startswith("-") else []), key]
+        command = ("erase", *options, *named) if key.startswith("-") else ("erase", *named, *options)
+        self._rows_left.setdefault(_identity(row), (row, NotReplayed(entry.number, cause, message, row.ref, command)))
+
+    def _still_stands(self, row: StoredRow) -> bool:
+        """Tell whether a row that was left is still there. The erase of another entry may have taken it."""
+        if not self._receipts:
+            return True
+        return any(each.pick == row.pick for each in self.source.read(row.ref.table, list, [row.ref.key]))
+
+
+def _identity(row: StoredRow) -> str:
+    """Return text that is the same only for a row as it was read."""
+    return repr((row.ref.table, row.pick, sorted(plain(row.values).items()), sorted_key(row)))
