@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from reprieve.core.confirmation import check_plan
-from reprieve.core.erasures.lines import Line, LoggedRow, Outcome, Receipt, outcomes, read_lines
-from reprieve.core.erasures.log import ErasureLog, secret_path, secrets_beside
+from reprieve.core.erasures.lines import Line, LoggedRow, Outcome, outcomes, read_lines
+from reprieve.core.erasures.log import secret_path, secrets_beside
 from reprieve.core.erasures.recognising import (
     Digests,
     StoredRow,
@@ -21,6 +21,7 @@ from reprieve.core.erasures.recognising import (
     secret_name,
     sorted_key,
 )
+from reprieve.core.erasures.source import ErasureSource
 from reprieve.core.holds import refuse_protected
 from reprieve.core.keys import exact_key
 from reprieve.core.reused_keys import ALL
@@ -28,22 +29,7 @@ from reprieve.core.serialize import plain
 from reprieve.errors import ConfigError, HookFailed, PlanChanged, ReprieveError, Unreachable, UsageError
 from reprieve.results import Erasure, NotReplayed, Plan, Replay, ReplayObstacle, RowRef
 
-Read = TypeVar("Read")
 ROWS_PER_ERASE = 500
-
-
-class ErasureSource(Protocol):
-    """What a replay asks of a back end."""
-
-    def log(self) -> ErasureLog | None: ...
-    def secret(self) -> str | None: ...
-    def in_ledger(self, receipts: Collection[Receipt]) -> Collection[Receipt]: ...
-
-    def facts(self, table: str, storage: str) -> TableFacts:
-        """Find a table by its name in reprieve's records, or else by its own."""
-
-    def read(self, table: str, use: Callable[[Iterator[StoredRow]], Read], keys: Sequence[Any] | None = None) -> Read:
-        """Give `use` all of a table's rows, live or deleted, or those with some keys. It may be called again."""
 
 
 class Eraser(Protocol):
@@ -244,7 +230,7 @@ class Replayer:
         # The plan's fingerprint ties the erase to the rows that were previewed, and this ties those to the log.
         now = {_identity(row) for row in self.source.read(table, list, keys)}
         if plan.roots != len(rows) or not now.issuperset(map(_identity, rows.values())):
-            raise PlanChanged("It was changed during the replay. Replay the log again.", plan)
+            raise PlanChanged("It was changed during the replay. Replay the log again.")
         check_plan(plan)
         refuse_protected(plan.holds, "erase")
         if not self.dry_run:
