@@ -104,6 +104,10 @@ class TableConfig(_Section):
     """Columns to hide in the console and to leave out of searches, beyond those named like secrets."""
     personal: list[str] | dict[str, str | int | float | bool] | None = None
     """Columns with personal data, whose values an erase also removes from the ledger's texts."""
+    events: list[str] | None = None
+    """Columns to report when a row is deleted, restored or destroyed."""
+    identity: list[str] | None = None
+    """Columns that never change, and that differ between rows which have had the same key."""
     account: bool | None = None
     """Its rows are the people who delete, so that a deletion's `by` can be one of their keys."""
     expire: ExpireConfig | None = None
@@ -128,6 +132,8 @@ class Config(_Section):
     """None leaves in force what `install` recorded."""
     subscribers_need_tables: bool | None = None
     """False if only change data capture reads PostgreSQL's publications. None leaves what `install` recorded."""
+    erasure_log: str | None = None
+    """The file that each erase is logged in, or empty text for none. None leaves what `install` recorded."""
     tables: dict[str, TableConfig] = {}
     entities: dict[str, dict[str, Any]] = {}
     dynamodb: dict[str, Any] = {}
@@ -167,6 +173,10 @@ def load_config(source: ConfigSource = None) -> Config:
         contents = source if isinstance(source, Config | Mapping) else _read(Path(source))
         config = contents if isinstance(contents, Config) else _convert(contents)
         _check_values(config)
+        if config.erasure_log:
+            folder = Path() if isinstance(source, Config | Mapping) else Path(source).parent
+            log = os.path.abspath(folder / os.path.expanduser(config.erasure_log))
+            config = msgspec.structs.replace(config, erasure_log=log)
     except OSError as error:
         raise ConfigError(f"Cannot read {origin}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:
@@ -180,6 +190,8 @@ def _check_values(config: Config) -> None:
     """Read each link, period and way once, so that a wrong one is reported now rather than when it is needed."""
     config.declared_links()
     config.retention_of([])
+    if "\0" in (config.erasure_log or ""):
+        raise ConfigError("erasure_log contains a NUL. Give the path of a file.")
     if config.triggers is not None:
         Triggers.read(config.triggers)
     for table in config.tables:

@@ -475,6 +475,66 @@ class Status:
     """The tables whose `expire` cannot be applied."""
 
 
+class ReplayObstacle(StrEnum):
+    """Why a replay leaves an entry of the erasure log."""
+
+    UNDECIDED = "undecided"
+    """A row has the key, and nothing tells whether it is the one that was erased."""
+    REFUSED = "refused"
+    UNREADABLE = "unreadable"
+
+
+@dataclass(frozen=True)
+class NotReplayed:
+    """An entry of the erasure log that needs a person's attention."""
+
+    line: int
+    cause: ReplayObstacle
+    message: str
+    row: RowRef | None = None
+    command: tuple[str, ...] = ()
+    """The arguments of `reprieve` that erase the row."""
+
+
+@dataclass(frozen=True)
+class Replay:
+    """What a replay of the erasure log did, or would do."""
+
+    erased: tuple[RowRef, ...]
+    """The logged rows that were back."""
+    counts: Counts
+    """Those rows, and the others that went with them."""
+    skipped: int = 0
+    """How many logged rows are not back."""
+    left: tuple[NotReplayed, ...] = ()
+    receipts: tuple[int, ...] = ()
+    dry_run: bool = False
+
+
+class EventKind(StrEnum):
+    """What happened to a row."""
+
+    DELETED = "deleted"
+    RESTORED = "restored"
+    DESTROYED = "destroyed"
+
+
+@dataclass(frozen=True)
+class Event:
+    """What happened to one row of a table that has `events`. Its key and values are as JSON holds them."""
+
+    id: int
+    kind: EventKind
+    table: str
+    key: dict[str, Any]
+    values: dict[str, Any]
+    deletion: int | None
+    """The deletion that the row entered or left, or the receipt of the erase. None if other code marked it."""
+    created_at: datetime
+    blanked: bool = False
+    """An erase has destroyed only these values, and the row stays."""
+
+
 @dataclass(frozen=True)
 class Step:
     """One change to the database's structure."""

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import IO, Any, Self, TypeVar
 
 from reprieve.config import Config, ConfigSource, load_config
@@ -44,6 +45,7 @@ from reprieve.results import (
     DeletedRow,
     Deletion,
     Erasure,
+    Event,
     Export,
     Finding,
     Hold,
@@ -52,6 +54,7 @@ from reprieve.results import (
     Page,
     Plan,
     Purge,
+    Replay,
     Restoration,
     Row,
     RowHold,
@@ -132,6 +135,10 @@ class Trash:
         If a PostgreSQL publication covers what would change, it refuses without `subscribers_ready`. A dry run with
         that gives the `subscriber_script` to run on each subscriber first.
         """
+        if self.config.erasure_log and not dry_run:
+            from reprieve.core.erasures.log import ErasureLog
+
+            ErasureLog(Path(self.config.erasure_log)).create()
         return self.backend.install(
             InstallRequest(
                 names.several(tables),
@@ -517,6 +524,30 @@ class Trash:
     def status(self) -> Status:
         """Return the jobs with their progress, and count what else is waiting."""
         return self.backend.status()
+
+    def replay(self, log: str | os.PathLike[str] | None = None, *, by: object = None, dry_run: bool = False) -> Replay:
+        """Erase again the rows of an erasure log that a backup has brought back. `log` is `erasure_log` by default.
+
+        It goes on past an entry that it cannot decide or erase, and lists that in the result's `left`.
+        """
+        from reprieve.core.erasures.replay import Replayer
+
+        return Replayer(self.backend.erasures(), self, storable("by", by), dry_run).run(Path(log) if log else None)
+
+    def events(self, *, limit: int = 50, after: str | None = None) -> Page[Event]:
+        """List the events that have not been acknowledged, oldest first.
+
+        Use `after` only within one pass. An event that is committed late can come before those already seen.
+        """
+        return self.backend.events(Paging(limit, after))
+
+    def acknowledge(self, events: Event | int | Iterable[Event | int]) -> int:
+        """Destroy events that have been acted on, given them or their ids. Return how many were still there."""
+        given: Any = events if isinstance(events, Iterable) and not isinstance(events, str | bytes) else [events]
+        ids = [each.id if isinstance(each, Event) else each for each in given]
+        if wrong := [each for each in ids if type(each) is not int]:
+            raise UsageError(f"An event's id is a whole number, not {wrong[0]!r}. `reprieve events` shows them.")
+        return self.backend.acknowledge(sorted({each for each in ids if 0 < each < 2**63}))
 
     def doctor(self, *, fix: bool = False) -> list[Finding]:
         """Look for broken guarantees and risks. `fix` applies the remedies that can be undone."""

@@ -9,6 +9,7 @@ from reprieve.core.nouns import singular_and_plural
 from reprieve.results import Counts, Deletion, Plan
 
 MOST_TABLES_NAMED = 2
+EVENTS_WAITING = "Some events have not been acknowledged, and would be lost. Act on them with `reprieve events` first."
 
 
 def counted(count: int, noun: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from reprieve.config import Config
 from reprieve.core.backend import Backend, OnCommit
 from reprieve.core.collector import Collector
+from reprieve.core.erasures.source import ErasureSource
 from reprieve.core.requests import (
     BrowseRequest,
     DeleteRequest,
@@ -32,8 +33,10 @@ from reprieve.dynamodb.queries import browse, export, find, scoping
 from reprieve.dynamodb.records import FORMAT, check_format
 from reprieve.dynamodb.schema.catalog import Catalog
 from reprieve.dynamodb.schema.reading import Schema
+from reprieve.dynamodb.storage import outbox
 from reprieve.dynamodb.storage.context import VerbContext, read_catalog
 from reprieve.dynamodb.verbs import delete, erase, holds, jobs, purge, restore
+from reprieve.dynamodb.verbs.logged import DynamoErasures
 from reprieve.errors import Unsupported
 from reprieve.graph import Graph
 from reprieve.results import (
@@ -41,6 +44,7 @@ from reprieve.results import (
     DeletedRow,
     Deletion,
     Erasure,
+    Event,
     Finding,
     Hold,
     Installation,
@@ -145,7 +149,10 @@ class DynamoBackend:
         return ()
 
     def purge(self, request: PurgeRequest) -> Purge:
-        return purge.Purger(self._reread(), request).run()
+        context = self._reread()
+        if not request.dry_run:
+            DynamoErasures(context).settle()
+        return purge.Purger(context, request).run()
 
     def preview_erase(self, selection: Selection) -> Plan:
         return erase.preview_erase(self.context, selection)
@@ -170,6 +177,14 @@ class DynamoBackend:
 
     def export(self, request: ExportRequest, collector: Collector) -> None:
         export.export(self._reread(), request, collector)
+    def erasures(self) -> ErasureSource:
+        return DynamoErasures(self._reread())
+
+    def events(self, paging: Paging) -> Page[Event]:
+        return outbox.page(self.context, paging)
+
+    def acknowledge(self, ids: Sequence[int]) -> int:
+        return outbox.acknowledge(self.context, ids)
 
     def doctor(self, fix: bool) -> list[Finding]:
         return doctor.doctor(self._reread(), fix)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from reprieve.core.collector import Collector
+from reprieve.core.erasures.source import ErasureSource
 from reprieve.core.requests import (
     BrowseRequest,
     DeleteRequest,
@@ -30,6 +31,7 @@ from reprieve.results import (
     DeletedRow,
     Deletion,
     Erasure,
+    Event,
     Finding,
     Hold,
     Installation,
@@ -130,12 +132,14 @@ class SqlBackend(Runner):
         return self._run_up_to_date(lambda context: list_row_holds(context, table, keys))
 
     def purge(self, request: PurgeRequest) -> Purge:
+        from reprieve.sql.verbs.erase.logged import settle
         from reprieve.sql.verbs.purge import purge
 
         with suppress(NotInstalled):  # Purge reports the tables that it has to pass over, and goes on with the rest.
             self._run_up_to_date(_require_every_trash_to_match)
         if not request.dry_run:
             index_large_trash(self)
+            settle(self)
         return purge(self, request)
 
     def preview_erase(self, selection: Selection) -> Plan:
@@ -177,6 +181,20 @@ class SqlBackend(Runner):
         from reprieve.sql.verbs.export import export
 
         self._up_to_date(lambda: export(self, request, collector))
+    def erasures(self) -> ErasureSource:
+        from reprieve.sql.verbs.erase.logged import SqlErasures
+
+        return SqlErasures(self, self._run_up_to_date)
+
+    def events(self, paging: Paging) -> Page[Event]:
+        from reprieve.sql.verbs.events import page
+
+        return self.run(lambda context: page(context, paging))
+
+    def acknowledge(self, ids: Sequence[int]) -> int:
+        from reprieve.sql.verbs.events import acknowledge
+
+        return acknowledge(self, ids)
 
     def find(self, request: FindRequest, paging: Paging) -> Page[DeletedRow]:
         from reprieve.sql.queries.find import find

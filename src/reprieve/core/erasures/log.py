@@ -12,6 +12,7 @@ import secrets
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -61,8 +62,8 @@ class ErasureLog:
             secret = self._kept_secret()
             logged = itertools.starmap(Digests(secret, facts).of, rows)
             groups = iter(lambda: tuple(itertools.islice(logged, ROWS_PER_LINE)), ())
-            about = facts.name, facts.storage, cascade, secret_name(secret), facts.identity
-            append(self.path, (Line(*receipt, None, *about, group) for group in groups))
+            line = partial(Line, *receipt, None, facts.name, facts.storage, cascade, secret_name(secret))
+            append(self.path, (line(facts.identity, group) for group in groups))
 
     def end(self, receipts: Collection[Receipt], outcome: Outcome) -> None:
         """Log how erases ended. If that fails they are left as after a crash, and the caller's result stands."""

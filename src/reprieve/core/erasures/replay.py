@@ -72,7 +72,7 @@ class Replayer:
 
     def run(self, path: Path | None) -> Replay:
         own = self.source.log()
-        if not (path := path or (own and own.path)):
+        if not (path := path or (own.path if own else None)):
             raise UsageError("Say which log to replay. The configuration has no erasure_log.")
         secrets = [self.source.secret(), *secrets_beside(path), *(secrets_beside(own.path) if own else ())]
         self._secrets = {secret_name(secret): secret for secret in secrets if secret}
@@ -236,7 +236,7 @@ class Replayer:
         if not self.dry_run:
             cascade = entry.line.cascade
             erasure = self.eraser.erase(table, keys, cascade=cascade, pick=first.pick, by=self.by, expect=plan)
-            self._receipts.append(erasure.id)
+            self._receipts.append(erasure.id or 0)
         self._erased += [RowRef(table, key) for key in keys]
         self._counts.update(plan.counts)
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from reprieve.config import Config
+from reprieve.core import wording
 from reprieve.core.holds import refuse_held
 from reprieve.core.names import first_few
 from reprieve.core.requests import InstallRequest
@@ -21,6 +22,7 @@ from reprieve.dynamodb.records import FORMAT, INTERNAL_PREFIX, Record, UnlinkRec
 from reprieve.dynamodb.schema.catalog import Catalog
 from reprieve.dynamodb.schema.indexes import indexes_of
 from reprieve.dynamodb.schema.reading import Schema
+from reprieve.dynamodb.storage import outbox
 from reprieve.dynamodb.storage.context import VerbContext, read_catalog
 from reprieve.dynamodb.storage.ledger import LEDGER
 from reprieve.dynamodb.storage.trash_reader import read_contents
@@ -40,7 +42,7 @@ def install(client: TableClient, config: Config, request: InstallRequest) -> Ins
         raise Unsupported(f"On DynamoDB items always move, and {given[0]} does not apply. Leave it out.")
     client.describe()
     recorded, outdated = read_catalog(client)
-    catalog = recorded.updated(config, Schema(config), request.rename)
+    catalog = recorded.updated(config, Schema(config), request.rename).with_erasure_log(config)
     context = VerbContext.of(client, config, catalog)
     schema = context.schema
     chosen = {schema.entity(name) for name in (*request.tables, *request.move)} or set(schema.entities.values())
@@ -105,6 +107,8 @@ def uninstall(context: VerbContext, dry_run: bool) -> Installation:
         raise Refused(
             f"{len(still_open):,} deletions still have items, such as {still_open[0]}. Restore or purge them first."
         )
+    if outbox.any_waiting(context):
+        raise Refused(wording.EVENTS_WAITING)
     scan = Expression().add("Filter", "begins_with({}, {})", client.key_names[0], {"S": INTERNAL_PREFIX})
     ours = [key for key, _ in client.read(scan.add("Projection", "{}, {}", *client.key_names))]
     if not dry_run:

@@ -10,6 +10,7 @@ import msgspec
 from reprieve.config import Config, TableConfig
 from reprieve.core import names
 from reprieve.core.durations import parse_duration
+from reprieve.core.erasures.log import to_record
 from reprieve.dynamodb.client.table import TableClient
 from reprieve.dynamodb.client.values import Item
 from reprieve.dynamodb.records import COMMON, DATA, FORMAT, INTERNAL_PREFIX, REVISION, at_revision, check_format, token
@@ -32,6 +33,7 @@ class EntitySettings(msgspec.Struct, frozen=True, omit_defaults=True):
     masked: list[str] = []
     personal: list[str] = []
     account: bool = False
+    events: list[str] = []
 
     def updated(self, entity: Entity, stated: TableConfig) -> EntitySettings:
         """Return these settings with whatever the configuration states in their place."""
@@ -43,6 +45,7 @@ class EntitySettings(msgspec.Struct, frozen=True, omit_defaults=True):
             self.masked if stated.masked is None else list(stated.masked),
             self.personal if stated.personal is None else list(stated.personal),
             self.account if stated.account is None else stated.account,
+            self.events if stated.events is None else list(stated.events),
         )
 
 
@@ -54,6 +57,9 @@ class Catalog(msgspec.Struct, frozen=True, omit_defaults=True):
     entities: dict[str, EntitySettings] = {}
     """By the name that the trash and the ledger use, which is the first that the entity had."""
     revision: str = ""
+    erasure_log: str | None = None
+    erasure_secret: str | None = None
+    """The key of the digests in the erasure log."""
 
     @classmethod
     def read(cls, item: Item | None) -> Catalog:
@@ -74,7 +80,7 @@ class Catalog(msgspec.Struct, frozen=True, omit_defaults=True):
     def is_blank(self) -> bool:
         """Whether it says nothing that needs to be recorded."""
         plain = all(each == EntitySettings(stored, each.keys) for stored, each in self.entities.items())
-        return plain and self.retention is None
+        return plain and self.retention is None and self.erasure_secret is None
 
     @property
     def stored_names(self) -> dict[str, str]:
@@ -115,7 +121,12 @@ class Catalog(msgspec.Struct, frozen=True, omit_defaults=True):
         in_use = {entity.name for entity in found}
         entities = {s: each for s, each in entities.items() if s in found.values() or each.name not in in_use}
         retention = self.retention if config.retention is None else parse_duration(config.retention).total_seconds()
-        return Catalog(FORMAT, retention, entities, self.revision)
+        return Catalog(FORMAT, retention, entities, self.revision, self.erasure_log, self.erasure_secret)
+
+    def with_erasure_log(self, config: Config) -> Catalog:
+        """Return these settings with the configuration's erasure log, for `install` to record."""
+        log, secret = to_record(config.erasure_log, self.erasure_log, self.erasure_secret)
+        return msgspec.structs.replace(self, erasure_log=log, erasure_secret=secret)
 
     def applied_to(self, config: Config) -> Config:
         """Return a configuration in which each of its entities has these settings."""
@@ -127,6 +138,7 @@ class Catalog(msgspec.Struct, frozen=True, omit_defaults=True):
                 masked=each.masked,
                 personal=each.personal,
                 account=each.account,
+                events=each.events,
             )
             for each in self.entities.values()
             if each.name in config.entities

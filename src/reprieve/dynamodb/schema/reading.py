@@ -39,6 +39,8 @@ class Schema:
     def __init__(self, config: Config, stored_names: Mapping[str, str] | None = None) -> None:
         """`stored_names` has, for each entity that has been renamed, what the trash and the ledger call it."""
         self.stored_names = dict(stored_names or {})
+        self.reported = {name: tuple(events) for name in config.entities if (events := config.table(name).events)}
+        """The attributes that each entity's events have, if it has any."""
         self.present_names = {stored: name for name, stored in self.stored_names.items()}
         if not config.entities:
             raise ConfigError(

@@ -11,7 +11,7 @@ from reprieve.dynamodb.client.table import Action
 from reprieve.dynamodb.client.values import Key
 from reprieve.dynamodb.records import Content, Record
 from reprieve.dynamodb.storage.streams import Cause
-from reprieve.results import Counts
+from reprieve.results import Counts, EventKind
 
 Totals = Counter[tuple[str, str]]
 """Counts by outcome and entity, as in `{("returned", "project"): 3}`."""
@@ -40,6 +40,8 @@ class Change:
     expected: ExpectedItem | None = None
     moves: dict[Key, Cause] = field(default_factory=dict)
     """The items that it removes or puts back, for readers of the table's stream."""
+    event: tuple[EventKind, Record, int] | None = None
+    """What happens to which item, and in which deletion. It is reported if the item's entity has `events`."""
 
 
 @dataclass

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from reprieve.config import Config
+from reprieve.core.erasures.log import ErasureLog
 from reprieve.dynamodb.client.table import TableClient
 from reprieve.dynamodb.schema.catalog import CATALOG_KEY, Catalog
 from reprieve.dynamodb.schema.reading import Schema
@@ -20,6 +21,8 @@ class VerbContext:
     schema: Schema
     client: TableClient
     ledger: Ledger
+    erasure_log: ErasureLog | None
+    erasure_secret: str | None
     between_batches: Callable[[int], None] | None = None
     """For a worker's own copy: called with the number of changes in each transaction that leaves more to write."""
     batch_size: int | None = None
@@ -29,7 +32,8 @@ class VerbContext:
         """`catalog` has to be `updated` with the configuration already."""
         config = catalog.applied_to(config)
         schema = Schema(config, catalog.stored_names)
-        return cls(config, schema, client, Ledger(client, schema, catalog.periods))
+        log = ErasureLog.in_force(config.erasure_log, catalog.erasure_log, catalog.erasure_secret)
+        return cls(config, schema, client, Ledger(client, schema, catalog.periods), log, catalog.erasure_secret)
 
 
 def read_catalog(client: TableClient) -> tuple[Catalog, bool]:

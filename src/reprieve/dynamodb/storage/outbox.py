@@ -68,7 +68,7 @@ def event_actions(trash: TrashReader, changes: Sequence[Change], pooled: bool) -
         if (names := schema.reported.get(record.entity)) and record.payload:
             fields = schema.entity_of(record).read(record.key) or {}
             item = record.item() | {name: {"S": text} for name, text in fields.items()} | client.key_item(record.key)
-            values = {name: item.get(name, {"NULL": True}) for name in names}
+            values: Item = {name: item.get(name, {"NULL": True}) for name in names}
             entity = schema.stored_names.get(record.entity, record.entity)
             event = _Stored(kind, entity, fields, values, deletion, client.now())
             by_partition[SHARED if pooled else trash.partition_for(record)].append(event)

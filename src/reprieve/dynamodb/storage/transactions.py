@@ -24,6 +24,7 @@ from reprieve.dynamodb.records import (
 )
 from reprieve.dynamodb.storage.changes import Change, Totals, plus
 from reprieve.dynamodb.storage.ledger import Entry
+from reprieve.dynamodb.storage.outbox import event_actions
 from reprieve.dynamodb.storage.packs import (
     HELD,
     LEAVES,
@@ -58,6 +59,7 @@ class Transaction:
         """Each pack that changes, as it was read and as it is written."""
         self.actions = {key: action for change in changes for key, action in change.actions.items()}
         self.actions |= moves_action(self._client, {key: cause for c in changes for key, cause in c.moves.items()})
+        self.actions |= event_actions(trash, changes, pooled)
         self._implicit_bytes = sum(change.implicit_bytes for change in changes)
         for pack, contents in self._repack(changes, pooled).items():
             self._write_pack(pack, contents)

@@ -15,7 +15,10 @@ from reprieve.dynamodb.storage.streams import Cause
 from reprieve.dynamodb.storage.trash_reader import TrashReader
 from reprieve.dynamodb.storage.writer import CLOSED, Writer, update_entry
 from reprieve.dynamodb.verbs.live_changes import removal, unlink_record, unlinking
-from reprieve.results import Blocker
+from reprieve.results import (
+    Blocker,
+    EventKind,
+)
 
 
 class CascadeJob:
@@ -108,6 +111,7 @@ def take(finder: Finder, deletion: int, record: Record, edge: Edge | None = None
     change = removal(finder, record, edge, Cause.DELETE, remake)
     pins = {edge.link.name: edge.parent.taken} if edge and 0 < edge.parent.taken < deletion else {}
     change.add.append((deletion, record.but(taken=deletion, root=edge is None, pins=pins)))
+    change.event = EventKind.DELETED, record, deletion
     return change
 
 

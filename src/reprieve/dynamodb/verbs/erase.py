@@ -30,10 +30,16 @@ from reprieve.dynamodb.storage.trash_reader import TrashReader
 from reprieve.dynamodb.storage.writer import CLOSED, Writer
 from reprieve.dynamodb.verbs.holds import HeldItems
 from reprieve.dynamodb.verbs.live_changes import removal, unlinking
+from reprieve.dynamodb.verbs.logged import logging_erase
 from reprieve.dynamodb.verbs.new_entries import with_new_entry
 from reprieve.dynamodb.verbs.scrubbing import find_removals, personal_values, scrub_ledger
 from reprieve.errors import DatabaseError
-from reprieve.results import Erasure, Plan, RowRef
+from reprieve.results import (
+    Erasure,
+    EventKind,
+    Plan,
+    RowRef,
+)
 
 
 def preview_erase(context: VerbContext, selection: Selection) -> Plan:
@@ -100,8 +106,10 @@ def _commit(context: VerbContext, request: DeleteRequest, totals: Totals) -> tup
         found.trash.entries[receipt.id] = receipt.scrubbed().but(reason=reason)
         changes, writer = found.changes(receipt.id), found.writer(receipt.id, totals)
         roots = changes[: plan.roots]
-        if not (writer.write_together(changes, can_split=len(roots) < len(changes)) or writer.write_together(roots)):
-            raise too_many_roots(plan.table, plan.roots)
+        with logging_erase(found.trash, found.walk.roots, receipt):
+            whole = writer.write_together(changes, can_split=len(roots) < len(changes))
+            if not (whole or writer.write_together(roots)):
+                raise too_many_roots(plan.table, plan.roots)
         return receipt.id
 
     return with_new_entry(found.walk, request, Phase.ERASING, write), plan.missing
@@ -194,6 +202,7 @@ class EraseSet:
         else:
             change = Change(remove=[record], counted=[("from deletion", str(self.trash.deletion_of(record)))])
         change.counted.append(("destroyed", record.entity))
+        change.event = EventKind.DESTROYED, record, receipt_id
         if (entity := self.schema.entity_of(record)).referable:
             bare = record.but(payload=b"", identity=entity.identity_of(record), taken=record.taken or receipt_id)
             change.add.append((receipt_id, bare))

@@ -107,4 +107,6 @@ def _holders(trash: TrashReader, entity: Entity, keys: Sequence[Key]) -> Iterato
 
 def _row(trash: TrashReader, record: Record) -> StoredRow:
     ref = trash.schema.ref(record)
-    return StoredRow(ref, untyped({"M": record.item()}) | ref.key, CURRENT if record.live else trash.deletion_of(record))
+    return StoredRow(
+        ref, untyped({"M": record.item()}) | ref.key, CURRENT if record.live else trash.deletion_of(record)
+    )

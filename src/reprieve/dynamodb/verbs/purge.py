@@ -30,7 +30,12 @@ from reprieve.dynamodb.verbs.restore import finish_restore
 from reprieve.dynamodb.verbs.scrubbing import deleted_own_account
 from reprieve.errors import OnHold, RestoreRefused
 from reprieve.graph import reachable
-from reprieve.results import Blocker, Counts, Purge
+from reprieve.results import (
+    Blocker,
+    Counts,
+    EventKind,
+    Purge,
+)
 
 _ADVICE = "Run `reprieve doctor --fix` to delete them too, or re-point them, then purge again."
 DELETIONS_PER_FINDER = 500
@@ -204,6 +209,7 @@ class Purger:
                 change.add = [(entry.id, tombstone) for tombstone in trash.tombstones(content)]
             if isinstance(content, Record):
                 change.counted.append(("destroyed", content.entity))
+                change.event = EventKind.DESTROYED, content, entry.id
             yield change
 
     def _oldest_elsewhere(self, entry: Entry) -> float:

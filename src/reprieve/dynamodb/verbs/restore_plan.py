@@ -19,7 +19,11 @@ from reprieve.dynamodb.storage.trash_reader import Found, TrashReader, unless_re
 from reprieve.dynamodb.verbs.live_changes import unlink_record
 from reprieve.errors import Conflict, ParentDeleted, ParentGone, RestoreRefused
 from reprieve.graph import Rule, components, reachable
-from reprieve.results import Obstacle, RowRef
+from reprieve.results import (
+    EventKind,
+    Obstacle,
+    RowRef,
+)
 
 
 class CannotReturn(Exception):
@@ -308,6 +312,7 @@ class RestorePlan:
         change = Change(remove=[record], counted=[("returned", record.entity)], moves={record.key: Cause.RESTORE})
         change.add = [(deletion, tombstone) for tombstone in self.trash.tombstones(record, returned=True)]
         change.add += self._held_key(record)
+        change.event = EventKind.RESTORED, record, deletion
         unlinked = []
         for link, parent in self.parents[record]:
             if isinstance(parent, Record) and (parent.live or parent in back):

@@ -32,6 +32,8 @@ class Syntax(ABC):
     """What tells one row of a table of reprieve's from another, for the length of a statement."""
     supports_partial_indexes: ClassVar[bool] = True
     is_distinct: ClassVar[str] = "IS DISTINCT FROM"
+    json_function: ClassVar[str] = "json_build_object"
+    """Makes a JSON object of names and values in turn."""
     orders_stamps: ClassVar[bool] = True
     """Stamps compare by time as they are stored, even those that other code wrote."""
 
@@ -120,6 +122,17 @@ class Syntax(ABC):
     @abstractmethod
     def key_digest(self, values: Sequence[tuple[Expression, Column]]) -> Expression:
         """Return indexable text that is equal only for the same values, whatever the session's settings are."""
+
+    def json_object(self, values: Sequence[tuple[Expression, Column]]) -> Expression:
+        """Return the text of a JSON object of some columns. Bytes are `0x` hex, and fractions are text."""
+        names = (sa.literal_column(self.literal(column.name), RAW) for _, column in values)
+        pairs = zip(names, (self.json_value(*each) for each in values), strict=True)
+        return self.as_text(getattr(sa.func, self.json_function)(*(part for pair in pairs for part in pair)))
+
+    def json_value(self, value: Expression, column: Column) -> Expression:
+        if column.kind is Kind.BYTES:
+            return sa.func.concat(sa.literal_column("'0x'"), sa.func.encode(value, sa.literal_column("'hex'")))
+        return self.as_text(value) if column.custom_type or column.kind is Kind.NUMBER else value
 
     def assignable(self, value: Expression, column: Column) -> Expression:
         """Prepare a value of any type to be stored in the trash's copy of a column."""

@@ -9,6 +9,7 @@ from dataclasses import replace
 import msgspec
 
 from reprieve.config import Triggers
+from reprieve.core.erasures.log import to_record
 from reprieve.core.requests import InstallRequest
 from reprieve.errors import SchemaChanged, UsageError
 from reprieve.graph import Rule, Way
@@ -173,6 +174,9 @@ class InstallTarget:
         config = linked.config
         if config.retention is not None:
             self.catalog.retention = linked.usual_retention.total_seconds()
+        self.catalog.erasure_log, self.catalog.erasure_secret = to_record(
+            config.erasure_log, self.catalog.erasure_log, self.catalog.erasure_secret
+        )
         if config.triggers is not None or config.links is not None:
             self.catalog.triggers = None if config.triggers is None else Triggers.read(config.triggers)
         for name, record in self.catalog.tables.items():

@@ -81,6 +81,16 @@ class Runner:
     def dialect(self) -> Dialect:
         return dialect_for(self.engine)
 
+    @property
+    def last_schema(self) -> Schema | None:
+        """The schema as the last verb found it."""
+        return self._cache.schema
+
+    @property
+    def commits_elsewhere(self) -> bool:
+        """Whether a framework ends the transaction behind SQLAlchemy's back."""
+        return self._on_commit is not None
+
     @classmethod
     def open(cls, database: Any, config: Config, links: Sequence[Link] | None) -> Self:
         if hasattr(database, "sync_engine"):

@@ -138,6 +138,9 @@ class Catalog(msgspec.Struct, omit_defaults=True):
     """In seconds, for the tables that have no period of their own."""
     triggers: Triggers | None = None
     """For the tables that have no such setting of their own."""
+    erasure_log: str | None = None
+    erasure_secret: str | None = None
+    """The key of the digests in the erasure log."""
     catch_deletes: bool = False
     trash_access: TrashAccess = TrashAccess.AUTO
     dumped_by_others: bool = False

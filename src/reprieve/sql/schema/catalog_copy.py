@@ -19,6 +19,7 @@ from reprieve.sql.dialects.reflected import PREFIX, ReflectedSchema
 STEM = "choices"
 _BEGIN, _END = "<reprieve catalog>", "</reprieve catalog>"
 _OF_ROWS_AND_COLUMNS = ("columns", "changes", "converted", "retired", "triggers", "unstamped")
+_OF_THIS_DATABASE = ("erasure_log", "erasure_secret")
 _ROUTINES = (
     "SELECT routine_definition FROM information_schema.routines WHERE routine_schema = {} AND routine_name LIKE {}"
 )
@@ -34,7 +35,8 @@ def write_copy(contents: dict[str, Any]) -> str:
             return "{\n" + ",\n".join(f"{json.dumps(key)}: {json.dumps(value[key])}" for key in sorted(value)) + "}"
         return json.dumps(value)
 
-    text = ",\n".join(f'"{name}": {spell(value)}' for name, value in {**contents, "tables": lasting}.items())
+    copied = {name: value for name, value in contents.items() if name not in _OF_THIS_DATABASE} | {"tables": lasting}
+    text = ",\n".join(f'"{name}": {spell(value)}' for name, value in copied.items())
     return _BEGIN + quote(f"{{{text}}}", safe='{}[]":, \n') + _END
 
 

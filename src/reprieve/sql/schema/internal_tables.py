@@ -108,7 +108,7 @@ def internal_tables(dialect: Dialect) -> dict[str, InternalTable]:
             {
                 "id": serial,
                 "kind": "varchar(20) NOT NULL",
-                "deletion": "bigint",
+                "stamp": time,
                 "table_name": "varchar(255) NOT NULL",
                 "row_key": text,
                 "row_values": text,

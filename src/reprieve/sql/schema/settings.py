@@ -18,7 +18,9 @@ from reprieve.sql.schema.expiry import Expiry, read_expiry
 from reprieve.sql.schema.linking import find_column, find_table
 
 Columns = tuple[str, ...]
-PROTECTIVE = ("retention", "scope", "masked", "personal", "account")
+MOST_REPORTED = 50
+"""A function of PostgreSQL's takes 100 arguments."""
+PROTECTIVE = ("retention", "scope", "masked", "personal", "account", "events")
 """Losing one of these could destroy or reveal data, so leaving it out of the configuration does not remove it."""
 
 
@@ -33,6 +35,8 @@ class TableSettings(msgspec.Struct, frozen=True, omit_defaults=True):
     personal: dict[str, Any] = {}
     """Each column, with the value that replaces it."""
     account: bool = False
+    events: Columns = ()
+    identity: Columns = ()
     volatile: Columns = ()
     triggers: Triggers | None = None
     global_unique: tuple[Columns | str, ...] = ()
@@ -43,7 +47,7 @@ class TableSettings(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def protected_columns(self) -> set[str]:
         """The columns that a protective setting names."""
-        return {*self.masked, *self.personal, *([self.scope] if self.scope else [])}
+        return {*self.masked, *self.personal, *self.events, *([self.scope] if self.scope else [])}
 
     def protective(self) -> TableSettings:
         """Return the protective settings alone."""
@@ -63,6 +67,8 @@ class TableSettings(msgspec.Struct, frozen=True, omit_defaults=True):
             masked=typed(self.masked),
             personal=dict(self.personal) if replaces else typed(self.personal),
             account=self.account or None,
+            events=typed(self.events),
+            identity=typed(self.identity),
             volatile=typed(self.volatile),
             triggers=self.triggers,
             global_unique=typed(self.global_unique),
@@ -78,6 +84,7 @@ class TableSettings(msgspec.Struct, frozen=True, omit_defaults=True):
             self,
             masked=tuple(dict.fromkeys([*self.masked, *masked])),
             personal={**personal, **self.personal},
+            identity=() if renamed.keys() & {*self.identity} else self.identity,
             expire=None if self.expire and self.expire.column in renamed else self.expire,
         )
 
@@ -96,6 +103,8 @@ class TableSettings(msgspec.Struct, frozen=True, omit_defaults=True):
             scope=self.scope and now_called(self.scope),
             masked=tuple(dict.fromkeys(present(self.masked))),
             personal={name: value for old, value in self.personal.items() if (name := now_called(old))},
+            events=tuple(dict.fromkeys(present(self.events))),
+            identity=present(self.identity) if is_whole(self.identity) else (),
             volatile=present(self.volatile),
             global_unique=tuple(
                 each if isinstance(each, str) else present(each)
@@ -166,11 +175,19 @@ def _readers(info: TableInfo | None) -> Mapping[str, Callable[[Any], Any]]:
         "personal": lambda typed: {column(name): value for name, value in TableConfig.replacements(typed).items()},
         "account": bool,
         "expire": partial(read_expiry, info),
+        "events": lambda typed: _reported(columns(typed)),
+        "identity": columns,
         "volatile": columns,
         "triggers": Triggers.read,
         "global_unique": lambda entries: tuple(_unique(info, entry) for entry in entries),
         "live_indexes": lambda entries: tuple(columns(entry.split(",")) for entry in entries),
     }
+
+
+def _reported(columns: Columns) -> Columns:
+    if len(set(columns)) > MOST_REPORTED:
+        raise UsageError(f"An event has up to {MOST_REPORTED} columns. Name fewer.")
+    return tuple(dict.fromkeys(columns))
 
 
 def _unique(info: TableInfo, entry: str) -> Columns | str:

@@ -11,12 +11,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from reprieve.results import EventKind
 from reprieve.sql.dialects.base import PreparedWrites, Transfer
 from reprieve.sql.dialects.values import RAW, Expression, raw
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import Reference
-from reprieve.sql.storage import app_triggers
+from reprieve.sql.storage import app_triggers, outbox
 from reprieve.sql.storage.pins import NEW_STAMP, pin_own_records
 from reprieve.sql.storage.row_filters import RowFilter, prepared
 
@@ -65,6 +66,7 @@ class DeletionWriter:
         context, stores = self.context, [rows.place.store for rows in filters]
         # A row that was reached through a link has a parent in this deletion, which moves unless it may be marked.
         certain = tuple(rows.via for rows in filters if rows.via and rows.via.parent not in marking)
+        self._report(filters)
         parts = [(rows, live) for rows in filters for live in (True, False) if live or rows.place.keeps_deleted]
 
         def build() -> PreparedWrites:
@@ -80,9 +82,15 @@ class DeletionWriter:
             if count:
                 pin_own_records(context, _arrived(rows, live))
 
+    def _report(self, filters: Sequence[RowFilter]) -> None:
+        for rows in filters:
+            if outbox.reported_columns(self.context, rows.place.store):
+                outbox.report(self.context, EventKind.DELETED, rows.live, self.stamp)
+
     def _mark(self, filters: Sequence[RowFilter]) -> None:
         context, stores = self.context, [rows.place.store for rows in filters]
         by = self.deleted_by.get(stores[0])
+        self._report(filters)
 
         def update(rows: RowFilter) -> sa.Update:
             app_table = rows.place

@@ -8,15 +8,17 @@ from typing import Any
 
 from reprieve.core.observing import Verb
 from reprieve.errors import PermissionDenied, Refused
+from reprieve.results import EventKind
 from reprieve.sql.cascade.rows import Rows, links_to
 from reprieve.sql.cascade.walk import RowSet, groups_of, is_cyclic
 from reprieve.sql.dialects.reflected import Kind
+from reprieve.sql.dialects.values import Stamp
 from reprieve.sql.observing import observer_of, watched
 from reprieve.sql.observing.rows import Destroying
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import TableStore
 from reprieve.sql.schema.references import Reference
-from reprieve.sql.storage import pins, unlink
+from reprieve.sql.storage import outbox, pins, unlink
 
 
 class RowsKept(Refused):
@@ -62,15 +64,20 @@ def require_visible(context: VerbContext, stores: Sequence[TableStore], *, ledge
         )
 
 
-def destroy(to_destroy: RowSet, verb: Verb, *, partly: bool = False) -> Counter[str]:
-    """Delete rows that nothing outside the set needs, children first. Unless `partly`, raise if any stays."""
+def destroy(to_destroy: RowSet, verb: Verb, *, partly: bool = False, receipt: Stamp | None = None) -> Counter[str]:
+    """Delete rows that nothing outside the set needs, children first. Unless `partly`, raise if any stays.
+
+    `receipt` is the stamp of an erase's entry in the ledger, which its events name.
+    """
     context, counts = to_destroy.context, Counter[str]()
     observed = watched(context, verb, to_destroy.stores)
     gone = observer_of(context).destroying(Destroying(to_destroy, verb, observed)) if observed else None
     for each in to_destroy.filters:
         for records in unlink.records_naming(context, each):
             context.execute(records.delete())
-    with context.dialect.relaxed_foreign_keys(context):
+    with context.dialect.relaxed_foreign_keys(context), outbox.unless_kept(context, to_destroy.filters):
+        for each in to_destroy.filters:
+            outbox.report(context, EventKind.DESTROYED, each, receipt)
         for group in reversed(groups_of(context, to_destroy.stores)):
             trash = [to_destroy[store.trash] for store in group]
             app_tables = [to_destroy[store.app_table] for store in group if to_destroy[store.app_table].size]

@@ -50,6 +50,7 @@ _EXACT_MODE = (
     "CONCAT(REGEXP_REPLACE(@@sql_mode, 'NO_ZERO_(IN_)?DATE|TRADITIONAL|EMPTY_STRING_IS_NULL', 'STRICT_ALL_TABLES'), "
     "IF(@@sql_mode = '', '', ','), 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')"
 )
+_BINARY_TYPES = ("bit", "geom", "point", "linestring", "polygon", "multi", "vector")
 _UTC = {"@@time_zone": "'+00:00'"}
 _IN_REPEATED_HOUR = """SELECT 1 FROM (SELECT 0 AS s UNION SELECT 5) soon WHERE UNIX_TIMESTAMP() + 60 * s
 <> UNIX_TIMESTAMP(CONVERT_TZ(UTC_TIMESTAMP() + INTERVAL s MINUTE, '+00:00', @@time_zone))"""
@@ -109,6 +110,7 @@ class MySQLFamily(Dialect):
     is_writing_sql = f"@{PREFIX}writing = 1"
     clock = "UTC_TIMESTAMP(6)"
     stamp_type = "datetime(6)"
+    json_function = "json_object"
     serial_type = "bigint NOT NULL AUTO_INCREMENT PRIMARY KEY"
     long_text_type = "longtext"
     table_options = " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin"
@@ -306,6 +308,12 @@ class MySQLFamily(Dialect):
 
     def as_text(self, value: Expression) -> Expression:
         return cast(value, "CHAR")
+
+    def json_value(self, value: Expression, column: Column) -> Expression:
+        if column.kind is Kind.BYTES or column.type.lower().startswith(_BINARY_TYPES):
+            value = sa.func.concat(sa.literal_column("'0x'"), sa.func.lower(sa.func.hex(value)))
+        # Text is converted to one character set and collation, since the server refuses to mix some.
+        return value if column.kind in (Kind.INTEGER, Kind.BOOLEAN) else cast(value, "CHAR CHARACTER SET utf8mb4")
 
     def exact_form(self, value: Expression) -> Expression:
         return cast(value, "BINARY")

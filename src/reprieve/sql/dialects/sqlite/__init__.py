@@ -56,6 +56,7 @@ class SQLite(Dialect):
     isolation = None
     is_writing_sql = f"(SELECT depth FROM {PREFIX}writing) > 0"
     stamp_type = "DATETIME"
+    json_function = "json_object"
     serial_type = "INTEGER PRIMARY KEY AUTOINCREMENT"
     orders_stamps = False
     is_distinct = "IS NOT"
@@ -229,6 +230,14 @@ class SQLite(Dialect):
     def indexed_marks(self, info: TableInfo, source: sa.FromClause, deleted_at: str) -> Expression | None:
         column = super().indexed_marks(info, source, deleted_at)
         return stamps.listed_stamps(info.marked_keys) if column is None and info.marked_keys else column
+
+    def json_value(self, value: Expression, column: Column) -> Expression:
+        stored_as, in_hex = sa.func.typeof(value), sa.func.lower(sa.func.hex(value))
+        return sa.case(
+            (stored_as == sa.literal_column("'blob'"), sa.literal_column("'0x'").op("||")(in_hex)),
+            (stored_as == sa.literal_column("'real'"), self.as_text(value)),
+            else_=value,
+        )
 
     def exact_form(self, value: Expression) -> Expression:
         return sa.func.quote(value)

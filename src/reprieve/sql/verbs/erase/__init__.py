@@ -26,6 +26,7 @@ from reprieve.sql.storage.unlink import former_parents_of
 from reprieve.sql.verbs.destroy import clear, destroy
 from reprieve.sql.verbs.erase.compaction import compact
 from reprieve.sql.verbs.erase.erase_set import EraseSet
+from reprieve.sql.verbs.erase.logged import EraseLogging
 from reprieve.sql.verbs.erase.scrubbing import personal_values, scrub
 
 
@@ -38,12 +39,13 @@ def preview_erase(runner: Runner, selection: Selection) -> Plan:
 
 
 def erase(runner: Runner, request: DeleteRequest) -> Erasure:
-    erasure = runner.run(lambda context: _erase(context, request), write=True)
+    with EraseLogging(runner) as logging:
+        erasure = runner.run(lambda context: _erase(context, request, logging), write=True)
     compact(runner, erasure.id or 0)
     return erasure
 
 
-def _erase(context: VerbContext, request: DeleteRequest) -> Erasure:
+def _erase(context: VerbContext, request: DeleteRequest, logging: EraseLogging) -> Erasure:
     context.dialect.serialize(context)
     erasing = EraseSet(context, request.selection)
     plan = erasing.plan(branches=False, fingerprint=bool(request.expect))
@@ -52,11 +54,12 @@ def _erase(context: VerbContext, request: DeleteRequest) -> Erasure:
     check_erase_plan(plan, request.expect)
     values = personal_values(erasing)
     receipt = _record(erasing, plan, request, values)
+    logging.record(context, request.selection, erasing.roots, receipt, erasing.now)
     with context.dialect.writing(context):
         scrub(erasing, values)
         for reference in erasing.links(Rule.UNLINK):
             clear(erasing.to_destroy, reference)
-        destroy(erasing.to_destroy, Verb.ERASE)
+        destroy(erasing.to_destroy, Verb.ERASE, receipt=erasing.now)
     for records in records_of_missing_tables(context, erasing.stores):
         if (pruning := records.pruning()) is not None:
             context.execute(pruning)

@@ -22,7 +22,7 @@ from reprieve.results import State
 from reprieve.sql.cascade.roots import typed_keys, with_keys
 from reprieve.sql.dialects.reflected import Kind
 from reprieve.sql.dialects.values import as_time
-from reprieve.sql.running.after_commit import call_after_commit
+from reprieve.sql.running.after_commit import call_at_rollback
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.running.runner import Runner
 from reprieve.sql.schema.places import TableStore
@@ -82,7 +82,7 @@ class EraseLogging:
 
         self.runner.after_commit(committed)
         if not self.runner.commits_elsewhere and context.dialect.in_transaction(context.connection):
-            call_after_commit(context.connection, lambda: None, lambda: log.end([receipt], Outcome.ROLLED_BACK))
+            call_at_rollback(context.connection, lambda: log.end([receipt], Outcome.ROLLED_BACK))
 
 
 def log_of(schema: Schema) -> ErasureLog | None:
@@ -100,7 +100,10 @@ def _in_ledger(context: VerbContext, receipts: Collection[Receipt]) -> list[Rece
     entries = ledger.by_stamp(context, {stamp for _, stamp in receipts})
     states = State.ERASED, State.ERASING
     return [
-        (number, at) for number, at in receipts if (each := entries.get(at)) and each.id == number if each.state in states
+        (number, at)
+        for number, at in receipts
+        if (each := entries.get(at)) and each.id == number
+        if each.state in states
     ]
 
 
@@ -110,7 +113,8 @@ def facts_of(context: VerbContext, store: TableStore) -> TableFacts:
     chosen = (
         name
         for name, column in columns.items()
-        if column.custom_type or column.type.lower().startswith(("enum", "set("))
+        if column.custom_type
+        or column.type.lower().startswith(("enum", "set("))
         or (column.has_default and column.kind not in (Kind.TIMESTAMP, Kind.UUID))
     )
     updating = (name for name, column in columns.items() if column.on_update or column.generated)
@@ -135,7 +139,9 @@ def _stream(context: VerbContext, filters: Iterable[RowFilter]) -> Iterator[Stor
     entries = ledger.table(context).c
     for rows in filters:
         place, store = rows.place, rows.place.store
-        names = [name for name in store.info.columns if name not in context.dialect.unreadable_columns(context, store.info)]
+        names = [
+            name for name in store.info.columns if name not in context.dialect.unreadable_columns(context, store.info)
+        ]
         deletion = sa.select(entries.id).where(entries.stamp == place.stamp_column).scalar_subquery()
         select = rows.select(deletion if place.moved else sa.null(), *place.columns(names))
         with context.dialect.escaping(context.connection), context.dialect.in_utc(context):

@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 import sqlalchemy as sa
 
 from reprieve.core.observing import Verb
+from reprieve.results import EventKind
 from reprieve.sql.cascade.rows import links_to
 from reprieve.sql.cascade.walk import Route, RowSet, groups_of, is_cyclic
 from reprieve.sql.dialects.base import savepoint
@@ -21,6 +22,7 @@ from reprieve.sql.dialects.values import Condition, inline
 from reprieve.sql.observing import watched
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore
+from reprieve.sql.storage import outbox
 from reprieve.sql.storage.row_filters import RowFilter, Test, compare_rows
 from reprieve.sql.storage.unlink import records_naming
 from reprieve.sql.verbs.destroy import RowsKept, clear, destroy, with_children
@@ -129,7 +131,11 @@ class Sweep:
         return key in self.done
 
     def _empty(self, place: Place) -> bool:
-        statement = place.delete_some(self.due_rows.find(place), self.room)
+        due = RowFilter.where(place, self.due_rows.find)
+        statement = place.delete_some(due.condition, self.room)
+        if outbox.reported_columns(self.context, place.store):  # With no key, nothing could say which were taken.
+            outbox.report(self.context, EventKind.DESTROYED, due)
+            statement = due.delete()
         self._add_destroyed(Counter({place.store.name: self.context.count(statement)}))
         return self.room > 0
 
@@ -161,7 +167,7 @@ class Sweep:
         free = key_range.of(self.due_rows.at(place))
         if needs:
             free = free.narrowed(lambda row: sa.and_(*(~blocking.needs(row) for blocking in needs)))
-        if watched(context, Verb.PURGE, [store]):
+        if watched(context, Verb.PURGE, [store]) or outbox.reported_columns(context, store):
             return self._take_locked(free)
         if place.moved:  # Nothing can come to refer to a row in the trash, so it needs no lock.
             if needs:

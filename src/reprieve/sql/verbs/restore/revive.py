@@ -9,14 +9,14 @@ from itertools import product
 import sqlalchemy as sa
 
 from reprieve.errors import Conflict, RestoreRefused
-from reprieve.results import Counts
+from reprieve.results import Counts, EventKind
 from reprieve.sql.cascade.app_marks import marked_by_app
 from reprieve.sql.cascade.walk import groups_of
 from reprieve.sql.dialects.sending import Answer
 from reprieve.sql.dialects.values import equal, inline
 from reprieve.sql.schema.places import MarkingTable, Place, TableStore
 from reprieve.sql.schema.references import Reference
-from reprieve.sql.storage import app_triggers, pins, unlink
+from reprieve.sql.storage import app_triggers, outbox, pins, unlink
 from reprieve.sql.storage.key_sets import KeySet, columns_of
 from reprieve.sql.storage.row_filters import RowFilter, parents_of, referring
 from reprieve.sql.verbs.restore.reinsert import reinsert
@@ -34,6 +34,7 @@ def revive(restoring: RestoreSet, marked_children: Counter[TableStore]) -> tuple
     for store in moved:
         if store.adopted and (values := restoring.without_deleter(store.trash)):
             context.execute(restoring.revived(store.trash).update(values))
+    _report(restoring, stores)
     inserted = reinsert(restoring, moved) if moved else {}
     for store in moved:
         pins.unpin(context, restoring.rows(store.trash), restoring.value, restoring.others)
@@ -48,6 +49,14 @@ def revive(restoring: RestoreSet, marked_children: Counter[TableStore]) -> tuple
             raise _not_restored_error(store)
         counts[store.name] = inserted.get(store, 0) - marked_children[store] + sum(map(sum, unmarked[store]))
     return dict(+counts), relinked
+
+
+def _report(restoring: RestoreSet, stores: Sequence[TableStore]) -> None:
+    """Write the events. Rows of several deletions have one stamp by now, so theirs name no deletion."""
+    stamp = next(iter(restoring.sources)) if len(restoring.sources) == 1 else None
+    for store in stores:
+        for place in store.places if outbox.reported_columns(restoring.context, store) else ():
+            outbox.report(restoring.context, EventKind.RESTORED, restoring.revived(place), stamp)
 
 
 def _empty_trash(restoring: RestoreSet, trash: Place) -> Answer:
