@@ -244,8 +244,7 @@ class Replayer:
         options = ["--cascade"] * entry.line.cascade
         options += ["--pick", str(row.pick or ALL)] if len(entry.holders) > 1 else []
         key = exact_key(row.ref.key)
-        named = [row.ref.table, *(["--"] if key.startswith("-") else []), key]
-        command = ("erase", *options, *named) if key.startswith("-") else ("erase", *named, *options)
+        command = ("erase", row.ref.table, key, *options)
         self._rows_left.setdefault(_identity(row), (row, NotReplayed(entry.number, cause, message, row.ref, command)))
 
     def _still_stands(self, row: StoredRow) -> bool:
