@@ -45,7 +45,12 @@ def test_each_verb_reports_its_items_even_if_the_process_dies(new_planner, small
     trash = unconfigured(planner)
     deletion = trash.delete("resource", AIKO).id
     first = trash.events()[0]
-    assert (first.table, first.key["team"], first.values["missing"], first.values["hours"]) == ("assignment", "t1", None, 8)
+    assert (first.table, first.key["team"], first.values["missing"], first.values["hours"]) == (
+        "assignment",
+        "t1",
+        None,
+        8,
+    )
     assert first.id < 2**53
     others = leading_keys("t2", ["TEAM#t2"])
     assert "aiko-" not in str([item for key, item in planner.everything().items() if key[0] in others])

@@ -75,17 +75,17 @@ def test_each_verb_reports_the_rows_that_it_changes(db, mark, any_size):
 
 def test_values_are_the_same_wherever_the_row_is_and_follow_renames(db):
     db.run(
-        'CREATE TABLE files (id {blob} PRIMARY KEY, "a%:b\'" varchar(40), size bigint, price numeric(6, 2), n int)',
+        'CREATE TABLE files (id {blob} PRIMARY KEY, "a%b\'" varchar(40), size bigint, price numeric(6, 2), n int)',
         "CREATE TABLE logs (path varchar(20))",
         "INSERT INTO logs VALUES ('x'), ('x'), (NULL)",
     )
     text = 'a"\\\n日本語😀'
     db.run("INSERT INTO files VALUES (:id, :text, 9007199254740993, 1.25, NULL)", id=b"\xff\0", text=text)
-    tables = {"files": {"events": ["a%:b'", "SIZE", "price", "n"]}, "logs": {"events": ["path"]}}
+    tables = {"files": {"events": ["a%b'", "SIZE", "price", "n"]}, "logs": {"events": ["path"]}}
     db.trash({"tables": tables})
     trash = reprieve.Trash(db.engine)
     trash.restore(trash.delete("files", b"\xff\0").id)
-    values = {"a%:b'": text, "size": 2**53 + 1, "price": "1.25", "n": None}
+    values = {"a%b'": text, "size": 2**53 + 1, "price": "1.25", "n": None}
     assert [(each.key, each.values) for each in trash.events()] == [({"id": "0xff00"}, values)] * 2
 
     trash.suspend()

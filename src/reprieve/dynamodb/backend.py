@@ -177,6 +177,7 @@ class DynamoBackend:
 
     def export(self, request: ExportRequest, collector: Collector) -> None:
         export.export(self._reread(), request, collector)
+
     def erasures(self) -> ErasureSource:
         return DynamoErasures(self._reread())
 

@@ -181,6 +181,7 @@ class SqlBackend(Runner):
         from reprieve.sql.verbs.export import export
 
         self._up_to_date(lambda: export(self, request, collector))
+
     def erasures(self) -> ErasureSource:
         from reprieve.sql.verbs.erase.logged import SqlErasures
 

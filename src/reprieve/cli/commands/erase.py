@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from reprieve.cli import views
+from reprieve.cli.commands.replay import replay
 from reprieve.cli.invocation import Invocation
-from reprieve.cli.options import By, Cascade, DryRun, Keys, Pick, Reason, Scope, TableName, Where, Yes
+from reprieve.cli.options import By, Cascade, DryRun, Keys, Pick, Reason, Scope, Where, Yes
 from reprieve.cli.terminal import Terminal
 from reprieve.core import wording
 from reprieve.core.confirmation import check_plan
 from reprieve.core.holds import refuse_protected
 from reprieve.core.names import first_few
+from reprieve.errors import UsageError
 from reprieve.results import Erasure, Plan, RowRef
 
 _NOTHING = "Nothing to erase."
@@ -21,12 +23,16 @@ _NOTHING = "Nothing to erase."
 
 def erase(
     call: Invocation,
-    table: TableName,
+    table: Annotated[str | None, Argument(metavar="TABLE", help="The table, or the entity on DynamoDB.")] = None,
     keys: Keys = None,
     where: Where = None,
     cascade: Cascade = False,
     pick: Pick = None,
     skip_missing: Annotated[bool, Option("--skip-missing", help="Pass over the keys that no row has.")] = False,
+    log: Annotated[
+        str | None,
+        Option("--replay", metavar="FILE", help="Erase again the rows of an erasure log that a backup brought back."),
+    ] = None,
     by: By = None,
     reason: Reason = None,
     scope: Scope = None,
@@ -36,7 +42,16 @@ def erase(
     """Destroy a row and all that depends on it, live or deleted. This cannot be undone.
 
     Example: reprieve erase customer 5 --cascade --by privacy-team
+
+    Example: reprieve erase --replay erasures.jsonl
     """
+    if log is not None:
+        if table or where or cascade or pick or skip_missing or reason or scope:
+            raise UsageError("With --replay the log says what to erase. It takes only --by, --dry-run and --yes.")
+        replay(call, log, by=by, dry_run=dry_run, yes=yes)
+        return
+    if table is None:
+        raise UsageError("Say which table's rows to erase, or give --replay FILE.")
     plan = None
     rows: dict[str, Any] = {"keys": keys or None, "where": where, "pick": pick, "skip_missing": skip_missing}
     if dry_run or not yes:

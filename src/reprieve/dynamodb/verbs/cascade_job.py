@@ -15,10 +15,7 @@ from reprieve.dynamodb.storage.streams import Cause
 from reprieve.dynamodb.storage.trash_reader import TrashReader
 from reprieve.dynamodb.storage.writer import CLOSED, Writer, update_entry
 from reprieve.dynamodb.verbs.live_changes import removal, unlink_record, unlinking
-from reprieve.results import (
-    Blocker,
-    EventKind,
-)
+from reprieve.results import Blocker, EventKind
 
 
 class CascadeJob:

@@ -34,12 +34,7 @@ from reprieve.dynamodb.verbs.logged import logging_erase
 from reprieve.dynamodb.verbs.new_entries import with_new_entry
 from reprieve.dynamodb.verbs.scrubbing import find_removals, personal_values, scrub_ledger
 from reprieve.errors import DatabaseError
-from reprieve.results import (
-    Erasure,
-    EventKind,
-    Plan,
-    RowRef,
-)
+from reprieve.results import Erasure, EventKind, Plan, RowRef
 
 
 def preview_erase(context: VerbContext, selection: Selection) -> Plan:

@@ -30,12 +30,7 @@ from reprieve.dynamodb.verbs.restore import finish_restore
 from reprieve.dynamodb.verbs.scrubbing import deleted_own_account
 from reprieve.errors import OnHold, RestoreRefused
 from reprieve.graph import reachable
-from reprieve.results import (
-    Blocker,
-    Counts,
-    EventKind,
-    Purge,
-)
+from reprieve.results import Blocker, Counts, EventKind, Purge
 
 _ADVICE = "Run `reprieve doctor --fix` to delete them too, or re-point them, then purge again."
 DELETIONS_PER_FINDER = 500

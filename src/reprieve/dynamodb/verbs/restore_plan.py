@@ -19,11 +19,7 @@ from reprieve.dynamodb.storage.trash_reader import Found, TrashReader, unless_re
 from reprieve.dynamodb.verbs.live_changes import unlink_record
 from reprieve.errors import Conflict, ParentDeleted, ParentGone, RestoreRefused
 from reprieve.graph import Rule, components, reachable
-from reprieve.results import (
-    EventKind,
-    Obstacle,
-    RowRef,
-)
+from reprieve.results import EventKind, Obstacle, RowRef
 
 
 class CannotReturn(Exception):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from reprieve.core.wording import counted
+from reprieve.core.wording import EVENTS_WAITING, counted
 from reprieve.errors import Refused
 from reprieve.results import State, Step
 from reprieve.sql.dialects.reflected import PREFIX, TableInfo
@@ -107,6 +107,8 @@ def _drop_tables(installer: Installer, internal: list[TableInfo]) -> Iterator[St
 
 def _refuse_to_lose_or_show(installer: Installer, internal: list[TableInfo]) -> None:
     context, schema = installer.context, installer.context.schema
+    if has_rows(context, schema.reflected.internal.get("events")):
+        raise Refused(EVENTS_WAITING)
     if ledger := schema.reflected.internal.get("deletions"):
         open_ = f"state IN ('{State.RESTORABLE}', '{State.PURGING}')"
         if count := installer.rows(f"SELECT count(*) FROM {context.dialect.qualified(ledger)} WHERE {open_}")[0][0]:

@@ -102,6 +102,11 @@ class Access:
             for kind, columns in (("trash", hidden), ("unlinks", hidden & {*store.unlink_columns})):
                 if any(account.may("SELECT", store.internal_table(kind), column) for column in columns):
                     yield f"reads {store.internal_table(kind).table} but not all of {store.name}"
+        events = internal.get("events") or dialect.internal_table("events")
+        for store in closed if any(account.may("SELECT", events, name) for name in ("row_key", "row_values")) else ():
+            reported = self.schema.settings(store.name).events
+            if reported and {*reported, *store.key} - account.readable(store.info):
+                yield f"reads {events.table} but not all of {store.name}"
         # Whoever deletes has to read the ledger, which holds no more of a row than its key and label.
         if closed and not account.may("INSERT", dialect.internal_table("deletions")):
             for info in (

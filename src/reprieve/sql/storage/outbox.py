@@ -9,7 +9,6 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.results import EventKind
-from reprieve.sql.dialects.reflected import TableInfo
 from reprieve.sql.dialects.values import STAMP, Expression, Stamp
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.internal_tables import internal_tables
@@ -87,12 +86,12 @@ def _write(context: VerbContext, kind: str, rows: RowFilter, columns: Sequence[s
 def _json(context: VerbContext, place: Place, names: Sequence[str]) -> Expression:
     store = place.store
     if store.info.columns:
-        return as_json(store.info, place, names)
+        return as_json(place, names)
     trash = context.schema.reflected.internal[store.internal_table("trash").name]  # The table itself is gone.
     known = [name for name in names if name in trash.columns]
     return store.dialect.json_object([(sa.column(sa.quoted_name(name, True)), trash.columns[name]) for name in known])
 
 
-def as_json(info: TableInfo, place: Place, names: Sequence[str]) -> Expression:
+def as_json(place: Place, names: Sequence[str]) -> Expression:
     """Spell some columns of a row as the text of a JSON object, which is the same in its table and in the trash."""
-    return place.store.dialect.json_object([(place[name], info.columns[name]) for name in names])
+    return place.store.dialect.json_object([(place[name], place.store.info.columns[name]) for name in names])

@@ -115,6 +115,9 @@ class Renames:
                 for column in ("counts", "unlinked")
             ),
         ]
+        if "events" in internal:
+            events, name = dialect.qualified(internal["events"]), dialect.literal
+            statements.append(f"UPDATE {events} SET table_name = {name(new)} WHERE table_name = {name(old)}")
         self.steps.append(Step(f"Record that {old} is now called {new}", tuple(statements)))
 
     def _known_columns(self, info: TableInfo) -> None:

@@ -308,6 +308,7 @@ class PostgreSQLDeleteCapture(DeleteCapture, UnfiledRowFunctions):
     def _copy_and_pin(self, store: TableStore) -> Iterator[str]:
         gone = f"FROM {self._gone(store)} o"
         yield self.insert(self.trash(store), self.to_trash(store, "o") | self.pins(store, "o"), gone)
+        yield from self.report(store, "o", gone)
         for update in self.pin_updates(store, "o"):
             # A lateral lookup for each deleted row is the one plan that suits a DELETE of any size.
             lookup = f"SELECT t.ctid AS reprieve_place, t.* FROM {update.table} t WHERE {update.condition} OFFSET 0"

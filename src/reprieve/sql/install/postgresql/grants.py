@@ -152,7 +152,9 @@ wanted AS MATERIALIZED (
                    WHEN live IS NULL THEN {_READS_ALL}
                    ELSE secure AND NOT {installing} END) w
     WHERE (oid, grantee) NOT IN (SELECT oid, relowner FROM own)
-      AND (privilege = 'SELECT' OR oid NOT IN (SELECT oid FROM own WHERE relname IN ('{SHAPES}', '{UNFILED}')))),
+      AND (privilege = 'SELECT' OR oid NOT IN (SELECT oid FROM own WHERE relname IN ('{SHAPES}', '{UNFILED}')))
+      AND (privilege <> 'SELECT' OR {_READS_ALL}
+           OR oid NOT IN (SELECT oid FROM served JOIN secured USING (oid) WHERE relname = 'events' AND NOT secure))),
 differing AS MATERIALIZED (
     SELECT oid, grantee, bool_or(w.name IS NULL OR passes_on) IS TRUE AS too_much
     FROM wanted w FULL JOIN granted g USING (oid, grantee, privilege, name)

@@ -49,6 +49,7 @@ END"""
 _CATCH = """
 AFTER DELETE ON {table} WHEN {not_writing} BEGIN
     {copy_to_trash};
+    {report}
     {update_pins}
     -- A row that was marked stays in its own deletion, but an entry has to say if it may have lost values.
     {insert_entry} WHERE ({was_live} OR {outdated_now}) AND NOT EXISTS (SELECT 1 FROM {ledger} WHERE stamp = {stamp});
@@ -104,6 +105,7 @@ class SQLiteDeleteCapture(DeleteCapture, SQLiteTriggerSql):
             name=name,
             was_live=self.live(store, "OLD"),
             copy_to_trash=self.insert(self.trash(store), self.to_trash(store, "OLD") | self.pins(store, "OLD")),
+            report=with_semicolons(self.report(store, "OLD")),
             update_pins=with_semicolons(
                 sql for update in self.pin_updates(store, "OLD") for sql in self._carry_out(update)
             ),

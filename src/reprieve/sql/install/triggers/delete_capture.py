@@ -18,13 +18,14 @@ import sqlalchemy as sa
 from reprieve.core.labels import LONGEST_LABEL
 from reprieve.core.requests import LONGEST_NAME
 from reprieve.graph import Rule, components
-from reprieve.results import Origin, State
+from reprieve.results import EventKind, Origin, State
 from reprieve.sql.dialects.reflected import Kind
 from reprieve.sql.dialects.values import STAMP
 from reprieve.sql.install.installer import digest
 from reprieve.sql.install.triggers.trigger_sql import TriggerSet, foreign_key, in_order, on_delete
 from reprieve.sql.schema.places import MOVE, PIN, REPLACEMENT, TableStore, UnlinkTable
 from reprieve.sql.schema.references import Reference, stored_keys
+from reprieve.sql.storage.outbox import as_json
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,17 @@ class DeleteCapture(TriggerSet):
     def to_trash(self, store: TableStore, row: str) -> dict[str, str]:
         """Return a row's values in the trash, but for its pins."""
         return self.texts(store.app_table.as_row(row).to_trash(sa.literal_column(self.stamp, STAMP)))
+
+    def report(self, store: TableStore, row: str, source: str = "") -> list[str]:
+        """Return what writes the event of a `row` that was live, if its table has events."""
+        if not (columns := self.schema.settings(store.name).events):
+            return []
+        place, literal = store.app_table.as_row(row), self.dialect.literal
+        texts = self.texts({"row_key": as_json(place, store.key), "row_values": as_json(place, columns)})
+        values = {"kind": literal(EventKind.DELETED), "table_name": literal(store.name), **texts}
+        events = self.dialect.qualified(self.dialect.internal_table("events"))
+        times = dict.fromkeys(("stamp", "created_at"), self.stamp)
+        return [self.insert(events, values | times, f"{source} WHERE {self.live(store, row)}")]
 
     def pins(self, store: TableStore, row: str) -> dict[str, str]:
         return {reference.pin: self._pin(reference, row) for reference in self.parents(store)}
