@@ -38,7 +38,10 @@ def load(db, contender, sizes):
 
 
 def prepare(stack, new_database, contender, sizes):
-    db = stack.enter_context(new_database())
+    return fill(stack, stack.enter_context(new_database()), contender, sizes)
+
+
+def fill(stack, db, contender, sizes):
     contender.create(db)
     keys = load(db, contender, sizes)
     contender.start()

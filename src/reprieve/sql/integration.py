@@ -48,6 +48,7 @@ __all__ += [
     "SqlBackend",
     "VerbContext",
     "end_action",
+    "read_quickly",
     "sender_of",
     "translate",
     "with_text_fallback",
@@ -64,6 +65,14 @@ def is_installed(connection: sa.Connection) -> bool:
         catalog = dialect_for(connection.engine).internal_table("catalog")
         return sa.inspect(connection).has_table(catalog.table, catalog.schema)
     return False
+
+
+def read_quickly(connection: sa.Connection, query: sa.TextClause) -> Sequence[Any]:
+    """Return the rows of a query that is run often, between verbs. It can share a round trip with BEGIN."""
+    if not connection.in_transaction():
+        connection.begin()
+    answer = dialect_for(connection.engine).sender(connection).ask(query, {})
+    return answer.rows if answer else connection.execute(query).all()
 
 
 def autocommits(connection: sa.Connection) -> bool:

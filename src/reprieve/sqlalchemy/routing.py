@@ -13,7 +13,7 @@ from sqlalchemy.util import LRUCache
 from reprieve.core.hooks import Hooks
 from reprieve.errors import UsageError
 from reprieve.graph import Link
-from reprieve.sql.integration import ENABLED_MODELS, autocommits
+from reprieve.sql.integration import ENABLED_MODELS, autocommits, read_quickly
 from reprieve.sqlalchemy.after_commit import wait_for_commit
 from reprieve.sqlalchemy.internals import writing
 from reprieve.sqlalchemy.internals.compiler import install_compiler
@@ -28,6 +28,7 @@ SETUP = "reprieve_setup"
 """Where an enabled session class keeps its `Setup`."""
 _DATABASES = "reprieve_databases"
 _DATABASES_KEPT = 100
+_SEARCH_PATH = sa.text("SELECT current_schemas(false)::text[]")
 
 
 def setup_of(session: Any) -> Setup:
@@ -113,7 +114,7 @@ def _search_path(connection: sa.Connection) -> tuple[str, ...]:
     """Return the schemas in which a bare name is looked for. An application may set them anew for each tenant."""
     if connection.dialect.name != "postgresql":
         return ()
-    return tuple(connection.exec_driver_sql("SELECT current_schemas(false)::text[]").scalar_one())
+    return tuple(read_quickly(connection, _SEARCH_PATH)[0][0])
 
 
 def _schema_finder(

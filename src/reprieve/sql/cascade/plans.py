@@ -61,8 +61,11 @@ class Cascade(ABC):
 
     def links(self, rule: Rule) -> list[Reference]:
         """Return the links with this effect that point at `stores`."""
-        links = (link for store in self.stores for link in self.context.schema.children(store))
-        return [reference for reference in links if reference.link.effect(self.cascade) is rule]
+        stores, children = self.stores, self.context.schema.children
+        return self.context.cached(
+            ("links", rule, self.cascade, *stores),
+            lambda: [each for store in stores for each in children(store) if each.link.effect(self.cascade) is rule],
+        )
 
     def touched(self) -> list[RowFilter]:
         """Select all that the call would take, unlink, keep or be blocked by."""

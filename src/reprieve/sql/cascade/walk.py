@@ -78,11 +78,11 @@ class RowSet:
 
     @property
     def stores(self) -> list[TableStore]:
-        return list(dict.fromkeys(rows.place.store for rows in self))
+        return list({store: None for (store, _), rows in self._rows.items() if rows.filters})
 
     @property
     def filters(self) -> list[RowFilter]:
-        return [each for rows in self for each in rows.filters]
+        return [each for rows in self._rows.values() for each in rows.filters]
 
     def lasting_filters(self) -> list[RowFilter]:
         """Select the rows by their keys wherever those were read, so that writing to some does not change the rest."""
@@ -115,6 +115,8 @@ class RowSet:
     def descend(self, route: Route, entering: Sequence[RowFilter] = ()) -> None:
         """Add the `entering` rows, and all that `route` leads to from them and from the set. Parents come first."""
         starts = tuple(dict.fromkeys([*self.stores, *(rows.place.store for rows in entering)]))
+        if not starts:
+            return
         key = route.name and ("walk", route.name, starts)
         for group in self.context.cached(key, lambda: self._groups(starts, route)):
             links = [link for link in group.outside if self._of(link.parent)]
@@ -150,7 +152,7 @@ class RowSet:
 
     def _of(self, store: TableStore) -> list[Rows]:
         """Return what has been reached of a table, in each place."""
-        found = (self._rows.get((store, moved)) for moved in (False, True))
+        found = self._rows.get((store, False)), self._rows.get((store, True))
         return [rows for rows in found if rows and (rows.filters or rows.key_set)]
 
     def _groups(self, starts: Sequence[TableStore], route: Route) -> list[_Group]:
@@ -187,10 +189,12 @@ class RowSet:
 
 
 def groups_of(context: VerbContext, stores: Iterable[TableStore]) -> list[list[TableStore]]:
-    """Order tables parents first, with those of a cycle together."""
-    schema = context.schema
-    return [[schema.stores[name] for name in group] for group in schema.graph.groups(store.name for store in stores)]
+    """Order tables parents first, with those of a cycle together. The lists must not be changed."""
+    schema, names = context.schema, [store.name for store in stores]
+    return context.cached(
+        ("groups of", *names), lambda: [[schema.stores[name] for name in group] for group in schema.graph.groups(names)]
+    )
 
 
 def is_cyclic(context: VerbContext, group: Sequence[TableStore]) -> bool:
-    return context.schema.graph.is_cyclic([store.name for store in group])
+    return context.cached(("cyclic", *group), lambda: context.schema.graph.is_cyclic([store.name for store in group]))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
@@ -50,6 +50,8 @@ class Schema:
         self.stated = stated_settings(self.config, self.reflected, [*self.model_tables, *self.catalog.tables])
         self.cache: dict[object, Any] = {}
         self._checked: set[str] = set()
+        self._children: dict[TableStore, list[Reference]] = {}
+        self._parents: dict[TableStore, list[Reference]] = {}
         self._merge_links()
         numbers = {record.link().identity: number for number, record in self.catalog.numbered.items()}
         self.graph = Graph(map(self._table, self.reflected.tables.values()), self.links)
@@ -142,12 +144,16 @@ class Schema:
         return [store.info for store in self.installed]
 
     def children(self, store: TableStore) -> list[Reference]:
-        """Return the links that point at a table, except ignored ones."""
-        return [self.references[link] for link in self.graph.children(store.name)]
+        """Return the links that point at a table, except ignored ones. The list must not be changed."""
+        if (found := self._children.get(store)) is None:
+            found = self._children[store] = [self.references[link] for link in self.graph.children(store.name)]
+        return found
 
     def parents(self, store: TableStore) -> list[Reference]:
-        """Return the links from a table, except ignored ones."""
-        return [self.references[link] for link in self.graph.parents(store.name)]
+        """Return the links from a table, except ignored ones. The list must not be changed."""
+        if (found := self._parents.get(store)) is None:
+            found = self._parents[store] = [self.references[link] for link in self.graph.parents(store.name)]
+        return found
 
     def moving_groups(self, stores: Iterable[TableStore]) -> list[list[TableStore]]:
         """Order tables parents first, grouping those whose rows have to be copied or compared at one moment.
@@ -156,7 +162,12 @@ class Schema:
         trigger could change the parent when the child moves, with none to change it back.
         """
         chosen = dict.fromkeys(stores)
+        found: list[list[TableStore]] | None = self.cache.get(key := ("moving groups", *chosen))
+        if found is None:
+            found = self.cache[key] = self._moving_groups(chosen)
+        return found
 
+    def _moving_groups(self, chosen: Collection[TableStore]) -> list[list[TableStore]]:
         def after(store: TableStore) -> list[TableStore]:
             one_way = bool(store.info.user_triggers("INSERT")) != bool(store.info.user_triggers("DELETE"))
             parents = [reference.parent for reference in self.parents(store)] if one_way else []

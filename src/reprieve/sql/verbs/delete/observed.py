@@ -46,7 +46,7 @@ class _Deleting(Deleting):
 
     def taken_with(self, table: str) -> set[str]:
         schema, stores, moving = self.context.schema, self._set.stores, self._set.moving.stores
-        groups = self.context.cached(("groups", *moving), lambda: schema.moving_groups(moving))
+        groups = schema.moving_groups(moving)
         together = {store: group for group in groups for store in group}
 
         def not_later(store: TableStore) -> list[TableStore]:

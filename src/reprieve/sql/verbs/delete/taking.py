@@ -66,13 +66,14 @@ def _move(deleting: DeleteSet, writer: DeletionWriter, stores: list[TableStore])
     batches = [[rows for rows in moving.filters if rows.place.store in stores]]
     if not writer.can_share_statement(batches[0], "DELETE"):
         batches = []
-        for group in reversed(context.cached(("groups", *stores), lambda: schema.moving_groups(stores))):
+        for group in reversed(schema.moving_groups(stores)):
             if is_cyclic(context, group):
                 batches.append([moving[store.app_table].whole() for store in group])
             else:
                 batches += [[rows] for rows in moving.filters_in(group[0].app_table)]
-    unchecked = context.dialect.removing_many_parents(context, [store.info for store in stores])
-    with context.dialect.relaxed_foreign_keys(context), unchecked if context.temporary else nullcontext():
+    infos = [store.info for store in stores]
+    unchecked = context.dialect.removing_many_parents(context, infos) if context.temporary else nullcontext()
+    with context.dialect.relaxed_foreign_keys(context), unchecked:
         for filters in batches:
             links = (link for rows in filters for link in schema.parents(rows.place.store))
             parents = {link: rows for link in links for rows in deleting.with_moving_parent(link)}
