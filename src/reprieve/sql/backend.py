@@ -51,6 +51,7 @@ from reprieve.sql.storage import ledger
 from reprieve.sql.storage.trash_indexes import index_large_trash
 from reprieve.sql.verbs.delete import delete_later, preview
 from reprieve.sql.verbs.restore import restore
+from reprieve.sql.verbs.restore.wanted import Unfinished
 
 Result = TypeVar("Result")
 
@@ -75,14 +76,23 @@ class SqlBackend(Runner):
         return self._run_reading_ahead(lambda context: preview(context, selection))
 
     def delete(self, request: DeleteRequest) -> Deletion:
-        deletion = self._run_reading_ahead(lambda context: delete_later(context, request), write=True)()
+        if request.background:
+            from reprieve.sql.verbs.background.starting import start_delete
+
+            deletion = self._run_up_to_date(lambda context: start_delete(context, request), write=True)
+        else:
+            deletion = self._run_reading_ahead(lambda context: delete_later(context, request), write=True)()
         if deletion.action:
             self.end_action_at_commit()
         index_large_trash(self, deletion)
         return deletion
 
     def restore(self, request: RestoreRequest) -> Restoration:
-        return self._run_reading_ahead(lambda context: restore(context, request), write=True)
+        try:
+            return self._run_reading_ahead(lambda context: restore(context, request), write=True)
+        except Unfinished:
+            from reprieve.sql.verbs.background.cancelling import cancel
+        return self._run_up_to_date(lambda context: cancel(context, request), write=True)
 
     def action(self, deletion_id: int) -> tuple[int, ...]:
         return self.run(lambda context: ledger.ids_of(ledger.with_actions(context, [ledger.get(context, deletion_id)])))

@@ -13,8 +13,9 @@ from reprieve.sql.jobs.working import JobKind, carry_out
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.running.runner import Runner
 from reprieve.sql.storage import ledger
+from reprieve.sql.verbs.background.deleting import DELETING
 
-KINDS: dict[Verb, JobKind] = {}
+KINDS: dict[Verb, JobKind] = {Verb.DELETE: DELETING}
 
 
 def jobs(context: VerbContext, deletion_id: int | None) -> list[Job]:
