@@ -5,11 +5,11 @@ scripts/bench [--engine postgresql] [--suite tree] [--rows 11] [--only library] 
 
 import argparse
 
-from benchmarks import django_reads, purge, sqlalchemy_reads
+from benchmarks import django_reads, privacy, purge, sqlalchemy_reads
 from benchmarks.databases import ENGINES, databases
 from benchmarks.speed import chart, shapes, tree
 
-SUITES = ("tree", "million", "shapes", "purge", "reads")
+SUITES = ("tree", "million", "shapes", "purge", "privacy", "reads")
 
 
 def main():
@@ -32,6 +32,8 @@ def main():
                 shapes.compare(kind, new_database, only)
             if "purge" in suites:
                 purge.report(kind, new_database)
+            if "privacy" in suites:
+                privacy.report(kind, new_database)
             if "reads" in suites:
                 sqlalchemy_reads.report(kind, new_database)
                 django_reads.report(kind, new_database)

@@ -55,6 +55,13 @@ RESTORE = {
 }
 
 
+def database_settings(url):
+    pymysql.install_as_MySQLdb()
+    engine = {"sqlite": "sqlite3"}.get(url.get_backend_name(), url.get_backend_name())
+    database = {"ENGINE": f"django.db.backends.{engine}", "NAME": url.database, "USER": url.username or ""}
+    return database | {"PASSWORD": url.password or "", "HOST": url.host or "", "PORT": url.port or ""}
+
+
 def set_up(flavour, url, folder):
     app, module, base, _ = FLAVOURS[flavour]
     policy = "_safedelete_policy = __import__('safedelete').SOFT_DELETE_CASCADE" if flavour == "safedelete" else ""
@@ -65,12 +72,8 @@ def set_up(flavour, url, folder):
         MODELS.format(module=module, base=base, root="Base", child=child, policy=policy)
     )
     sys.path.insert(0, str(folder))
-    pymysql.install_as_MySQLdb()
-    engine = {"sqlite": "sqlite3"}.get(url.get_backend_name(), url.get_backend_name())
-    database = {"ENGINE": f"django.db.backends.{engine}", "NAME": url.database, "USER": url.username or ""}
-    database |= {"PASSWORD": url.password or "", "HOST": url.host or "", "PORT": url.port or ""}
     settings.configure(
-        DATABASES={"default": database},
+        DATABASES={"default": database_settings(url)},
         INSTALLED_APPS=[*filter(None, [app]), "tree"],
         LOCAL_APPS=["tree"],
         DEFAULT_AUTO_FIELD="django.db.models.AutoField",
