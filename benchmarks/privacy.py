@@ -69,8 +69,8 @@ def fill_ledger(db, first, last):
     db.run(
         f"""INSERT INTO {own(db, "deletions")}
         (stamp, state, root_table, roots, root_key, label, deleted_by, reason, cascaded, counts, unlinked)
-        SELECT {SECONDS_LATER[db.kind].format(n)}, CASE WHEN n % 2 = 0 THEN 'restored' ELSE 'restorable' END, 'users', 1,
-            {text(db, "''", f"{n} + 10")}, {text(db, "'Customer '", n)},
+        SELECT {SECONDS_LATER[db.kind].format(n)}, CASE WHEN n % 2 = 0 THEN 'restored' ELSE 'restorable' END,
+            'users', 1, {text(db, "''", f"{n} + 10")}, {text(db, "'Customer '", n)},
             {text(db, "'staff'", "n % 50 + 10", "'@example.org'")}, {text(db, "'Closed in ticket T'", n)},
             0, :counts, '{{}}' FROM {numbers(db, last - first)}""",
         counts='{"users": 1}',

@@ -75,6 +75,7 @@ def test_an_export_stops_at_other_peoples_rows_and_is_never_silently_incomplete(
         table("votes", "comment>comments CASCADE"),
         table("bills", "payer>people"),
         table("lines_of_bills", "bill>bills"),
+        table("clients", "advisor>people"),
     )
     insert(db, "people", "id name invited_by", [(1, "Aiko", None), (2, "Bruno", 1), (3, "Chidi", None)])
     insert(db, "posts", "id author", [(1, 1), (2, 2)])
@@ -82,12 +83,13 @@ def test_an_export_stops_at_other_peoples_rows_and_is_never_silently_incomplete(
     insert(db, "votes", "id comment", [(1, 1), (2, 2)])
     insert(db, "bills", "id payer", [(1, 1), (2, 2)])
     insert(db, "lines_of_bills", "id bill", [(1, 1), (2, 2)])
-    trash = db.trash({"links": {"bills.payer": "restrict"}})
+    insert(db, "clients", "id advisor", [(1, 1)])
+    trash = db.trash({"links": {"bills.payer": "restrict"}, "tables": {"clients": {"account": True}}})
     with pytest.raises(Refused, match=r"would lack 1 bill \(through bills.payer\). Add --cascade"):
         trash.export("people", 1)
     export = trash.export("people", 1, cascade=True)
     own = {"people": [1], "posts": [1], "comments": [1, 3], "votes": [1], "bills": [1], "lines_of_bills": [1]}
-    assert (listed(export), export.withheld) == (own, {"people": 1, "comments": 1})
+    assert (listed(export), export.withheld) == (own, {"people": 1, "comments": 1, "clients": 1})
     everyone = trash.export("people", 1, cascade=True, with_others=True)
     assert (listed(everyone)["comments"], everyone.withheld) == ([1, 2, 3, 4], {})
 
@@ -130,13 +132,20 @@ def read_only_url(db):
         return
     if db.kind == "mysql":
         db.run(f"CREATE USER {name} IDENTIFIED BY 'pw'", f"GRANT SELECT ON {name}.* TO {name}")
-        url = url.set(username=name, password="pw")
+    else:
+        db.run(
+            f"CREATE USER {name} PASSWORD 'pw' ROLE CURRENT_USER",
+            f"GRANT USAGE ON SCHEMA reprieve TO {name}",
+            f"GRANT SELECT ON ALL TABLES IN SCHEMA public, reprieve TO {name}",
+        )
+        url = url.update_query_dict({"options": "-c default_transaction_read_only=on"})
     try:
-        yield url if db.kind == "mysql" else url.update_query_dict({"options": "-c default_transaction_read_only=on"})
+        yield url.set(username=name, password="pw")
     finally:
-        db.run(*[f"DROP USER {name}"] * (db.kind == "mysql"))
+        db.run(*[f"DROP OWNED BY {name}"] * (db.kind == "postgresql"), f"DROP USER {name}")
 
 
+@pytest.mark.superuser("it makes a user")
 def test_a_user_who_can_only_read_exports_many_parents_from_one_snapshot(db):
     db.run(
         table("users"),

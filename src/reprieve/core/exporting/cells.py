@@ -39,7 +39,7 @@ class Cells:
         kinds = set(map(type, values))
         self._values = values
         self._present = [value for value in values if value is not None] if NoneType in kinds else values
-        kinds.discard(NoneType)
+        kinds -= {NoneType, int} if float in kinds else {NoneType}  # SQLite gives a whole number as an int.
         self._kind: type | None = kinds.pop() if len(kinds) == 1 else object if kinds else None
         self._joined = "\0" + "\0".join(self._present) if self._kind is str else ""
         self.plain: Sequence[Any] = values if self._is_plain() else self._converted()
@@ -48,7 +48,7 @@ class Cells:
         """Return the values with an apostrophe before each that a spreadsheet would not show as it is."""
         if self.plain is not self._values or self._kind is str:
             return self.plain if self._is_safe_text() else list(map(_for_csv, self._values, self.plain))
-        if self._kind is int and max(max(self._present), -min(self._present)) >= _EXACT_IN_A_SPREADSHEET:
+        if self._kind in (int, float) and max(max(self._present), -min(self._present)) >= _EXACT_IN_A_SPREADSHEET:
             return list(map(_for_csv, self._values, self.plain))
         return self.plain
 

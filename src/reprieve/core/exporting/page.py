@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from html import escape
 from typing import Any
 
+import inflection
+
 from reprieve.core.exporting.cells import as_text
 from reprieve.core.wording import counted, listed
 from reprieve.results import Export
@@ -85,7 +87,7 @@ def _header(names: Iterable[str]) -> str:
 
 
 def _heading(name: str) -> str:
-    words = as_text(name).replace("_", " ").strip()
+    words = inflection.underscore(as_text(name)).replace("_", " ").strip()
     return escape(words[:1].upper() + words[1:])
 
 

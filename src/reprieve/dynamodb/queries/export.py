@@ -8,7 +8,7 @@ from typing import Any
 
 from reprieve.core.collector import Collector
 from reprieve.core.masking import MASK, is_masked
-from reprieve.core.own_rows import followed, require_complete
+from reprieve.core.own_rows import followed, leads_to_people, require_complete
 from reprieve.core.requests import ExportRequest
 from reprieve.dynamodb.cascade.finder import Finder
 from reprieve.dynamodb.cascade.roots import roots_for_erase
@@ -51,7 +51,7 @@ class _OwnWalk(Walk):
                 self.withheld[_identity(edge.child)] = edge.child
 
     def _is_own(self, edge: Edge) -> bool:
-        if edge.link.child is self._people:
+        if leads_to_people(self.schema.graph, edge.link.link, self._people.name):
             return False
         links = (link for link in edge.link.child.parents if link.parent is self._people)
         named = {link.target(edge.child.key, edge.child.item()) for link in links} - {None}

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import sqlalchemy as sa
 
-from reprieve.core.own_rows import followed, require_complete
+from reprieve.core.own_rows import followed, leads_to_people, require_complete
 from reprieve.core.requests import ExportRequest
 from reprieve.graph import Rule
 from reprieve.results import Counts
@@ -35,7 +35,7 @@ class ExportSet(EraseSet):
         require_complete({link.link: count(context, self._missed(self._own_left_by(link))) for link in restricting})
 
     def cascades(self, reference: Reference) -> bool:
-        return followed(reference.link, self.cascade) and (self.with_others or reference.child is not self.store)
+        return followed(reference.link, self.cascade) and (self.with_others or not self._leads_to_people(reference))
 
     def narrow(self, reference: Reference, children: RowFilter) -> RowFilter:
         if self.with_others or not (links := self._deciding_links(reference)):
@@ -50,10 +50,13 @@ class ExportSet(EraseSet):
     def withheld(self) -> Counts:
         """Count the other people's rows at which the walk stopped."""
         links = (link for rule in (Rule.CASCADE, Rule.RESTRICT, Rule.KEEP) for link in self.links(rule))
-        narrowed = (link for link in links if link.child is self.store or self._deciding_links(link))
+        narrowed = (link for link in links if self._leads_to_people(link) or self._deciding_links(link))
         return count_by_table(
             self.context, self._missed(disjoint([r for link in narrowed for r in self.children(link)]))
         )
+
+    def _leads_to_people(self, reference: Reference) -> bool:
+        return leads_to_people(self.context.schema.graph, reference.link, self.store.name)
 
     def _deciding_links(self, reference: Reference) -> list[Reference]:
         """Return the links that say whose the children are, unless this link says so itself."""
@@ -61,7 +64,7 @@ class ExportSet(EraseSet):
         return [link for link in links if link.parent is self.store and not link.names_deleter]
 
     def _own_left_by(self, reference: Reference) -> list[RowFilter]:
-        if reference.child is self.store and not self.with_others:
+        if self._leads_to_people(reference) and not self.with_others:
             return []
         return [self.narrow(reference, rows) for rows in self.left_by(reference)]
 
