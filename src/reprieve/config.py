@@ -102,7 +102,7 @@ class TableConfig(_Section):
     """The column that holds the tenant, or empty text for none."""
     masked: list[str] | None = None
     """Columns to hide in the console and to leave out of searches, beyond those named like secrets."""
-    personal: list[str] | dict[str, str | int | float | bool] | None = None
+    personal: list[str] | dict[str, str | int | float | bool | None] | None = None
     """Columns with personal data, whose values an erase also removes from the ledger's texts."""
     events: list[str] | None = None
     """Columns to report when a row is deleted, restored or destroyed."""

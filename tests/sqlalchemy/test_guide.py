@@ -39,6 +39,6 @@ def test_the_examples_run_and_the_migration_is_what_autogenerate_writes(guide, t
     project = Project(types.SimpleNamespace(url=guide.engine.url), tmp_path)
     project.config.attributes |= {"base": guide.Base, "batch": False}
     written = project.generate().read_text()
-    (shown,) = (code for language, code in BLOCKS if language == "py")
+    (shown,) = (code for language, code in BLOCKS if language == "py" and "def upgrade" in code)
     assert shown.partition("\n")[2] in written
     project.upgrade()

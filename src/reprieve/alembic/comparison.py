@@ -12,7 +12,8 @@ from alembic.util import to_list
 from reprieve.alembic.builtin_operations import table_of
 from reprieve.alembic.migration import migrator_of, trash_of
 from reprieve.config import load_config
-from reprieve.sql.integration import Index, TableSummary
+from reprieve.sql.integration import Index, TableSummary, add_to_config
+from reprieve.sqlalchemy.declarations import declared_settings
 from reprieve.sqlalchemy.models import Models, table_name
 
 
@@ -35,6 +36,7 @@ class Comparison:
         self.config = load_config(context.opts.get("reprieve_config"))
         metadatas = to_list(context.metadata, [])
         self.models = Models.using(self.config, metadatas)
+        self.config = add_to_config(self.config, declared_settings(self.models.tables))
         self.tables = [
             table
             for metadata in metadatas

@@ -11,12 +11,16 @@ from reprieve.core.attribution import acting
 from reprieve.django.bookkeeping.trees import restoring_under
 from reprieve.django.databases import get_trash
 from reprieve.django.internals.visibility import with_deleted
-from reprieve.django.verbs import erase, preview_delete, preview_erase, restore
+from reprieve.django.keeping import KEEP
+from reprieve.django.verbs import erase, export, in_background, preview_delete, preview_erase, restore
 
 __all__ = [
+    "KEEP",
     "acting",
     "erase",
+    "export",
     "get_trash",
+    "in_background",
     "preview_delete",
     "preview_erase",
     "restore",

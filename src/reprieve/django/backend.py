@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,7 +14,6 @@ from django import db
 from django.apps import apps
 from django.contrib.auth import get_user_model
 from django.db import connections, transaction
-from msgspec import structs
 
 from reprieve.config import Config
 from reprieve.core.attribution import current_actor
@@ -25,13 +25,14 @@ from reprieve.django.bookkeeping.observer import DjangoObserver
 from reprieve.django.fields import DELETED_AT, deleted_at_of
 from reprieve.django.internals.connection import SharedConnection, atomic, forgetting_callbacks_on_failure
 from reprieve.django.internals.known_code import INDEXES_WITH_TRIGGERS
+from reprieve.django.keeping import personal_fields
 from reprieve.django.links import existing_tables
 from reprieve.django.meta import table_of
 from reprieve.django.tables import models_in, project_tables
 from reprieve.errors import Contention, NotInstalled
 from reprieve.graph import Link
 from reprieve.results import Deletion, Erasure, Installation, Restoration
-from reprieve.sql.integration import RUN_INSTALL, Schema, Snapshot, SqlBackend, VerbContext, sender_of, translate
+from reprieve.sql.integration import RUN_INSTALL, ModelSettings, Snapshot, SqlBackend, VerbContext, sender_of, translate
 
 Result = TypeVar("Result")
 
@@ -114,15 +115,13 @@ class DjangoBackend(SqlBackend):
         if wrapper.in_atomic_block and wrapper.vendor == "mysql" and "deadlock" in str(error).lower():
             wrapper.set_rollback(True)  # The server has rolled back the whole transaction, not the statement.
 
-    def read_schema(self, connection: sa.Connection) -> Schema:
-        """Add the settings that follow from the project's apps, for the tables that state none."""
-        schema = super().read_schema(connection)
-        config = schema.config
+    def model_settings(self) -> ModelSettings:
+        settings: dict[str, dict[str, Any]] = defaultdict(dict)
         for table, name, value in _implied_settings():
-            if table in schema.stores and getattr(section := config.table(table), name) is None:
-                others = {other: each for other, each in config.tables.items() if other.casefold() != table.casefold()}
-                config = structs.replace(config, tables={**others, table: structs.replace(section, **{name: value})})
-        return schema if config is schema.config else replace(schema, config=config)
+            settings[table][name] = value
+        for field, replacement in (each for model in models_in(self.alias) for each in personal_fields(model).items()):
+            settings[table_of(field.model)].setdefault("personal", {})[field.column] = replacement
+        return settings
 
     def joins_caller(self) -> bool:
         return self.caller is not None and not connections[self.alias].get_autocommit()

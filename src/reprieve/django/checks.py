@@ -12,11 +12,12 @@ from reprieve.django.bookkeeping.declarations import overrides, receivers, undec
 from reprieve.django.databases import SUPPORTED_VENDORS, databases_of, databases_with_trash
 from reprieve.django.fields import DELETED_AT, DeletedAtField, deleted_at_of
 from reprieve.django.internals.orm import project_models
+from reprieve.django.keeping import personal_fields
 from reprieve.django.meta import concrete, foreign_keys, generic_relations, rule_of
 from reprieve.django.models import SoftDeleteManager, SoftDeleteModel
 from reprieve.django.options import project_config, project_options
 from reprieve.django.tables import is_undoable, project_tables
-from reprieve.errors import ReprieveError
+from reprieve.errors import ConfigError, ReprieveError
 from reprieve.graph import Rule
 
 _SHAPE = "Make it a dict shaped like reprieve.toml, or that file's path."
@@ -28,9 +29,10 @@ def check_project(app_configs: Any = None, **_: Any) -> list[CheckMessage]:
         return unreadable  # The other checks depend on which models the settings choose.
     labels = app_configs and {app.label for app in app_configs}
     models = [model for model in project_models() if not labels or model._meta.app_label in labels]
+    checks = _check_base_class, _check_references, _check_personal
     return [
         *_check_settings(project_config),
-        *(message for model in models for check in (_check_base_class, _check_references) for message in check(model)),
+        *(message for model in models for check in checks for message in check(model)),
         *_check_handlers(models),
         *(message for alias in databases_with_trash() for message in _check_database(alias)),
     ]
@@ -66,6 +68,10 @@ def _check_references(model: Any) -> Iterator[CheckMessage]:
             hint = "Use one of Django's, such as CASCADE, PROTECT or SET()."
             yield Error(problem, hint=hint, obj=field, id="reprieve.E003")
         parent = concrete(field.related_model)
+        if rule_of(field) is Rule.KEEP and field.db_constraint and not deleted_at_of(parent):
+            problem = f"KEEP needs a deleted {parent._meta.object_name} to stay in its table."
+            hint = f"Have {parent._meta.object_name} inherit SoftDeleteModel, or give the field db_constraint=False."
+            yield Error(problem, hint=hint, obj=field, id="reprieve.E008")
         if deleted_at_of(model) and rule_of(field) is Rule.CASCADE and parent in project_tables().excluded:
             problem = f"{parent._meta.label} is excluded, so its delete() is refused whenever it would cascade here."
             hint = 'Remove it from REPRIEVE["exclude"], change on_delete, or call erase() on such a row.'
@@ -77,6 +83,14 @@ def _check_references(model: Any) -> Iterator[CheckMessage]:
             problem = "The two models are in different databases, and no delete can span them."
             hint = "Use on_delete=DO_NOTHING with db_constraint=False, or route both to one database."
             yield Error(problem, hint=hint, obj=field, id="reprieve.E004")
+
+
+def _check_personal(model: Any) -> Iterator[CheckMessage]:
+    try:
+        personal_fields(model)
+    except (ConfigError, TypeError) as error:
+        hint = "List the names of the model's fields, or map each to its replacement."
+        yield Error(str(error), hint=hint, obj=model, id="reprieve.E009")
 
 
 def _check_handlers(models: list[Any]) -> Iterator[CheckMessage]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import ForeignKey
 
+from reprieve.django.keeping import KEEP
 from reprieve.graph import Rule
 
 # By name, since the DB_ ones came with Django 6.1.
@@ -39,7 +40,8 @@ def on_delete_of(field: Any) -> Any:
 
 def rule_of(field: Any) -> Rule | None:
     """Return None for an `on_delete` of the project's own, which could do anything."""
-    handler = on_delete_of(field)
+    if (handler := on_delete_of(field)) is KEEP:
+        return Rule.KEEP
     return _RULES.get(handler.__name__) if getattr(handler, "__module__", "") == "django.db.models.deletion" else None
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any, ClassVar
 
 from asgiref.sync import sync_to_async
@@ -36,20 +38,26 @@ def _changes_rows(method: Any) -> Any:
     return method
 
 
+@contextmanager
+def _own_options(options: dict[str, Any]) -> Iterator[None]:
+    """Take out of a `delete()`'s options those that Django does not know, and apply them to the block."""
+    actor = acting(**{name: options.pop(name, None) for name in ("by", "reason", "scope")})
+    with actor, verbs.in_background() if options.pop("background", False) else nullcontext():
+        yield
+
+
 class TrashVerbs:
     """What an instance and a queryset have in common. Projects' migrations name this class among a model's bases."""
 
     @_changes_rows
-    def delete(self, *args: Any, by: object = None, reason: str | None = None, scope: object = None, **kw: Any) -> Any:
-        """Delete as Django does, but into the trash."""
-        with acting(by=by, reason=reason, scope=scope):
+    def delete(self, *args: Any, **kw: Any) -> Any:
+        """Delete as Django does, but into the trash. It also takes `by`, `reason`, `scope` and `background`."""
+        with _own_options(kw):
             return super().delete(*args, **kw)  # type: ignore[misc]
 
     @_changes_rows
-    async def adelete(
-        self, *args: Any, by: object = None, reason: str | None = None, scope: object = None, **kw: Any
-    ) -> Any:
-        with acting(by=by, reason=reason, scope=scope):
+    async def adelete(self, *args: Any, **kw: Any) -> Any:
+        with _own_options(kw):
             return await super().adelete(*args, **kw)  # type: ignore[misc]
 
     @_changes_rows
@@ -62,13 +70,13 @@ class TrashVerbs:
         return await sync_to_async(self.restore)(with_parents=with_parents, partial=partial)
 
     @_changes_rows
-    def erase(self, *, pick: Pick = None) -> Erasure | None:
+    def erase(self, *, pick: Pick = None, reason: str | None = None, background: bool = False) -> Erasure | None:
         """Destroy these rows and all that cascades from them, live or deleted. This cannot be undone."""
-        return verbs.erase(self, pick=pick)
+        return verbs.erase(self, pick=pick, reason=reason, background=background)
 
     @_changes_rows
-    async def aerase(self, *, pick: Pick = None) -> Any:
-        return await sync_to_async(self.erase)(pick=pick)
+    async def aerase(self, *, pick: Pick = None, reason: str | None = None, background: bool = False) -> Any:
+        return await sync_to_async(self.erase)(pick=pick, reason=reason, background=background)
 
     def preview_delete(self) -> Plan:
         """Count what `delete` would take, unlink or be blocked by."""

@@ -15,6 +15,7 @@ from reprieve.config import Config, load_config
 from reprieve.core import names
 from reprieve.django.fields import deleted_at_of
 from reprieve.errors import ConfigError
+from reprieve.graph import Rule
 
 
 class Undone(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -72,8 +73,19 @@ def project_config() -> Config:
     return msgspec.structs.replace(config, links=config.links or {})
 
 
+@cache
+def stated_rules() -> dict[tuple[str, str], Rule]:
+    """Return the rules that the settings give to foreign keys, by table and column in lower case."""
+    try:
+        links = [link for link in project_config().declared_links() if not link.keeps_rule]
+    except ConfigError:  # Queries have to go on working. The system check and every verb report it.
+        return {}
+    return {(link.child.casefold(), ",".join(link.columns).casefold()): link.rule for link in links}
+
+
 @receiver(setting_changed)
 def _follow_settings(**_: Any) -> None:
+    stated_rules.cache_clear()
     project_options.cache_clear()
 
 

@@ -10,12 +10,13 @@ from typing import Any
 
 from django.core.signals import setting_changed
 from django.db import router
+from django.db.models import ForeignKey
 from django.db.models.signals import class_prepared
 
 from reprieve.django.fields import deleted_at_of
 from reprieve.django.internals.orm import project_models
 from reprieve.django.meta import concrete, foreign_keys, generic_relations, rule_of, table_of
-from reprieve.django.options import project_options
+from reprieve.django.options import project_options, stated_rules
 from reprieve.graph import Rule, reachable
 
 
@@ -27,7 +28,7 @@ class ModelTables:
     """By table. Where several share a name, the one that soft deletion affects, or else the one that manages it."""
     proxies: dict[Any, list[Any]]
     opted_in: frozenset[Any]
-    """These have the base class, or the settings choose them."""
+    """These have the base class, the settings choose them, or a `KEEP` field refers to them."""
     excluded: frozenset[Any]
     undoable: frozenset[Any]
     """A delete here could take or change a row that has opted in, so it always goes to the trash."""
@@ -42,7 +43,7 @@ class ModelTables:
 def tables_of(models: Iterable[Any]) -> ModelTables:
     models, options = list(models), project_options()
     parents, needed, cascades_from, cascades_to, neighbours = (defaultdict[Any, set[Any]](set) for _ in range(5))
-    for child, parent, rule in _edges(models):
+    for child, parent, rule in (edges := list(_edges(models))):
         parents[child].add(parent)
         # The trash needs content types too, but only a management command deletes one.
         if rule is not Rule.UNLINK and parent._meta.label != "contenttypes.ContentType":
@@ -54,7 +55,8 @@ def tables_of(models: Iterable[Any]) -> ModelTables:
         neighbours[parent].add(child)
     marking = {concrete(model) for model in models if deleted_at_of(model)}
     excluded = frozenset(concrete(model) for model in models if options.excludes(model))
-    opted_in = frozenset(marking.union(map(concrete, filter(options.chooses, models))) - excluded)
+    kept_for = {parent for _, parent, rule in edges if rule is Rule.KEEP}
+    opted_in = frozenset(marking.union(kept_for, map(concrete, filter(options.chooses, models))) - excluded)
     connected = frozenset(reachable(opted_in, neighbours.__getitem__))
     starts = opted_in.union(*(parents[model] for model in marking))
     undoable = frozenset(reachable(starts, cascades_from.__getitem__) - excluded)
@@ -81,6 +83,14 @@ def model_of(table: str) -> Any:
     """Find the model of a table that the back end has named, perhaps with a schema that Django leaves implicit."""
     models = project_tables().models
     return models.get(table) or models.get(table.rpartition(".")[2])
+
+
+def keeps(field: Any) -> bool:
+    """Tell whether a relation's rows stay when their parent is deleted, as its `on_delete` or the settings say."""
+    if not isinstance(field, ForeignKey):
+        return False
+    stated = stated_rules().get((table_of(field.model).casefold(), str(field.column).casefold()))
+    return (stated or rule_of(field)) is Rule.KEEP
 
 
 def models_in(alias: str) -> list[Any]:

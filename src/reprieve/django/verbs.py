@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from datetime import datetime
 from typing import Any
 
@@ -16,7 +19,9 @@ from reprieve.django.fields import deleted_at_of, set_stamp
 from reprieve.django.internals.orm import compile_subquery, database_for_writing, forget_results
 from reprieve.django.meta import table_of
 from reprieve.errors import NotFound, UsageError
-from reprieve.results import Deletion, Erasure, Plan, Restoration
+from reprieve.results import Deletion, Erasure, Export, Plan, Restoration
+
+_background = ContextVar("reprieve.background", default=False)
 
 
 class Rows:
@@ -71,9 +76,25 @@ class Rows:
             forget_results(self.queryset)
 
 
+def in_background() -> AbstractContextManager[object]:
+    """Inside the block, have each `delete()` that goes to the trash record a job for `work`, and return at once."""
+    return _background_set_to(True)
+
+
+@contextmanager
+def _background_set_to(wanted: bool) -> Iterator[bool]:
+    """Yield what it was before."""
+    before, token = _background.get(), _background.set(wanted)
+    try:
+        yield before
+    finally:
+        _background.reset(token)
+
+
 def delete(rows: Rows) -> Deletion:
     try:
-        deletion = rows.trash.delete(rows.table, **rows.selection(), **current_actor())
+        with _background_set_to(False) as background:  # What a receiver deletes is not part of the request.
+            deletion = rows.trash.delete(rows.table, **rows.selection(), **current_actor(), background=background)
     except NotFound:  # To Django, deleting a row that is gone is no error.
         return Deletion(None, rows.table, {})
     if deletion.id:
@@ -102,22 +123,28 @@ def restore(target: Any, *, with_parents: bool = False, partial: bool = False) -
 
 
 def preview_erase(target: Any, *, pick: Pick = None) -> Plan:
-    """Count what erasing an instance or a queryset would destroy."""
+    """Count what erasing an instance or a queryset would destroy, blank and keep."""
     rows = Rows(target)
     return rows.trash.preview_erase(rows.table, rows.keys(), pick=_pick(rows, pick))
 
 
-def erase(target: Any, *, pick: Pick = None) -> Erasure | None:
+def erase(target: Any, *, pick: Pick = None, reason: str | None = None, background: bool = False) -> Erasure | None:
     """Destroy an instance or a queryset with all that cascades from it, live or deleted. None if there is no row."""
     rows = Rows(target)
     erasure = None
     if keys := rows.keys():
-        actor = current_actor()
-        erasure = rows.trash.erase(rows.table, keys, pick=_pick(rows, pick), by=actor["by"], scope=actor["scope"])
+        actor: dict[str, Any] = current_actor() | ({} if reason is None else {"reason": reason})
+        erasure = rows.trash.erase(rows.table, keys, pick=_pick(rows, pick), **actor, background=background)
     rows.note_change(None)
     if rows.instance is not None:
         rows.instance.pk = None
     return erasure
+
+
+def export(target: Any, *, pick: Pick = None, out: Any = None) -> Export:
+    """Return what is held about an instance or a queryset, or write it to `out` as a zip."""
+    rows = Rows(target)
+    return rows.trash.export(rows.table, rows.keys(), pick=_pick(rows, pick), out=out)
 
 
 def _pick(rows: Rows, pick: Pick) -> Pick:

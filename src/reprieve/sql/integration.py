@@ -35,6 +35,7 @@ from reprieve.sql.running.runner import ENABLED_MODELS
 from reprieve.sql.schema.catalog import FORMAT, Catalog
 from reprieve.sql.schema.internal_tables import internal_tables
 from reprieve.sql.schema.linking import DELETED_AT, DELETED_BY
+from reprieve.sql.schema.model_settings import ModelSettings, add_to_config
 from reprieve.sql.schema.places import MOVE, TableStore
 from reprieve.sql.schema.reading import RUN_INSTALL, Schema
 
@@ -54,6 +55,7 @@ __all__ += [
     "with_text_fallback",
 ]
 __all__ += ["Catalog", "Deleting", "Destroying", "Erasing", "Observer", "Returning", "VerbRows"]
+__all__ += ["ModelSettings", "add_to_config"]
 
 
 # Sharing a connection

@@ -32,6 +32,7 @@ class _DeleteOptions(TypedDict, total=False):
     scope: object
     cascade: bool
     expect: Plan | None
+    background: bool
 
 
 class _RestoreOptions(TypedDict, total=False):
@@ -39,9 +40,10 @@ class _RestoreOptions(TypedDict, total=False):
     together: bool
     partial: bool
     with_parents: bool
+    background: bool
 
 
-def _run(session: Sync | Async, work: Callable[[orm.Session], Any]) -> Any:
+def run_in(session: Sync | Async, work: Callable[[orm.Session], Any]) -> Any:
     """Do `work` now, or for an async session return it to be awaited."""
     current = session() if isinstance(session, orm.scoped_session | async_scoped_session) else session
     if isinstance(current, AsyncSession):
@@ -63,7 +65,7 @@ def preview(session: Sync | Async, instance: object, *, cascade: bool = False) -
         state = stored_state(instance)
         return setup_of(session).trash_for(session, state).preview(state, cascade)
 
-    return _run(session, work)
+    return run_in(session, work)
 
 
 @overload
@@ -73,10 +75,10 @@ def soft_delete(session: Async, instance: object, **options: Unpack[_DeleteOptio
 def soft_delete(session: Sync | Async, instance: object, **options: Any) -> Any:
     """Flush, then delete an object at once. Unlike in a flush, a refusal leaves the transaction usable.
 
-    The options are those of `Trash.delete`: `by`, `reason`, `scope`, `cascade` and `expect`.
+    The options are those of `Trash.delete`: `by`, `reason`, `scope`, `cascade`, `expect` and `background`.
     """
     stated = Attribution.of(*(options.pop(name, None) for name in ("by", "reason", "scope")))
-    return _run(session, lambda it: delete_now(setup_of(it), it, instance, attribution(it, stated), **options))
+    return run_in(session, lambda it: delete_now(setup_of(it), it, instance, attribution(it, stated), **options))
 
 
 @overload
@@ -86,10 +88,11 @@ def restore(session: Async, target: object, **options: Unpack[_RestoreOptions]) 
 def restore(session: Sync | Async, target: object, **options: Any) -> Any:
     """Flush, then restore a deletion, its id, a list of those, or an object with what was deleted along with it.
 
-    The options are those of `Trash.restore`: `by`, `partial`, `with_parents` and, but for an object, `together`.
+    The options are those of `Trash.restore`: `by`, `partial`, `with_parents` and, but for an object, `together` and
+    `background`.
     """
     stated = Attribution.of(options.pop("by", None), None, None)
-    return _run(session, lambda it: restore_now(setup_of(it), it, target, by=attribution(it, stated).by, **options))
+    return run_in(session, lambda it: restore_now(setup_of(it), it, target, by=attribution(it, stated).by, **options))
 
 
 class SoftDelete:

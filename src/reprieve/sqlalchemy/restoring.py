@@ -32,6 +32,8 @@ def restore_now(setup: Setup, session: orm.Session, target: object, **options: A
         restoration = trash.verbs.restore(map(_id_of, deletions), **options)
     elif options.pop("together", False):
         raise UsageError("together=True undoes whole deletions. Pass the deletion or its id, and not an object.")
+    elif options.pop("background", False):
+        raise UsageError("background=True restores whole deletions. Pass the deletion or its id, and not an object.")
     else:
         state = stored_state(target)
         trash = setup.trash_for(session, state)

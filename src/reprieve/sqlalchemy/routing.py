@@ -13,8 +13,9 @@ from sqlalchemy.util import LRUCache
 from reprieve.core.hooks import Hooks
 from reprieve.errors import UsageError
 from reprieve.graph import Link
-from reprieve.sql.integration import ENABLED_MODELS, autocommits, read_quickly
+from reprieve.sql.integration import ENABLED_MODELS, ModelSettings, autocommits, read_quickly
 from reprieve.sqlalchemy.after_commit import wait_for_commit
+from reprieve.sqlalchemy.declarations import declared_settings
 from reprieve.sqlalchemy.internals import writing
 from reprieve.sqlalchemy.internals.compiler import install_compiler
 from reprieve.sqlalchemy.internals.visibility import HideDeleted
@@ -46,6 +47,9 @@ class _EnabledModels(dict[Models, None]):
 
     def tables(self) -> dict[str, bool]:
         return {table_name(table): models.asks_for_marking(table) for models in list(self) for table in models.tables}
+
+    def settings(self) -> ModelSettings:
+        return declared_settings(table for models in list(self) for table in models.tables)
 
 
 class Setup:

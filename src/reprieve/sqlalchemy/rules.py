@@ -10,6 +10,7 @@ from sqlalchemy import orm
 from sqlalchemy.sql import operators, visitors
 
 from reprieve.graph import Link, Rule
+from reprieve.sqlalchemy.declarations import kept_pairs
 from reprieve.sqlalchemy.internals import inheritance_pairs
 from reprieve.sqlalchemy.models import (
     Mapper,
@@ -28,7 +29,7 @@ def links(*bases: Any) -> list[Link]:
 
 
 def links_of(mappers: Iterable[Mapper], schema_of: SchemaOf = declared_schema) -> list[Link]:
-    """Return the links that mappers give a rule to. Where two disagree, `cascade` wins."""
+    """Return the links that mappers give a rule to. Where two disagree, `keep` wins, and then `cascade`."""
     mappers = list(mappers)
     relationships = [relationship for mapper in mappers for relationship in mapper.relationships]
     stated = [link for relationship in relationships if (link := _one_to_many(relationship, schema_of))]
@@ -39,6 +40,8 @@ def links_of(mappers: Iterable[Mapper], schema_of: SchemaOf = declared_schema) -
     for link in stated:
         if link.rule is Rule.CASCADE or link.identity not in found:
             found[link.identity] = link
+    kept = (_link(pairs, Rule.KEEP, schema_of) for mapper in mappers for pairs in kept_pairs(mapper))
+    found |= {link.identity: link for link in kept}
     return sorted(found.values(), key=lambda link: repr(link.identity))
 
 

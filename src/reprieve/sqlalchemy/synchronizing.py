@@ -1,4 +1,4 @@
-"""Update the objects in a session after a delete or a restore has changed their rows.
+"""Update the objects in a session after a delete, a restore or an erase has changed their rows.
 
 Values are replaced in place where that is possible, because an expired attribute cannot be read under asyncio.
 """
@@ -18,7 +18,7 @@ from sqlalchemy.orm.attributes import set_committed_value
 from sqlalchemy.sql.util import find_tables
 
 from reprieve.graph import Way
-from reprieve.results import Deletion, Restoration
+from reprieve.results import Deletion, Erasure, Restoration
 from reprieve.sql.integration import DELETED_BY
 from reprieve.sqlalchemy.internals import load_relationship, note_altered, note_deleted
 from reprieve.sqlalchemy.internals.visibility import included_by
@@ -31,10 +31,10 @@ from reprieve.sqlalchemy.states import State, note_mark
 
 @dataclass
 class VerbOutcome:
-    """One delete or restore, and the objects that it was asked for."""
+    """One delete, restore or erase, and the objects that it was asked for."""
 
     trash: SessionTrash
-    result: Deletion | Restoration
+    result: Deletion | Restoration | Erasure
     roots: Sequence[State] = ()
 
 
@@ -68,8 +68,12 @@ class _Synchronizer:
         self.roots = set(change.roots)
         result = change.result
         self.deletion = result if isinstance(result, Deletion) else None
-        self.counts = _by_table(result.counts if isinstance(result, Deletion) else result.counts | result.waiting)
-        self.relinked = _by_table(result.unlinked if isinstance(result, Deletion) else result.relinked).keys()
+        self.counts = _by_table(result.counts | result.waiting if isinstance(result, Restoration) else result.counts)
+        self.blanked = {_bare(each.table) for each in result.staying} if isinstance(result, Erasure) else set()
+        """The tables in which any column may have changed."""
+        relinked = result.relinked if isinstance(result, Restoration) else result.unlinked
+        self.relinked = _by_table(relinked).keys() | self.blanked
+        self.erased = isinstance(result, Erasure)
         self.gone: set[State] = set()
 
     def run(self) -> None:
@@ -78,7 +82,8 @@ class _Synchronizer:
         family = (mapper for kind in classes for mapper in orm.class_mapper(kind).self_and_descendants)
         mappers = [mapper for mapper in dict.fromkeys(family) if mapper.identity_key_from_primary_key(())[0] in classes]
         roots = [state for state in self.roots if self.session.identity_map.contains_state(state)]
-        took_every_root = self.deletion is not None and self.deletion.roots == len(self.roots)
+        finished = self.deletion if self.deletion and not self.deletion.state.unfinished else None
+        took_every_root = finished is not None and finished.roots == len(self.roots)
         for mapper in mappers:
             if self._reaches_beyond_roots(mapper):
                 self._update_columns(mapper, self._loaded[mapper], all_deleted=False)
@@ -114,7 +119,7 @@ class _Synchronizer:
         return setup_of(self.session).bind_for(self.session, mapper).engine is self.trash.connection.engine
 
     def _changeable(self, mapper: Mapper) -> dict[str, Any]:
-        """Return the attributes that a delete or a restore may have written, with their columns."""
+        """Return the attributes that the verb may have written, with their columns."""
         linking = self.trash.database.link_columns
         relinked, deleted_at = _names(mapper.tables) & self.relinked, self.models.deleted_at_attribute(mapper)
         return {
@@ -125,6 +130,7 @@ class _Synchronizer:
             and not column.primary_key
             and (
                 attribute.key == deleted_at
+                or (_bare(column.table.name) in self.blanked and not attribute.deferred)
                 or (deleted_at and column.name.lower() in DELETED_BY)
                 or (relinked and (column.foreign_keys or column.name in linking))
             )
@@ -153,6 +159,10 @@ class _Synchronizer:
             rows = self.trash.read(
                 mapper, states, [sa.null() if deleted_at is None else deleted_at, *changeable.values()]
             )
+        if _names(mapper.tables) & self.blanked:  # A deferred column is read again when it is next used.
+            deferred = [attribute.key for attribute in mapper.column_attrs if attribute.deferred]
+            for state in states if deferred else ():
+                self.session.expire(state.obj(), deferred)
         missing, altered = [], set()
         for state in states:
             if (row := rows.pop(state.identity, None)) is None:
@@ -193,7 +203,7 @@ class _Synchronizer:
             members = [member for member in members if member is not None]
             theirs = [sa.inspect(member) for member in members]
             if self.deletion is None:
-                unsure = relationship.uselist or value is None or bool(relinked)
+                unsure = relationship.uselist or value is None or bool(relinked) or self.erased
             else:
                 unsure = lost_secondary_rows or self._cannot_tell(state, theirs, members_stay)
             if unsure:

@@ -18,6 +18,7 @@ from reprieve.django.internals.orm import is_historical
 from reprieve.django.internals.visibility import show_deleted, shows_deleted, with_deleted
 from reprieve.django.meta import on_delete_of
 from reprieve.django.models import MARKING_TABLES, SoftDeleteModel
+from reprieve.django.tables import keeps
 
 
 class _IsLive:
@@ -108,7 +109,8 @@ def _update_the_same_rows_of_parents(original: Any, query: Any) -> Any:
 
 @patch(Join, "as_sql")
 def _join_live_rows(original: Any, join: Any, compiler: Any, connection: Any) -> Any:
-    if _hides(compiler.query, join):  # Django puts a filtered relation's condition in ON, so an outer join stays outer.
+    if _hides(compiler.query, join) and not keeps(join.join_field):
+        # Django puts a filtered relation's condition in ON, so an outer join stays outer.
         join = copy(join)
         join.filtered_relation = _and_live(
             join.filtered_relation and join.filtered_relation.resolved_condition, join.table_alias
@@ -118,12 +120,13 @@ def _join_live_rows(original: Any, join: Any, compiler: Any, connection: Any) ->
 
 @patch(Join, "__init__")
 def _keep_rows_that_outlive_their_parent(original: Any, join: Any, *args: Any, **kwargs: Any) -> None:
-    """Make the join outer where a live row can refer to a deleted parent: DO_NOTHING with no constraint."""
+    """Make the join outer where a live row can refer to a deleted parent: KEEP, or DO_NOTHING with no constraint."""
     original(join, *args, **kwargs)
-    if not join.nullable and _marks(None, join):
-        field = join.join_field
+    if not join.nullable:
+        field, marks = join.join_field, _marks(None, join)
         unchecked = not getattr(field, "db_constraint", True)
-        join.nullable = unchecked and on_delete_of(field) is DO_NOTHING
+        ignores = marks and unchecked and on_delete_of(field) is DO_NOTHING
+        join.nullable = ignores or ((marks or unchecked) and keeps(field))
 
 
 @patch(QuerySet, "__and__", "__or__", "__xor__")
@@ -147,13 +150,13 @@ def _in_a_showing_query(side: Any) -> Any:
     return rows
 
 
-# A deleted instance can reach the rows that were deleted with it.
+# A deleted instance can reach the rows that were deleted with it, and a kept one its deleted parent.
 
 
 @patch(ForwardManyToOneDescriptor, "get_queryset")
 def _let_a_deleted_row_see_its_parent(original: Any, descriptor: Any, **hints: Any) -> Any:
     queryset = original(descriptor, **hints)
-    return with_deleted(queryset) if _is_deleted(hints.get("instance")) else queryset
+    return with_deleted(queryset) if _is_deleted(hints.get("instance")) or keeps(descriptor.field) else queryset
 
 
 @patch(ForwardManyToOneDescriptor, "get_prefetch_querysets")

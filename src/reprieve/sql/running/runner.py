@@ -28,6 +28,7 @@ from reprieve.sql.running.after_commit import call_after_commit
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.running.transactions import joined_transaction, own_transaction
 from reprieve.sql.running.urls import OPTION_ERRORS, bad_options, make_engine
+from reprieve.sql.schema.model_settings import ModelSettings, add_to_schema
 from reprieve.sql.schema.reading import Schema
 
 Result = TypeVar("Result")
@@ -43,6 +44,8 @@ class EnabledModels(Protocol):
 
     def tables(self) -> Mapping[str, bool]:
         """Return them as `Schema.model_tables` has them."""
+
+    def settings(self) -> ModelSettings: ...
 
 
 ENABLED_MODELS: WeakKeyDictionary[sa.Dialect, EnabledModels] = WeakKeyDictionary()
@@ -172,7 +175,12 @@ class Runner:
     def read_schema(self, connection: sa.Connection) -> Schema:
         models = ENABLED_MODELS.get(self.engine.dialect)
         links = models.links() if models and self.links is None else self.links
-        return Schema.read(self.dialect, connection, self.config, links, self.model_tables())
+        schema = Schema.read(self.dialect, connection, self.config, links, self.model_tables())
+        return add_to_schema(schema, self.model_settings())
+
+    def model_settings(self) -> ModelSettings:
+        models = ENABLED_MODELS.get(self.engine.dialect)
+        return models.settings() if models else {}
 
     def model_tables(self) -> Mapping[str, bool]:
         models = ENABLED_MODELS.get(self.engine.dialect)
