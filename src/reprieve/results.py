@@ -234,6 +234,8 @@ class Deletion:
     """The same for all the deletions that one transaction made. Its text means nothing else."""
     restored_by: str | None = None
     """Who last restored rows of it."""
+    kept: Counts = field(default_factory=dict, compare=False)
+    """From `delete` only: live rows that stay because of a `keep` link."""
 
 
 @dataclass(frozen=True)
@@ -352,6 +354,8 @@ class Purge:
     """The time at which ages were measured."""
     held_rows: tuple[RowRef, ...] = ()
     """The rows to release, besides the `holds`, so that what is `held` can go."""
+    blanked: Counts = field(default_factory=dict)
+    """Due rows that stay, marked for good and with `personal` columns blanked, because kept rows refer to them."""
 
 
 @dataclass(frozen=True)

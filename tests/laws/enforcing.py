@@ -42,7 +42,7 @@ class Guarded(Living):
     @rule()
     def point_at_a_deleted_row(self):
         link, reference = self.pick(self.links_to_the_deleted())
-        if rows := self.model.live(link.child):
+        if rows := [row for row in self.model.live(link.child) if row.values | reference != row.values]:
             self.refused(self.store.update, link.child, self.pick(rows).values, reference)
 
     @precondition(has_deletions)

@@ -178,6 +178,8 @@ class Machine(RuleBasedStateMachine):
         reach = self.model.reach(roots, cascade, self.model.live())
         left, orphans = hard_delete(self.schema, self.live_values(), table, [row.tag for row in roots], cascade)
         assert orphans == bool(reach.blocking), "the model and the twin disagree"
+        reach.blocking |= self.model.stranded(reach.taken)
+        self.seen["kept"] += bool(reach.kept)
         plan = None
         if rarely(self.draw, 2):
             plan = self.call("preview", table, **selection, cascade=cascade, writes=False)
@@ -190,6 +192,7 @@ class Machine(RuleBasedStateMachine):
             return assert_planned(deletion.plan, reach)
         assert isinstance(deletion, reprieve.Deletion), deletion
         assert (deletion.counts, deletion.unlinked) == (counts(reach.taken), counts(reach.unlinked))
+        assert deletion.kept == counts(reach.kept)
         assert deletion.id > max(self.model.ledger, default=0)
         self.model.delete(reach.taken, deletion.id, Entry(cascade))
         assert {name: by_tag(rows) for name, rows in left.items()} == self.live_values(), "the twin disagrees"
@@ -230,7 +233,7 @@ class Machine(RuleBasedStateMachine):
         while True:
             _, outcome = self.imagine(asked, deletions)
             yield deletions, outcome
-            if "ParentDeleted" not in outcome.refusals or outcome.blocking <= deletions:
+            if "ParentDeleted" not in outcome.refusals | outcome.may_refuse or outcome.blocking <= deletions:
                 return
             deletions = deletions | outcome.blocking
 
@@ -239,10 +242,11 @@ class Machine(RuleBasedStateMachine):
         allowed = outcomes[0].refusals
         if with_parents:
             allowed = set().union(*(outcome.refusals for outcome in outcomes)) - {"ParentDeleted"}
+        allowed |= set().union(*(outcome.may_refuse for outcome in outcomes[: None if with_parents else 1]))
         if any(outcome.doomed for outcome in outcomes[: None if with_parents else 1]):
             allowed.add("ParentGone")
         assert type(refusal).__name__ in allowed, f"expected {allowed or 'no refusal'}, not {refusal!r}"
-        if isinstance(refusal, reprieve.ParentDeleted):
+        if isinstance(refusal, reprieve.ParentDeleted) and not with_parents:
             assert refusal.deletions and set(refusal.deletions) <= outcomes[0].blocking
 
     def checked_restore(self, result, asked, with_parents):
@@ -268,6 +272,7 @@ class Machine(RuleBasedStateMachine):
                     row.moved = row.displaced = row.tag not in present
             expected = [(row.values, not row.live) for row in self.model.of(table.name) if not row.moved]
             assert found == expected, f"{table.name} holds {found}, not {expected}"
+        self.model.find_kept_parents()
 
     @invariant()
     def ledger_is_as_in_the_model(self):
@@ -294,6 +299,7 @@ class Machine(RuleBasedStateMachine):
 def assert_planned(plan, reach):
     assert {blocker.table for blocker in plan.blockers} == {row.table for row in reach.blocking}
     assert (plan.counts, plan.unlinked) == (counts(reach.taken), counts(reach.unlinked))
+    assert plan.kept == counts(reach.kept)
 
 
 class Undoing(Machine):

@@ -7,6 +7,9 @@ import copy
 from collections import Counter
 from dataclasses import dataclass, field
 
+BLANKED = 0
+"""The `holder` of a blanked parent, which is in no deletion."""
+
 
 @dataclass(eq=False)
 class Row:
@@ -28,6 +31,10 @@ class Row:
     @property
     def live(self):
         return self.holder is None
+
+    @property
+    def blanked(self):
+        return self.holder == BLANKED
 
     def at(self, columns):
         return tuple(self.values[column] for column in columns)
@@ -54,6 +61,7 @@ class Reach:
     taken: set
     blocking: set
     unlinked: set
+    kept: set
 
 
 @dataclass
@@ -67,6 +75,8 @@ class Outcome:
     doomed: bool
     """A row's parent is gone for good. If that row can be handed over, to refuse and not to are both right."""
     relinked: set = field(default_factory=set)
+    may_refuse: set = field(default_factory=set)
+    """Errors that are right or not depending on where a `displaced` row is."""
 
 
 def counts(rows):
@@ -104,22 +114,25 @@ class Model:
     def restorable(self):
         return [number for number, entry in self.ledger.items() if entry.state == "restorable"]
 
-    def parents(self, row):
-        """Return each link that the row cannot be live without, and its parent: None if that was destroyed."""
-        return [(link, self.rows.get(tag)) for link, tag in row.parents.items() if link.needs_live_parent]
+    def parents(self, row, which="needs_live_parent"):
+        """Return each link that the row cannot be live without, and its parent: None if that was destroyed.
+
+        `which` names another property of the links to choose them by.
+        """
+        return [(link, self.rows.get(tag)) for link, tag in row.parents.items() if getattr(link, which)]
 
     def shared(self):
         """Return the tags of the parents of each live row that has several."""
         families = ({parent.tag for _, parent in self.parents(row)} - {row.tag} for row in self.live())
         return [sorted(tags) for tags in families if len(tags) > 1]
 
-    def spread(self, start, among, cascade=None):
+    def spread(self, start, among, cascade=None, which="needs_live_parent"):
         """Return `start` and its descendants in `among`: all, or those a deletion with this `cascade` would take."""
         found = set(start)
         while more := {
             row
             for row in among
-            for link, parent in self.parents(row)
+            for link, parent in self.parents(row, which)
             if row not in found and parent in found and (cascade is None or link.followed(cascade))
         }:
             found |= more
@@ -152,30 +165,53 @@ class Model:
             for parent in self.live(link.parent)
             if link.rule != "ignore" and link.reference(row.values) == parent.at(link.parent_columns)
         }
+        self.find_kept_parents()
         return row
+
+    def holders(self, link, row):
+        """Return the rows that have had the values which a row refers to, the latest last."""
+        found = [other for other in self.of(link.parent) if other.at(link.parent_columns) == link.reference(row.values)]
+        return sorted(found, key=lambda other: (not other.moved, other.moved_by))
+
+    def find_kept_parents(self):
+        """A kept row in its table belongs to the last row that has had the key, since it has nothing else to go by."""
+        for link in (link for link in self.schema.links if link.keeps):
+            for row in (row for row in self.of(link.child) if not row.moved):
+                row.parents.pop(link, None)
+                if holders := self.holders(link, row):
+                    row.parents[link] = holders[-1].tag
 
     def reach(self, roots, cascade, among):
         taken = self.spread(roots, among, cascade)
-        outside = [(row, link) for row, link, _ in self._references_to(taken) if row in among and row not in taken]
+        outside = [(row, link) for row, link, _ in self.references_to(taken) if row in among and row not in taken]
         return Reach(
             taken,
             blocking={row for row, link in outside if link.needs_live_parent},
             unlinked={row for row, link in outside if link.rule == "unlink"},
+            kept={row for row, link in outside if link.keeps},
         )
+
+    def stranded(self, taken):
+        """Return the kept rows whose foreign keys would break, because a delete moves their parents."""
+        deleted = [row for row in self.rows.values() if row in taken or not row.live]
+        leaving = {row for row in taken if not self.schema.table(row.table).marks}
+        leaving = self.spread(leaving, deleted, which="needs_parent_in_table")
+        referring = self.references_to(leaving)
+        return {row for row, link, _ in referring if link.keeps and link.has_foreign_key and row not in deleted}
 
     def delete(self, taken, number, entry, *, hard=False):
         """Take live rows. `hard` makes them leave even the tables that mark, as a raw DELETE does."""
         self.ledger[number] = entry
         for row in taken:
             row.holder = number
-        for row, link, tag in self._references_to(taken):
+        for row, link, tag in self.references_to(taken):
             if link.rule == "unlink":
                 self._unlink(row, link)
                 self.unlinks[row.tag, link.columns] = link, tag
                 self.seen["deleted row unlinked"] += row.holder not in (None, number)
         leaving = {row for row in self.rows.values() if row.moved}
         leaving |= {row for row in taken if hard or not self.schema.table(row.table).marks}
-        for row in self.spread(leaving, self.rows.values()):
+        for row in self.spread(leaving, self.rows.values(), which="needs_parent_in_table"):
             self.seen["carried"] += not row.moved and row not in taken
             if not row.moved:
                 row.moved, row.moved_by = True, number
@@ -193,6 +229,7 @@ class Model:
         outcome = self._plan(asked | self.held_by(*deletions))
         if not asked & outcome.returning:
             outcome.refusals.add("ParentDeleted")
+        arriving = {row for row in outcome.returning if row.moved}
         for row in outcome.returning:
             self.seen["returned beside a namesake"] += any(other.moved for other in self.namesakes(row))
             row.holder, row.moved, row.displaced = None, False, False
@@ -203,8 +240,27 @@ class Model:
         if any(self.rivals(row) for row in self.rows.values() if not row.moved):
             outcome.refusals.add("Conflict")
         self._put_back()
+        for row in arriving:
+            self._check_kept_parents(row, outcome)
+        self.find_kept_parents()
         self._close_empty(self.restorable(), "restored")
         return outcome
+
+    def _check_kept_parents(self, row, outcome):
+        """A kept row returns if its parent is in its table, or if no foreign key or other row is in the way."""
+        for link, parent in self.parents(row, "keeps"):
+            self.seen["returned under a deleted parent"] += bool(parent and not parent.live)
+            if parent and not parent.moved:
+                continue
+            others = [each for each in self.holders(link, row) if each is not parent]
+            later = [each for each in others if not (parent and each.moved and each.moved_by < parent.moved_by)]
+            waits_for = parent and (parent.holder or parent.moved_by)
+            error = "ParentDeleted" if waits_for in self.restorable() else "ParentGone"
+            unsure = any(each.displaced for each in (*others, *filter(None, [parent])))
+            unsure |= not (parent or link.has_foreign_key or any(not each.moved for each in others))
+            if link.has_foreign_key or later or unsure:
+                (outcome.may_refuse if unsure else outcome.refusals).add(error)
+                outcome.blocking |= {waits_for} if error == "ParentDeleted" else set()
 
     def namesakes(self, row):
         key = self.schema.table(row.table).key
@@ -224,7 +280,7 @@ class Model:
         """Return the deletions that have held rows, and those that any of their rows needs."""
         rows = self.on_hold()
         while True:
-            numbers = {row.holder for row in rows | self.referred_to(rows)} - {None}
+            numbers = {row.holder for row in rows | self.referred_to(rows)} - {None, BLANKED}
             if self.held_by(*numbers) <= rows:
                 return numbers
             rows |= self.held_by(*numbers)
@@ -237,20 +293,24 @@ class Model:
             going -= needed
         return going, self.held_by(*deletions) - going
 
-    def purge(self, deletions, rows):
-        """Make deletions unrestorable, and destroy rows."""
+    def purge(self, deletions, rows, blanked=()):
+        """Make deletions unrestorable, destroy rows, and leave others as `blanked` parents."""
         for number in deletions:
             self.ledger[number].state = "purging"
-        for row, link, _ in self._references_to(rows):
-            if link.rule == "unlink":
+        for row in blanked:
+            row.holder, row.values = BLANKED, row.values | {"shade": None}
+        for row, link, _ in self.references_to({*rows, *blanked}):
+            if link.rule == "unlink" or (not link.required and (link.keeps or row.blanked)):
                 self._unlink(row, link)
                 self.unlinks.pop((row.tag, link.columns), None)
         for row in rows:
             del self.rows[row.tag]
+        self.find_kept_parents()
+        tags = self.rows.keys() - {row.tag for row in blanked}
         self.unlinks = {
             (child, columns): (link, parent)
             for (child, columns), (link, parent) in self.unlinks.items()
-            if child in self.rows and parent in self.rows
+            if child in tags and parent in tags
         }
         self._close_empty(self.unpurged(), "purged")
 
@@ -259,7 +319,7 @@ class Model:
             if not self.held_by(number):
                 self.ledger[number].state = state
 
-    def _references_to(self, parents):
+    def references_to(self, parents):
         tags = {row.tag for row in parents}
         return [(row, link, tag) for row in self.rows.values() for link, tag in row.parents.items() if tag in tags]
 
@@ -288,7 +348,7 @@ class Model:
         return Outcome(asked - waiting, handed, refusals, blocking, doomed=bool(doomed))
 
     def _is_gone(self, row):
-        return row is None or (not row.live and self.ledger[row.holder].state != "restorable")
+        return row is None or row.blanked or (not row.live and self.ledger[row.holder].state != "restorable")
 
     def _relink(self):
         relinked = set()
@@ -308,11 +368,13 @@ class Model:
         """Return carried rows to their tables, still marked, where their parents are back and their place is free."""
         moved = {row for row in self.rows.values() if row.moved}
         staying = {row for row in moved if not self.schema.table(row.table).marks or row.displaced}
-        staying |= {row for row in moved if any(parent is None for _, parent in self.parents(row))}
-        free = moved - self.spread(staying, moved)
+        tied = "needs_parent_in_table"
+        staying |= {row for row in moved if any(parent is None for _, parent in self.parents(row, tied))}
+        free = moved - self.spread(staying, moved, which=tied)
         for row in free:
             row.moved = False
-        for row in self.spread([row for row in free if self.rivals(row)], free):
+        kept = [row for row in free if any(not each or each.moved for _, each in self.parents(row, "keeps"))]
+        for row in self.spread([row for row in free if self.rivals(row) or row in kept], free, which=tied):
             row.moved = row.displaced = True
         self.seen["put back marked"] += sum(not row.moved for row in free)
         self.seen["displaced"] += sum(row.moved for row in free)

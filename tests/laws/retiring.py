@@ -110,9 +110,12 @@ class Retiring(Living):
         roots, options = [row], {"cascade": self.pick((False, True))}
         if namesakes := self.model.namesakes(row):
             assert isinstance(self.call("erase", row.table, key, **options), reprieve.AmbiguousKey)
-            options["pick"] = self.pick(("all", row.holder if row.moved else "current"))
+            options["pick"] = self.pick(("all", (row.holder or "all") if row.moved else "current"))
             roots += [other for other in namesakes if options["pick"] in ("all", other.holder)]
-        reach = self.model.reach(roots, options["cascade"], self.model.rows.values())
+        self.erase_rows(roots, key, options)
+
+    def erase_rows(self, roots, key, options):
+        row, reach = roots[0], self.model.reach(roots, options["cascade"], self.model.rows.values())
         losing = {other.holder for other in reach.taken} - {None}
         expected = counts(reach.taken), counts(other for other in reach.unlinked if other.live), losing
         plan = None

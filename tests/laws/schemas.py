@@ -45,6 +45,18 @@ class Link:
     def needs_live_parent(self):
         return self.rule in ("cascade", "restrict")
 
+    @property
+    def has_foreign_key(self):
+        return self.source in ("foreign key", "override")
+
+    @property
+    def keeps(self):
+        return self.rule == "keep"
+
+    @property
+    def needs_parent_in_table(self):
+        return self.needs_live_parent or (self.keeps and self.has_foreign_key)
+
     def followed(self, cascade):
         """Tell whether a deletion made with or without `cascade` takes the children."""
         return self.rule == "cascade" or (cascade and self.rule == "restrict" and self.source == "foreign key")
@@ -115,6 +127,10 @@ class Shapes:
     cycles: bool = True
 
 
+KEEPING = Shapes(marks=(True, True, False), rules=("keep", "keep", "keep", "cascade", "cascade", "restrict", "unlink"))
+"""Schemas with `keep` links. Their `shade` is a personal column."""
+
+
 def rarely(draw, one_in):
     return draw(st.sampled_from(range(one_in))) == one_in - 1
 
@@ -142,6 +158,8 @@ def _reference(draw, shapes, child, number, parents, in_key):
     rule = draw(st.sampled_from([rule for rule in shapes.rules if child.key or rule != "unlink"]))
     if shapes.ignored_links and source in ("config", "polymorphic") and rarely(draw, 8):
         rule = "ignore"
+    if rule == "keep" and source in ("foreign key", "override"):
+        source = "override" if parent.marks else "config"
     if source == "polymorphic" and len(parent.key) == 1:
         others = [table for table in parents if table is not parent and len(table.key) == 1]
         return [Link(child.name, (f"r{number}",), to.name, to.key, rule, source) for to in [parent, *others[:1]]]
@@ -149,13 +167,13 @@ def _reference(draw, shapes, child, number, parents, in_key):
     columns = tuple(f"r{number}{column}" for column in targets)
     link = Link(child.name, columns, parent.name, targets, rule, "config" if source == "polymorphic" else source)
     if (
-        link.needs_live_parent
+        (link.needs_live_parent or link.keeps)
         and in_key
         and shapes.links_in_keys
         and len(targets) <= len(child.key)
         and rarely(draw, 5)
     ):
         return [replace(link, columns=child.key[: len(targets)], required=True)]
-    if link.needs_live_parent and rarely(draw, 3):
+    if (link.needs_live_parent and rarely(draw, 3)) or (link.keeps and not rarely(draw, 3)):
         return [replace(link, required=True)]
     return [replace(link, unique=shapes.unique_columns and rarely(draw, 10))]

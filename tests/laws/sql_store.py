@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import reprieve
 from reprieve.sql.storage import key_sets
-from tests.laws.schemas import Shapes
+from tests.laws.schemas import KEEPING, Shapes
 from tests.laws.store import InjectedFault, Store
 
 ACTIONS = {"cascade": " ON DELETE CASCADE", "unlink": " ON DELETE SET NULL", "restrict": ""}
@@ -28,11 +28,13 @@ class SqlStore(Store):
     mishaps = ("fault", "fault in the caller's transaction", "the caller rolls back", "kill before commit")
     interruptions = ("fault", "kill")
 
-    def __init__(self, new_database, *, catch_deletes=False, retentions=False, adopting=False):
+    def __init__(self, new_database, *, catch_deletes=False, retentions=False, adopting=False, keeping=False):
         self.new_database = new_database
         self.catch_deletes = catch_deletes
         self.retentions = retentions
         self.adopting = adopting
+        if keeping:
+            self.shapes = KEEPING
         if catch_deletes:
             self.shapes = Shapes(sources=("foreign key",))
 
@@ -46,6 +48,8 @@ class SqlStore(Store):
             config = {"links": {links[0].name: _declaration(links) for links in _declared(schema)}}
             if self.retentions:
                 config |= {"retention": "0s", "tables": {schema.tables[0].name: {"retention": "7y"}}}
+            if self.shapes is KEEPING:
+                config |= {"tables": {table.name: {"personal": ["shade"]} for table in schema.tables}}
             marked = [table.name for table in schema.tables if table.marks and not self.adopting]
             note(f"trash = db.trash({config}, mark={marked}, catch_deletes={self.catch_deletes})")
             self.trash = self.db.trash(config, mark=marked, catch_deletes=self.catch_deletes)
@@ -152,7 +156,7 @@ class SqlStore(Store):
         inline = self.db.kind == "sqlite"
         tables, later = [], []
         for table in self.schema.tables:
-            keys = [_foreign_key(link) for link in self.schema.links_from(table.name) if _has_foreign_key(link)]
+            keys = [_foreign_key(link) for link in self.schema.links_from(table.name) if link.has_foreign_key]
             parts = _columns(self.schema, table) + (keys if inline else [])
             parts = ["deleted_at {stamp}"] * (self.adopting and table.marks) + parts
             tables.append(f"CREATE TABLE {table.name} ({', '.join(parts)})")
@@ -164,10 +168,6 @@ class SqlStore(Store):
     def _run(self, *statements):
         note(f"db.run({', '.join(map(repr, statements))})")
         self.db.run(*statements)
-
-
-def _has_foreign_key(link):
-    return link.source in ("foreign key", "override")
 
 
 def _foreign_key(link):

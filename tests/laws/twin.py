@@ -6,7 +6,7 @@ from contextlib import closing
 
 def hard_delete(schema, rows, table, tags, cascade):
     """Load `rows` (lists of values, by table) and delete some. Return what is left, and whether it has orphans."""
-    links = [link for link in schema.links if link.rule != "ignore"]
+    links = [link for link in schema.links if link.rule not in ("ignore", "keep")]
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as twin:
         twin.row_factory = sqlite3.Row
         for name in rows:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from reprieve.cli.terminal import Fit, Span, Terminal
 from reprieve.core import wording
 from reprieve.core.keys import exact_key
 from reprieve.core.serialize import plain
 from reprieve.graph import Rule
-from reprieve.results import Blocker, Counts, Plan, Row
+from reprieve.results import Blocker, Counts, Plan, Row, StayingRows
 
 LONGEST_VALUE = 500
 SUMMARY_COLUMNS = 3
 SUMMARY_WIDTH = 40
+KEPT = "kept"
 UNLINKED = "kept, but unlinked"
 
 
@@ -34,7 +35,17 @@ def show_plan(out: Terminal, plan: Plan) -> None:
         if branch.rule is Rule.CASCADE and branch.count:
             links.setdefault(branch.table, {})[branch.link] = None
     notes = {table: f"through {', '.join(names)}" for table, names in links.items()}
-    show_counts(out, plan.counts, (plan.unlinked, UNLINKED), notes=notes)
+    show_counts(out, plan.counts, (plan.unlinked, UNLINKED), (plan.kept, KEPT), notes=notes)
+    show_staying(out, plan.staying)
+
+
+def show_staying(out: Terminal, staying: Sequence[StayingRows]) -> None:
+    """Show what an erase reaches and does not destroy, and why."""
+    if staying:
+        out.line("What stays:")
+    for rows in staying:
+        blanked = f"with {wording.listed(rows.blanked)} blanked" if rows.blanked else "with nothing blanked"
+        out.line((wording.rows_of(rows.count, rows.table), "bold"), f", {blanked}. ", (rows.why, "dim"), indent=2)
 
 
 def show_blockers(out: Terminal, blockers: Iterable[Blocker]) -> None:

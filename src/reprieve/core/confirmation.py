@@ -52,6 +52,8 @@ def check_erase_plan(plan: Plan, expect: Plan | None) -> None:
     check_counts(plan, expect)
     if expect and (expect.root, expect.deletions) != (plan.root, plan.deletions):
         raise PlanChanged
+    if expect and (expect.kept, expect.blanked) != (plan.kept, plan.blanked):
+        raise PlanChanged
 
 
 def check_restoration(found: Restoration, expect: Restoration | None) -> None:
@@ -63,7 +65,8 @@ def check_restoration(found: Restoration, expect: Restoration | None) -> None:
 
 def check_purge(found: Purge, expect: Purge) -> None:
     """Raise `PlanChanged` if a dry run at the time `expect.as_of` now finds rows that `expect` did not."""
-    if Counter(found.counts) - Counter(expect.counts) or found.deletions > expect.deletions or found.held < expect.held:
+    more = Counter(found.counts) - Counter(expect.counts) or Counter(found.blanked) - Counter(expect.blanked)
+    if more or found.deletions > expect.deletions or found.held < expect.held:
         raise PlanChanged
 
 

@@ -70,7 +70,7 @@ def _show_preview(out: Terminal, plan: Plan) -> None:
 
 def _show_deleted(out: Terminal, deletion: Deletion, undo: str | None, *, with_counts: bool) -> None:
     if with_counts:
-        views.show_counts(out, deletion.counts, (deletion.unlinked, views.UNLINKED))
+        views.show_counts(out, deletion.counts, (deletion.unlinked, views.UNLINKED), (deletion.kept, views.KEPT))
     if deletion.counts:
         out.line(("Deleted", "bold green"), f" {wording.with_related(deletion)}.")
     _show_already_deleted(out, deletion)

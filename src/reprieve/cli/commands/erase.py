@@ -90,10 +90,12 @@ def _show_dry_run(out: Terminal, plan: Plan) -> None:
 
 def _show_erased(out: Terminal, erasure: Erasure, *, with_counts: bool) -> None:
     if with_counts:
-        views.show_counts(out, erasure.counts, (erasure.unlinked, views.UNLINKED))
+        views.show_counts(out, erasure.counts, (erasure.unlinked, views.UNLINKED), (erasure.kept, views.KEPT))
+        views.show_staying(out, erasure.staying)
         _show_missing(out, erasure.missing)
     if erasure.id:
-        out.line(("Erased", "bold green"), f" {wording.summary(erasure.counts)} for good.")
+        blanked = f", and blanked {wording.summary(erasure.blanked)}" if erasure.blanked else ""
+        out.line(("Erased", "bold green"), f" {wording.summary(erasure.counts)} for good{blanked}.")
     else:
         out.line(_NOTHING)
 

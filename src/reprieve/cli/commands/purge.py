@@ -94,14 +94,14 @@ def _purge_sorted(trash: Trash, **arguments: Any) -> Purge:
 
 
 def _question(plan: Purge, every: str | None) -> str | None:
-    rows = wording.summary(plan.counts)
+    rows = wording.summary(plan.counts) + (f", and blank {wording.summary(plan.blanked)}" if plan.blanked else "")
     if every:
         return f"Destroy {rows} now, and whatever is due every {every}? This cannot be undone."
-    return f"Destroy {rows}? This cannot be undone." if plan.counts or plan.deletions else None
+    return f"Destroy {rows}? This cannot be undone." if plan.counts or plan.deletions or plan.blanked else None
 
 
 def _purge_once(call: Invocation, run: Callable[..., Purge], plan: Purge | None) -> Purge:
-    if plan and not (plan.counts or plan.deletions):
+    if plan and not (plan.counts or plan.deletions or plan.blanked):
         # The user was asked no question, so nothing may be destroyed, even if it has come due since.
         return replace(plan, dry_run=False)
     run = partial(run, expect=plan)
@@ -155,11 +155,14 @@ def _read_lag(command: str) -> float:
 
 
 def _sentences(result: Purge) -> list[str]:
-    if result.counts or result.deletions:
+    if result.counts or result.deletions or result.blanked:
         sentences = [f"{'This would purge' if result.dry_run else 'Purged'} {wording.summary(result.counts)}."]
     else:
         left_some = result.backlog or result.blockers or result.held or result.waiting
         sentences = ["Nothing was purged." if left_some else "Nothing is due."]
+    if result.blanked:
+        verb = "To be blanked" if result.dry_run else "Blanked"
+        sentences.append(f"{verb}, since kept rows refer to them: {wording.summary(result.blanked)}.")
     if result.held:
         holds = f" See {wording.deletions_named(result.holds)}." if result.holds else ""
         sentences.append(f"Kept on legal hold: {wording.counted(result.held, 'deletion')}.{holds}")

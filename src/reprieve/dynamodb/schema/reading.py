@@ -134,6 +134,11 @@ class Schema:
         return Entity(name, pk, sk, own, label, config.table(name).scope or None)
 
     def _reference(self, link: Link, format: str | None, index: str | None) -> Reference:
+        if link.rule is Rule.KEEP:
+            raise ConfigError(
+                f"The link {link.name!r} has the rule keep, which DynamoDB does not support. "
+                "Use unlink to have its items stay without the reference, or ignore to leave them as they are."
+            )
         if not link.parent:
             raise ConfigError(
                 f"The link {link.name!r} names no parent, and DynamoDB has no foreign key to supply one. "

@@ -12,9 +12,10 @@ import sqlalchemy as sa
 
 from reprieve.errors import InvalidKey
 from reprieve.results import Deletion
-from reprieve.sql.dialects.values import Condition, Expression, inline
+from reprieve.sql.dialects.values import Condition, Expression, inline, is_erased
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.coercion import coerce
+from reprieve.sql.schema.keeping import staying_tables
 from reprieve.sql.schema.places import TableStore
 from reprieve.sql.storage import ledger
 from reprieve.sql.storage.row_filters import RowFilter
@@ -26,14 +27,20 @@ def has_rows_of(entry: Deletion | None, store: TableStore) -> bool:
 
 
 def is_recorded(context: VerbContext, table: str, stamp: Expression) -> Condition:
-    """Test in SQL what `has_rows_of` tells, given a row's stamp and its table's name in the ledger."""
+    """Test in SQL what `has_rows_of` tells, given a row's stamp and its table's name in the ledger.
+
+    A blanked parent's mark is reprieve's too.
+    """
     entries = ledger.table(context)
     select = sa.select(inline(1)).where(
         entries.c.stamp == stamp, ledger.is_open(context), ledger.has_rows_in(context, table)
     )
     # A transaction of our own reads what is committed without locking. EXISTS could be planned as a slow join.
     select = context.current(select) if context.joined else select
-    return select.correlate_except(entries).scalar_subquery().is_not(None)
+    recorded = select.correlate_except(entries).scalar_subquery().is_not(None)
+    if not staying_tables(context.schema):
+        return recorded
+    return sa.or_(is_erased(stamp), recorded)
 
 
 def marked_by_app(context: VerbContext, rows: RowFilter) -> RowFilter:

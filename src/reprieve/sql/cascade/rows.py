@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from reprieve.sql.storage.row_filters import (
     RowFilter,
     all_rows,
     identified,
+    left_behind_by,
     prepared,
     referring,
     referring_to_moved,
@@ -70,6 +72,12 @@ class Rows:
         """How many rows an `exact` set has."""
         return self.key_set.size if self.key_set and self.columns.key else self._counted
 
+    def copy(self) -> Rows:
+        """Return the same rows, so that adding to them leaves these as they are."""
+        other = copy.copy(self)
+        other.filters, other._borrowed = list(self.filters), self.key_set
+        return other
+
     def whole(self) -> RowFilter:
         """Select all the rows at once."""
         return self.by_key() if len(self.filters) > 1 and self.key_set and self.columns.key else union(self.filters)
@@ -98,6 +106,9 @@ class Rows:
                 yield referring(reference, place, parents.keys(positions))
             elif place.moved:
                 yield from referring_to_moved(reference, place, parents, skipped_stamp, positions)
+            elif reference.keeps and not reference.link.foreign_key:
+                moved = RowFilter.matching(self.place, parents.keys(positions), reference.pinned_targets, reference)
+                yield left_behind_by(self.context, reference, moved)
 
     def add(self, rows: RowFilter, limit: int | None = None) -> None:
         """Take in some rows. `limit` holds only in a table with a key, since only keys can say which were taken."""

@@ -5,7 +5,7 @@ For a write, each row that has children is locked before they are read, so no ch
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -77,6 +77,11 @@ class RowSet:
         return sum(rows.size for rows in self)
 
     @property
+    def counts(self) -> Counter[str]:
+        """The size of an `exact` set, by table."""
+        return sum((Counter({rows.place.store.name: rows.size}) for rows in self), Counter())
+
+    @property
     def stores(self) -> list[TableStore]:
         return list({store: None for (store, _), rows in self._rows.items() if rows.filters})
 
@@ -103,6 +108,16 @@ class RowSet:
 
     def add(self, rows: RowFilter, limit: int | None = None) -> None:
         self[rows.place].add(rows, limit)
+
+    def without(self, others: RowSet) -> RowSet:
+        """Return the rows that are not among `others`. Both sets have to be `exact`."""
+        rest = RowSet(self.context, self._places)
+        for key, rows in self._rows.items():
+            if not (leaving := others.filters_in(rows.place)):
+                rest._rows[key] = rows.copy()
+            for each in rows.filters if leaving else ():
+                rest.add(each.outside(leaving))
+        return rest
 
     def children(self, reference: Reference, skipped_stamp: Stamp | None = None) -> list[RowFilter]:
         """Select the rows that refer to any of these through one link. No row is selected twice."""

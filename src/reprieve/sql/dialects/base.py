@@ -290,6 +290,10 @@ class Dialect(Syntax):
         """Return the tables that keep a copy of every row deleted from them."""
         return []
 
+    @abstractmethod
+    def checks(self, connection: sa.Connection, info: TableInfo) -> list[str]:
+        """Return the conditions of a table's CHECK constraints, and of its columns' domains, over bare column names."""
+
     def replica_lag(self, context: Context) -> float:
         """Return how many seconds the slowest replica is behind."""
         raise Unsupported(

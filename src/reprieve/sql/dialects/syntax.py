@@ -36,6 +36,9 @@ class Syntax(ABC):
     """Makes a JSON object of names and values in turn."""
     orders_stamps: ClassVar[bool] = True
     """Stamps compare by time as they are stored, even those that other code wrote."""
+    random_uuid_sql: ClassVar[str] = "gen_random_uuid()"
+    random_hex_sql: ClassVar[str] = "encode(sha256(uuid_send(gen_random_uuid())), 'hex')"
+    """Gives at least 32 hexadecimal digits, which differ in each row."""
 
     # Names and literals
 
@@ -96,6 +99,10 @@ class Syntax(ABC):
     def convert(self, value: Expression, column: Column) -> Expression:
         """Convert a value so that it can be compared with a column of another family of types."""
         return cast(value, column.cast)
+
+    def as_stored(self, value: Expression, column: Column) -> Expression:
+        """Give a value the type that it would have in a column, where the database converts none by itself."""
+        return value
 
     def as_text(self, value: Expression) -> Expression:
         return cast(value, "text")

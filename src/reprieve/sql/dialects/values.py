@@ -25,6 +25,8 @@ DANGLING = datetime(1970, 1, 1, 0, 0, 1, 2, UTC)
 """The pin of a reference that had no parent even before its row was deleted."""
 GONE = datetime(1970, 1, 1, 0, 0, 1, 3, UTC)
 """The pin of a reference whose parent was destroyed, or removed by other code, while in its own table."""
+ERASED = datetime(1970, 1, 2, 0, 0, 0, 1, UTC)
+"""The stamp of a blanked parent: a row that was erased or purged, and stays only because kept rows refer to it."""
 
 
 class SqlTable(sa.TableClause):
@@ -120,6 +122,11 @@ def is_false(condition: Condition) -> Condition:
     """Negate a condition, counting NULL as false."""
     # PostgreSQL expects a third of the rows to pass `<`. For `=` it expects almost none, and plans a nested loop.
     return sa.case((condition, inline(1)), else_=inline(0)) < inline(1)
+
+
+def is_erased(stamp: Expression) -> Condition:
+    """Test for `ERASED`, with an answer that is never NULL."""
+    return sa.and_(stamp.is_not(None), stamp == sa.literal(ERASED, STAMP))
 
 
 def equal(left: Any, right: Any) -> Condition:

@@ -20,6 +20,7 @@ from reprieve.sql.dialects.values import Condition, among, equal, inline, sql_te
 from reprieve.sql.doctor.survey import Diagnosis, Fix, Survey
 from reprieve.sql.install.installer import render
 from reprieve.sql.running.context import VerbContext
+from reprieve.sql.schema.keeping import staying_tables
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import ledger, unlink
@@ -43,7 +44,7 @@ def orphans(survey: Survey) -> Iterator[Diagnosis]:
     for store in (schema.stores[name] for group in graph.groups(schema.stores) for name in group):
         for reference in schema.parents(store):
             link = reference.link
-            where = None if reference.names_deleter else _under_deleted(survey, reference)
+            where = None if reference.names_deleter or reference.keeps else _under_deleted(survey, reference)
             if where is None or not (count := _count(survey, store, where)):
                 continue
             problem = f"{counted(count, 'live row')} under deleted rows of {link.parent}, through {link.name}."
@@ -151,7 +152,7 @@ def flags(survey: Survey) -> Iterator[Diagnosis]:
 
 def mostly_deleted(survey: Survey) -> Iterator[Diagnosis]:
     for store in filter(survey.deleted_at, survey.schema.installed):
-        deleted = _count_deleted(survey, store)
+        deleted = 0 if store in staying_tables(survey.schema) else _count_deleted(survey, store)  # It cannot move.
         if deleted < FEWEST_WORTH_MOVING or (live := _count_live_up_to(survey, store, deleted)) is None:
             continue
         total = deleted + live

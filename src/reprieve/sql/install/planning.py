@@ -14,6 +14,7 @@ from reprieve.sql.install.db_objects import DbObjects
 from reprieve.sql.install.indexes import index_steps
 from reprieve.sql.install.installer import InstallPlan, NotableStep
 from reprieve.sql.install.internal_tables import create_internal_tables, save_catalog, upgrade_statements
+from reprieve.sql.install.keeping import check_keeping
 from reprieve.sql.install.removal import exclusion_steps
 from reprieve.sql.install.stamps import deleted_at_steps, deleted_at_updates
 from reprieve.sql.install.subscribers import alters, require_subscribers_ready
@@ -32,6 +33,7 @@ class _Conversion(NotableStep):
 def plan_install(target: InstallTarget) -> InstallPlan:
     """List the steps, reading but not writing. The catalog comes last, since it says that the rest is there."""
     installer, schema = target.installer, target.schema
+    check_keeping(target)
     _record_options(target)
     former_roles = _settle_roles(target)
     if not target.request.catching_up:

@@ -119,6 +119,7 @@ class MarkedRowMove:
             reference
             for store in self.stores
             for reference in self.schema.children(store)
+            if reference.link.foreign_key or not reference.keeps
             if any(rows.narrowed(going.lacks).exists(context) for rows in going.children(reference))
         ]
         context.tidy()

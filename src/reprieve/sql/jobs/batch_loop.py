@@ -30,6 +30,8 @@ class Outcome(Generic[Position]):
     """How many deletions it finished."""
     worked: bool = False
     """Whether it wrote enough to call for a pause and a report of progress."""
+    blanked: Counter[str] = field(default_factory=Counter)
+    """The rows that it left as blanked parents."""
 
 
 Batch: TypeAlias = Callable[[VerbContext, Position], Outcome[Position]]
@@ -38,10 +40,11 @@ Recover: TypeAlias = Callable[[Position, Exception], Position | None]
 
 
 class BatchLoop:
-    """`counts` and `closed` add up the outcomes of the batches that were committed."""
+    """`counts`, `blanked` and `closed` add up the outcomes of the batches that were committed."""
 
     def __init__(self, runner: Runner, pacing: Pacing) -> None:
         self.counts = Counter[str]()
+        self.blanked = Counter[str]()
         self.closed = 0
         self.runner = runner
         self._progress = pacing.progress
@@ -71,6 +74,7 @@ class BatchLoop:
             if committed:
                 committed()
             self.counts += outcome.counts
+            self.blanked += outcome.blanked
             self.closed += outcome.closed
             if outcome.worked:
                 self._pace.worked()

@@ -53,7 +53,12 @@ class DeletedRows:
         def select(place: Place) -> Select:
             column = place.stamp_column
             reached = column <= sa.literal(until, STAMP) if until else sa.true()
-            stamps = sa.select(column).where(place.deleted, reached).group_by(column).order_by(column.desc())
+            stamps = (
+                sa.select(column)
+                .where(place.deleted, ~place.is_blanked_parent, reached)
+                .group_by(column)
+                .order_by(column.desc())
+            )
             return sa.select(stamps.limit(inline(limit)).subquery())
 
         return {as_time(row[0]) for row in self._read(select(at) for at in self._places if at.store.name in tables)}

@@ -32,7 +32,10 @@ class EraseEffect:
     roots: RowsByTable
     destroyed: RowsByTable
     unlinked: RowsByTable
-    """They stay, and lose a reference or the chance to get one back. Those unlinked already are given as live."""
+    """They stay, and are blanked or lose a reference or the chance to get one back.
+
+    Those unlinked already are given as live.
+    """
     parents: RowsByTable
     """They stay, and destroyed rows refer to them."""
 
@@ -55,9 +58,10 @@ def restored_rows(context: VerbContext, selection: Selection, stamp: datetime) -
 
 def erase_effect(context: VerbContext, selection: Selection) -> EraseEffect:
     erasing = EraseSet(context, selection)
-    filters, schema = erasing.to_destroy.filters, context.schema
+    filters, schema = [*erasing.to_destroy.filters, *erasing.staying.filters], context.schema
     destroyed = _identify(context, filters)
     unlinked = [rows for reference in erasing.links(Rule.UNLINK) for rows in erasing.children(reference)]
+    unlinked += [*erasing.kept_rows(), *erasing.keeping.to_blank]
     unlinked += [
         children_of(context, reference, reference.child.unlinks, rows)
         for rows in filters

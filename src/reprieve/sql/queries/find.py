@@ -31,6 +31,7 @@ from reprieve.sql.queries.showing import (
     with_parents,
 )
 from reprieve.sql.running.context import VerbContext
+from reprieve.sql.schema.keeping import staying_tables
 from reprieve.sql.schema.places import Place
 from reprieve.sql.storage import ledger
 
@@ -173,7 +174,8 @@ class _Finder:
 
     def _own(self, place: Place) -> Condition:
         scope = self.request.scope
-        return sa.true() if scope is None else in_scope(self.context, place, scope)
+        own = sa.true() if scope is None else in_scope(self.context, place, scope)
+        return sa.and_(own, ~place.is_blanked_parent) if place.store in staying_tables(self.context.schema) else own
 
     def _select(self, place: Place) -> Select:
         return sa.select(*shown_columns(place), place.stamp).where(self._own(place))

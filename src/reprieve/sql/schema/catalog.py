@@ -75,6 +75,8 @@ class TableRecord(msgspec.Struct, omit_defaults=True):
     """The event of each of the application's triggers by name, on a server that lists them only for some users."""
     unstamped: dict[int, int] = {}
     """By deletion, how many of the rows that it marked here lost their stamps in a migration, and may seem deleted."""
+    blanked_parents: bool = False
+    """A `keep` link has been able to leave blanked parents in it."""
     index_links: bool = False
     """`doctor` has asked for an index on each link that has none."""
     index_live_links: bool = False

@@ -24,7 +24,19 @@ from reprieve.results import RowRef
 from reprieve.sql.dialects.base import Dialect, LimitedDelete
 from reprieve.sql.dialects.key_types import Timestamp
 from reprieve.sql.dialects.reflected import PREFIX, Column, TableInfo
-from reprieve.sql.dialects.values import RAW, STAMP, Condition, Expression, Raw, SqlTable, cast, during, inline, raw
+from reprieve.sql.dialects.values import (
+    RAW,
+    STAMP,
+    Condition,
+    Expression,
+    Raw,
+    SqlTable,
+    cast,
+    during,
+    inline,
+    is_erased,
+    raw,
+)
 from reprieve.sql.schema.catalog import TableRecord
 from reprieve.sql.schema.linking import DELETED_AT, DELETED_BY, named
 
@@ -261,6 +273,11 @@ class Place(ABC):
         return self.as_stamp(self.stamp_column)
 
     @property
+    def is_blanked_parent(self) -> Condition:
+        """Test for a row that stays only for the sake of kept rows. See `schema.keeping`."""
+        return is_erased(self.stamp) if self.keeps_deleted else sa.false()
+
+    @property
     def indexed_stamps(self) -> Expression | None:
         """An indexed column, perhaps of another table, that has each value of `stamp_column`. There may be none."""
         return self.stamp_column
@@ -414,6 +431,11 @@ class TrashTable(Place):
         if described and described.custom_type and not self.row_name:  # The trash keeps such a value as text.
             return cast(found, described.custom_type).label(found.name)
         return found
+
+    def with_columns(self, names: Iterable[str]) -> Self:
+        """Name columns too that only the trash has."""
+        types = {column.name: column.type for column in self.source.c}
+        return self.over(table_clause(self.store.internal_table("trash"), names, types=types))
 
     def pin_of(self, number: int | None) -> str:
         assert number is not None

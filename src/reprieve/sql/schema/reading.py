@@ -273,7 +273,9 @@ class Schema:
             return True
         checks = (trigger.name.rpartition("_")[0] for trigger in self.reflected.internal["deletions"].triggers)
         return f"{PREFIX}left_{record.storage}" not in checks and any(
-            each.parent.deleted_at or (each.parent.record and not each.link.foreign_key) for each in self.parents(store)
+            each.parent.deleted_at or (each.parent.record and not each.link.foreign_key)
+            for each in self.parents(store)
+            if not each.keeps
         )
 
     def _merge_links(self) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from reprieve.graph import Link
+from reprieve.graph import Link, Rule
 from reprieve.sql.dialects.reflected import Column, Kind
 from reprieve.sql.dialects.values import DANGLING, LIVE, RAW, STAMP, Condition, Expression, equal, inline, raw
 from reprieve.sql.schema.coercion import coerce
@@ -33,7 +33,12 @@ class Reference:
         self.parent = parent
         self.number = number
         self.dialect = child.dialect
+        self.keeps = link.rule is Rule.KEEP
         self.cleared = cleared_columns(child.info, link)
+        if self.keeps and not child.key:  # Only a reference that may be given back needs a key.
+            self.cleared = tuple(name for name in link.columns if child.info.columns[name].nullable)
+        self.can_clear = bool(self.cleared) or link.rule is Rule.UNLINK
+        """Whether a child can do without the reference."""
         self.validated = any(
             key.validated and (key.columns, key.parent) == (link.columns, link.parent)
             for key in child.info.foreign_keys
@@ -71,6 +76,11 @@ class Reference:
     def can_mark_children(self) -> bool:
         """Whether its children can be marked. When their parent moves to the trash, those move with it."""
         return self.child.app_table.keeps_deleted
+
+    @property
+    def needs_parent_in_table(self) -> bool:
+        """Whether a child can be in its table only while its parent is in its own."""
+        return self.link.needs_live_parent or (self.keeps and self.link.foreign_key)
 
     @property
     def names_deleter(self) -> bool:
@@ -183,6 +193,10 @@ class Reference:
             sa.select(stamp).select_from(app_table.source).where(self.finds(child, app_table)).limit(inline(1))
         )
         in_app_table: Expression = select.scalar_subquery()
+        if not child.moved and self.keeps and self.parent.record and not self.link.foreign_key:
+            last = self.parent.trash.alias()
+            moved = sa.select(last.stamp).where(self.finds(child, last)).order_by(last.move.desc()).limit(inline(1))
+            return sa.func.coalesce(in_app_table, self.dialect.current(moved).scalar_subquery(), type_=STAMP)
         if not child.moved:
             return in_app_table
         if not self.parent.record:

@@ -105,6 +105,14 @@ class DeletionWriter:
         )
         self.counts.update(dict(zip(stores, counts, strict=True)))
 
+    def _last_move(self, reference: Reference, row: Place) -> Expression | None:
+        """Look up the parent of a kept row, which may have left for the trash before it."""
+        if not (reference.keeps and reference.parent.record):
+            return None
+        parent = reference.parent.trash.alias()
+        last = sa.select(sa.func.max(parent.move)).where(reference.finds(row, parent))
+        return self.context.dialect.current(last).correlate_except(parent.source).scalar_subquery()
+
     def _transfer(
         self, rows: RowFilter, live: bool, parents: Mapping[Reference, RowFilter], certain: Collection[Reference]
     ) -> Transfer:
@@ -120,7 +128,7 @@ class DeletionWriter:
             parent = reference.parent.app_table.alias()
             found = sa.select(parent[reference.link.parent_columns[0]]).where(reference.finds(row, parent))
             stays = self.context.dialect.current(found).correlate_except(parent.source).exists()
-            return reference.first_pin(row, stamp, moves, stays)
+            return reference.first_pin(row, stamp, moves, stays, self._last_move(reference, row))
 
         def values(source: sa.FromClause) -> dict[str, Expression]:
             row = app_table.over(source)

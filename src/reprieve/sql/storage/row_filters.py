@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from reprieve.sql.dialects.base import Select
-from reprieve.sql.dialects.values import STAMP, Condition, Expression, Stamp, inline, is_false
+from reprieve.sql.dialects.values import STAMP, Condition, Expression, Stamp, equal, inline, is_false
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place
 from reprieve.sql.schema.references import Reference
@@ -206,6 +206,20 @@ def children_of(context: VerbContext, reference: Reference, child: Place, parent
     parent = parents.place.alias()
     keys = SelectedKeys(context.current(sa.select(*reference.pinned_targets(parent)).where(parents.find(parent))))
     return referring(reference, child, keys, moved=parent.moved)
+
+
+def left_behind_by(context: VerbContext, reference: Reference, moved: RowFilter) -> RowFilter:
+    """Select the kept rows that are in their table while their parents are in the trash.
+
+    They have no pins, so they belong to the last row that has had the key.
+    """
+    parent, names = moved.place.alias(), reference.link.parent_columns
+    last = sa.select(*reference.targets(parent)).where(moved.find(parent))
+    for other in (reference.parent.app_table.alias(), reference.parent.trash.alias()):
+        later = sa.select(inline(1)).where(equal(other.columns(names), parent.columns(names)))
+        later = later.where(other.move > parent.move) if other.moved else later
+        last = last.where(~context.current(later).correlate_except(other.source).exists())
+    return referring(reference, reference.child.app_table, SelectedKeys(context.current(last)))
 
 
 def parents_of(context: VerbContext, reference: Reference, children: RowFilter) -> Iterator[RowFilter]:

@@ -19,6 +19,7 @@ from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import TableStore
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import outbox, pins, unlink
+from reprieve.sql.storage.row_filters import RowFilter
 
 
 class RowsKept(Refused):
@@ -29,13 +30,6 @@ class RowsKept(Refused):
             f"Some rows of {store.name} were not destroyed, so none were. A trigger or a rule kept them, or their key "
             "is NULL. Let this user delete them."
         )
-
-
-def is_account(context: VerbContext, store: TableStore) -> bool:
-    """Tell whether `by` can name a table's rows: its settings say so, or a `deleted_by` column refers to it."""
-    return bool(store.key) and (
-        store.table.account or any(each.names_deleter for each in context.schema.children(store))
-    )
 
 
 def address_columns(context: VerbContext, store: TableStore) -> list[str]:
@@ -102,22 +96,26 @@ def destroy(to_destroy: RowSet, verb: Verb, *, partly: bool = False, receipt: St
     return +counts
 
 
-def clear(to_destroy: RowSet, reference: Reference) -> None:
-    """Unlink, for good, the rows that stay and refer to the set."""
-    context, store, link = to_destroy.context, reference.child, reference.link
-    for children in to_destroy.children(reference):
-        rows = children.outside(to_destroy.filters_in(children.place))
-        if not rows.exists(context):
-            continue
-        # The record of an earlier parent would fill the column again when that parent was restored.
-        if reference.keeps_unlink_records:
-            unlink.forget_earlier(context, reference, rows)
-        context.execute(rows.update(reference.without(rows.place, link.replacement() if link.replacement else None)))
-        if rows.place is store.app_table and store.info.intercepts("UPDATE") and rows.exists(context):
-            raise Refused(
-                f"A trigger or a rule kept {link.name} from being cleared, so nothing was destroyed. "
-                f"Let this user update {store.name}."
-            )
+def clear(parents: RowSet, reference: Reference, going: RowSet | None = None) -> None:
+    """Unlink, for good, the rows that refer to `parents`, but for those that are `going`: by default the same set."""
+    for children in parents.children(reference):
+        clear_rows(parents.context, reference, children.outside((going or parents).filters_in(children.place)))
+
+
+def clear_rows(context: VerbContext, reference: Reference, rows: RowFilter) -> None:
+    """Take a reference from some rows for good."""
+    store, link = reference.child, reference.link
+    if not rows.exists(context):
+        return
+    # The record of an earlier parent would fill the column again when that parent was restored.
+    if reference.keeps_unlink_records:
+        unlink.forget_earlier(context, reference, rows)
+    context.execute(rows.update(reference.without(rows.place, link.replacement() if link.replacement else None)))
+    if rows.place is store.app_table and store.info.intercepts("UPDATE") and rows.exists(context):
+        raise Refused(
+            f"A trigger or a rule kept {link.name} from being cleared, so nothing was destroyed. "
+            f"Let this user update {store.name}."
+        )
 
 
 def _delete(rows: Rows) -> int:

@@ -22,6 +22,7 @@ from reprieve.errors import (
     Unsupported,
 )
 from reprieve.sql.dialects.base import Context, Dialect, LimitedDelete, Probe, Select, run_sql
+from reprieve.sql.dialects.checks import checks_in
 from reprieve.sql.dialects.key_types import BitKey, LegacyTextKey, Timestamp, TimestampKey, is_timestamp
 from reprieve.sql.dialects.mysql import (
     foreign_keys,
@@ -108,6 +109,8 @@ class MySQLFamily(Dialect):
     supports_transactional_ddl = False
     supports_partial_indexes = False
     is_writing_sql = f"@{PREFIX}writing = 1"
+    random_uuid_sql = "uuid()"
+    random_hex_sql = "sha2(concat(uuid(), rand()), 256)"
     clock = "UTC_TIMESTAMP(6)"
     stamp_type = "datetime(6)"
     json_function = "json_object"
@@ -135,6 +138,10 @@ class MySQLFamily(Dialect):
     def literal(self, text: str) -> str:
         # What a backslash means depends on sql_mode.
         return f"_utf8mb4 X'{text.encode().hex()}'" if "\\" in text else super().literal(text)
+
+    def checks(self, connection: sa.Connection, info: TableInfo) -> list[str]:
+        definition = run_sql(connection, f"SHOW CREATE TABLE {self.qualified(info)}").one()[1]
+        return list(checks_in(definition, backslash_escapes=True))
 
     def reflect(self, connection: sa.Connection) -> ReflectedSchema:
         databases = reflection.databases(connection, self.crossing_keys_query)

@@ -140,6 +140,12 @@ class PostgreSQL(Dialect):
     def literal(self, text: str) -> str:
         return "E" + super().literal(text.replace("\\", "\\\\")) if "\\" in text else super().literal(text)
 
+    def checks(self, connection: sa.Connection, info: TableInfo) -> list[str]:
+        return list(run_sql(connection, reflection.CHECKS.format(oid=info.oid)).scalars())
+
+    def as_stored(self, value: Expression, column: Column) -> Expression:
+        return cast(value, column.type)
+
     def reflect(self, connection: sa.Connection) -> ReflectedSchema:
         return reflection.reflect(connection)
 

@@ -121,6 +121,14 @@ SELECT {root_of("conrelid")}, {root_of("confrelid")}, conname::text, {column_nam
 FROM pg_constraint WHERE contype = 'f' AND conparentid = 0 ORDER BY conname"""
 
 
+CHECKS = r"""
+WITH RECURSIVE types (name, id) AS (
+    SELECT attname, atttypid FROM pg_attribute WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped
+    UNION ALL SELECT name, typbasetype FROM types JOIN pg_type t ON t.oid = id AND typtype = 'd')
+SELECT pg_get_expr(conbin, conrelid) FROM pg_constraint WHERE contype = 'c' AND conrelid = {oid}
+UNION ALL SELECT regexp_replace(pg_get_expr(conbin, 0), '\mVALUE\M', quote_ident(name), 'g')
+FROM types JOIN pg_constraint ON contype = 'c' AND contypid = id"""
+
 _TRIGGERS = f"""
 SELECT {root_of("tgrelid")},
        CASE WHEN {IS_OUR_TRIGGER} THEN ltrim(tgname, '{FIRST}{LAST}') ELSE tgname::text END, tgtype::int

@@ -22,6 +22,7 @@ from reprieve.errors import (
     Unreachable,
 )
 from reprieve.sql.dialects.base import Context, Dialect, Probe, run_sql
+from reprieve.sql.dialects.checks import checks_in
 from reprieve.sql.dialects.reflected import PREFIX, Column, Kind, ReflectedSchema, TableInfo
 from reprieve.sql.dialects.sqlite import reflection, stamps, trigger_effects
 from reprieve.sql.dialects.values import STAMP, Condition, Expression, as_time, cast, inline, sql_text
@@ -63,6 +64,7 @@ class SQLite(Dialect):
     can_compact = True
     keeps_text_in_any_column = True
     row_address = "_rowid_"
+    random_hex_sql = "lower(hex(randomblob(16)))"
 
     def engine_arguments(self, url: sa.URL) -> tuple[sa.URL, dict[str, Any]]:
         path = url.database or ":memory:"
@@ -75,6 +77,10 @@ class SQLite(Dialect):
             # The driver would create it, and a mistyped path would then look like an empty database.
             raise Unreachable(f"There is no SQLite file at {path}. Check the path.")
         return url, {"connect_args": {"timeout": 30}}
+
+    def checks(self, connection: sa.Connection, info: TableInfo) -> list[str]:
+        query = f"SELECT sql FROM main.sqlite_master WHERE type = 'table' AND name = {self.literal(info.table)}"
+        return list(checks_in(run_sql(connection, query).scalar_one(), backslash_escapes=False))
 
     def reflect(self, connection: sa.Connection) -> ReflectedSchema:
         return reflection.reflect(self, connection)

@@ -83,7 +83,7 @@ class HiddenChildChecks(PostgreSQLTriggerSql):
         parent, child = reference.parent, reference.child.app_table.as_row("c")
         rows = self.all_of(self.child_of(reference, "c", "o"), reference.applies(child), child.live)
         orphan = f"(SELECT true FROM {self.app_table(reference.child)} c WHERE {rows} LIMIT 1)"
-        for place in parent.places if parent.record else []:
+        for place in parent.places if parent.record and not reference.keeps else []:
             if place.moved and reference.link.foreign_key:  # The foreign key has acted, or refused.
                 continue
             in_deletion = place.as_row("o").with_stamp(sa.literal_column("NEW.stamp", STAMP))

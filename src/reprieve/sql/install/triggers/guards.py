@@ -7,7 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import sqlalchemy as sa
+
+from reprieve.sql.dialects.values import ERASED, STAMP
 from reprieve.sql.install.triggers.trigger_sql import TriggerSet, any_of, foreign_key, in_order
+from reprieve.sql.schema.keeping import staying_tables
 from reprieve.sql.schema.places import TableStore
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage.ledger import OPEN
@@ -37,9 +41,12 @@ class Guards(TriggerSet):
         return [store for store in self.schema.installed if self.guarded(store)]
 
     def has_open_entry(self, stamp: str) -> str:
-        """Tell whether a stamp is that of a deletion which still holds rows."""
+        """Tell whether a stamp is that of a deletion which still holds rows, or that of a blanked parent."""
         states = ", ".join(f"'{state.value}'" for state in OPEN)
-        return f"EXISTS (SELECT 1 FROM {self.ledger} d WHERE d.stamp = {stamp} AND d.state IN ({states}))"
+        is_open = f"EXISTS (SELECT 1 FROM {self.ledger} d WHERE d.stamp = {stamp} AND d.state IN ({states}))"
+        if not any(store.adopted for store in staying_tables(self.schema)):
+            return is_open
+        return any_of([f"{stamp} = {self.text(sa.literal(ERASED, STAMP))}", is_open])
 
     def refuses_children(self, parent: TableStore, row: str) -> str:
         """Tell whether a row has a mark that no live row may be put under. Only a marked row costs a lookup."""

@@ -58,6 +58,7 @@ def delete_later(context: VerbContext, request: DeleteRequest) -> Callable[[], D
             context.sender.stop_batching()
             request.approve(plan)
     scope, unlinked = who.scope if who.scope is not None else roots.scope(), deleting.unlinked()
+    kept = deleting.kept()
     taker = Taker(deleting, stamp, who.by)
     if observed:
         take_observed(taker, observed)
@@ -67,6 +68,7 @@ def delete_later(context: VerbContext, request: DeleteRequest) -> Callable[[], D
         deletion,
         counts=taker.counts,
         unlinked=unlinked,
+        kept=kept,
         stamp=stamp,
         roots=roots.key_set.size,
         key=format_key(roots.row.key) if roots.row and roots.store.key else None,

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import datetime
 
 import sqlalchemy as sa
 
 from reprieve.core.requests import Selection
-from reprieve.graph import Rule
+from reprieve.graph import Rule, reachable
 from reprieve.results import Blocker, Plan
 from reprieve.sql.cascade.app_marks import is_recorded
 from reprieve.sql.cascade.owned import OwnedParents, owning_links
-from reprieve.sql.cascade.plans import Cascade
+from reprieve.sql.cascade.plans import Cascade, blocker
 from reprieve.sql.cascade.roots import LiveRoots
 from reprieve.sql.cascade.walk import Route, RowSet
 from reprieve.sql.running.context import VerbContext
+from reprieve.sql.schema.keeping import require_keepable
 from reprieve.sql.schema.places import TableStore
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import app_triggers
@@ -109,6 +111,27 @@ class DeleteSet(Cascade):
             "Give it a key, or give that link the rule cascade in reprieve.toml."
         )
 
+    def blockers(self) -> tuple[Blocker, ...]:
+        """Also find the kept rows whose foreign keys need marked rows that would have to move with their parents."""
+        found = list(super().blockers())
+        for reference in (each for each in self.links(Rule.KEEP) if each.link.foreign_key):
+            require_keepable(reference)
+            staying = (rows.outside(self.moving.filters) for rows in self.moving.children(reference))
+            if each := blocker(self.context, reference, staying):
+                above = reachable([reference.parent], self._moving_parents)
+                marks = " ".join(
+                    f"--mark {store.name}" for store in self.stores if store in above and not store.deleted_at
+                )
+                advice = (
+                    f"Those rows are kept, so their rows of {each.parent} cannot follow a parent to the trash. "
+                    f"Have that parent stay too, with `reprieve install {marks}`, or delete the kept rows first."
+                )
+                found.append(replace(each, fixed=True, advice=advice))
+        return tuple(found)
+
+    def _moving_parents(self, store: TableStore) -> list[TableStore]:
+        return [link.parent for link in self.context.schema.parents(store) if link.parent in self.stores]
+
     def plan(self, blockers: tuple[Blocker, ...], now: datetime) -> Plan:
         context, roots = self.context, self.roots
         counts = {store.name: rows for store in self.stores if (rows := count(context, disjoint(self.taken(store))))}
@@ -167,7 +190,7 @@ class DeleteSet(Cascade):
         return self.cascades(reference) and reference.can_mark_children
 
     def _moves(self, reference: Reference) -> bool:
-        return self.cascades(reference) or (reference.link.needs_live_parent and reference.can_mark_children)
+        return self.cascades(reference) or (reference.needs_parent_in_table and reference.can_mark_children)
 
     def _leaving(self, reference: Reference, children: RowFilter) -> RowFilter:
         """A restricting link takes no live row, but what reprieve has deleted by now has to leave with its parent."""

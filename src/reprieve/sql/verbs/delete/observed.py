@@ -23,7 +23,7 @@ def take_observed(taker: Taker, watched: list[str]) -> None:
     taker.take(deleting.stores)
     for store in deleting.stores:
         for reference in context.schema.children(store):
-            if any(rows.exists(context) for rows in deleting.children(reference)):
+            if not reference.keeps and any(rows.exists(context) for rows in deleting.children(reference)):
                 raise Refused(
                     f"Code that ran during this delete made a row of {reference.child.name} refer to a row that was "
                     "being deleted, so nothing was. Have that code leave out the reference."

@@ -57,8 +57,9 @@ def _erase(context: VerbContext, request: DeleteRequest, logging: EraseLogging) 
     logging.record(context, request.selection, erasing.roots, receipt, erasing.now)
     with context.dialect.writing(context):
         scrub(erasing, values)
+        erasing.keeping.write(erasing.now)
         for reference in erasing.links(Rule.UNLINK):
-            clear(erasing.to_destroy, reference)
+            clear(erasing.reached, reference, erasing.to_destroy)
         destroy(erasing.to_destroy, Verb.ERASE, receipt=erasing.now)
     for records in records_of_missing_tables(context, erasing.stores):
         if (pruning := records.pruning()) is not None:
@@ -69,7 +70,16 @@ def _erase(context: VerbContext, request: DeleteRequest, logging: EraseLogging) 
         stamp: Counter({name: -rows for name, rows in erasing.by_stamp[stamp].items()}) for stamp in erasing.deletions
     }
     ledger.adjust(context, losses, erasing.now, State.PURGED)
-    return Erasure(receipt, plan.counts, plan.unlinked, plan.deletions, missing=plan.missing)
+    return Erasure(
+        receipt,
+        plan.counts,
+        plan.unlinked,
+        plan.deletions,
+        missing=plan.missing,
+        kept=plan.kept,
+        blanked=plan.blanked,
+        staying=plan.staying,
+    )
 
 
 def _record(erasing: EraseSet, plan: Plan, request: DeleteRequest, values: PersonalValues) -> int:
@@ -128,17 +138,18 @@ def _taken_by(stamp: object) -> Test:
 
 
 def _affected_held_rows(erasing: EraseSet, tables: set[str] | None, held: Test) -> Iterator[RowFilter]:
-    """Select the `held` rows that would be destroyed or unlinked, and the parents that they could not get back."""
+    """Select the `held` rows that would be destroyed, kept or unlinked, and the parents that they would lose."""
 
     def may_be_held(name: str) -> bool:
         return tables is None or name in tables
 
-    yield from (rows.narrowed(held) for rows in erasing.to_destroy.filters if may_be_held(rows.place.store.name))
-    for reference in erasing.links(Rule.UNLINK):
+    written = (*erasing.reached.filters, *erasing.keeping.to_blank)
+    yield from (rows.narrowed(held) for rows in written if may_be_held(rows.place.store.name))
+    for reference in (*erasing.links(Rule.UNLINK), *erasing.links(Rule.KEEP)):
         child = reference.child
         if reference.names_deleter or not may_be_held(child.name):
             continue
         yield from (rows.narrowed(held) for rows in erasing.children(reference))
         for place in (child.app_table, child.trash):
             for former in former_parents_of(erasing.context, reference, RowFilter.where(place, held)):
-                yield from (rows.within(former) for rows in erasing.to_destroy.filters_in(former.place))
+                yield from (rows.within(former) for rows in erasing.reached.filters_in(former.place))

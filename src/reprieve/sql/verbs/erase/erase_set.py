@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from reprieve.core.observing import Verb
 from reprieve.core.requests import Selection
 from reprieve.errors import SchemaChanged, Unsupported
+from reprieve.graph import Rule
 from reprieve.results import Blocker, Deletion, Plan
 from reprieve.sql.cascade.owned import OwnedParents, owning_links
 from reprieve.sql.cascade.plans import Cascade, fingerprint_of
@@ -19,17 +20,22 @@ from reprieve.sql.dialects.values import Stamp
 from reprieve.sql.observing import observer_of, watched
 from reprieve.sql.observing.rows import Erasing
 from reprieve.sql.running.context import VerbContext
+from reprieve.sql.schema.keeping import staying_tables
 from reprieve.sql.schema.places import TableStore
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import ledger
 from reprieve.sql.storage.missing_tables import trash_of_missing_tables
 from reprieve.sql.storage.row_filters import RowFilter, all_rows
 from reprieve.sql.verbs.destroy import require_visible, with_children
+from reprieve.sql.verbs.erase.keeping import Keeping
 from reprieve.sql.verbs.erase.roots import Roots
 
 
 class EraseSet(Cascade):
-    """`to_destroy` has the rows to destroy, and `by_stamp` counts those of them that are in each of `deletions`."""
+    """The walk has `reached` rows `to_destroy`, and rows that are `staying` as blanked parents. See `Keeping`.
+
+    `by_stamp` counts those of them that are in each of `deletions`.
+    """
 
     destroys = True
     """False if the rows are only read."""
@@ -43,7 +49,7 @@ class EraseSet(Cascade):
         require_visible(context, [self.store], ledger=True)
         self.named = Roots(context, self.store, selection)
         self.roots, self.root_count = self.named.filters, self.named.size
-        self.to_destroy = RowSet(context)
+        self.reached = self.to_destroy = RowSet(context)
         for rows in self.roots:
             self.to_destroy.add(rows, self.root_count)  # With a limit their keys are read, and make one filter.
         self.root_count = self.to_destroy.size
@@ -60,14 +66,16 @@ class EraseSet(Cascade):
                 self.to_destroy.add(rows)
         if self._let_add(observer_of(context).erasing):
             self.to_destroy.descend(route)
-        self.staying = RowSet(context)
-        """The reached rows that stay, blanked and marked, since kept rows need them. None is in `to_destroy`."""
         self.involved = with_children(context, self.stores)
         self.involved += [each for each in self.owned.involved if each not in self.involved] if self.owned else []
         self.now = context.verify(self.involved)
         context.schema.require_matching_trash(self.involved)
+        self.keeping = Keeping(self.reached, self.store, destroys=self.destroys)
+        self.to_destroy, self.staying = self.keeping.to_destroy, self.keeping.staying
+        self.involved += [each for each in with_children(context, self.to_destroy.stores) if each not in self.involved]
         require_visible(context, self.involved)
-        self.by_stamp = self._count_by_stamp(self.to_destroy.filters)
+        self.keeping.require_unambiguous()
+        self.by_stamp = self._count_by_stamp(self.reached.filters)
         self.deletions: dict[Stamp, Deletion] = {
             stamp: entry
             for stamp, entry in ledger.by_stamp(context, self.by_stamp).items()
@@ -77,13 +85,28 @@ class EraseSet(Cascade):
 
     @property
     def stores(self) -> list[TableStore]:
-        return self.to_destroy.stores
+        return self.reached.stores
 
     def taken(self, store: TableStore) -> list[RowFilter]:
-        return [rows for place in both_places(store) for rows in self.to_destroy.filters_in(place)]
+        return [rows for place in both_places(store) for rows in self.reached.filters_in(place)]
 
     def children(self, reference: Reference) -> list[RowFilter]:
-        return self.to_destroy.children(reference)
+        """A blanked parent blocks nothing: it loses the reference, or else the row that it refers to stays too."""
+        found = self.reached.children(reference)
+        if reference.link.effect(self.cascade) is Rule.RESTRICT and reference.child in staying_tables(
+            self.context.schema
+        ):
+            return [rows.narrowed(lambda row: ~row.is_blanked_parent) for rows in found]
+        return found
+
+    def left_by(self, reference: Reference) -> list[RowFilter]:
+        return [rows.outside(self.to_destroy.filters) for rows in super().left_by(reference)]
+
+    def blockers(self) -> tuple[Blocker, ...]:
+        return (*super().blockers(), *self.keeping.blockers())
+
+    def touched(self) -> list[RowFilter]:
+        return [*super().touched(), *self.keeping.touched()]
 
     def narrow(self, reference: Reference, children: RowFilter) -> RowFilter:
         """Return those of the children through a link that the walk takes."""
@@ -102,20 +125,19 @@ class EraseSet(Cascade):
         return replace(blocker, deleted=sum(each.total() for each in by_stamp.values()), deletions=tuple(ids))
 
     def plan(self, *, branches: bool, fingerprint: bool) -> Plan:
-        counts = Counter[str]()
-        for rows in self.to_destroy:
-            counts[rows.place.store.name] += rows.size
+        counts = self.to_destroy.counts
         return Plan(
             table=self.store.name,
             roots=self.root_count,
             counts=dict(counts),
             unlinked=self.unlinked(),
             kept=self.kept(),
-            staying=self.staying_parents(),
+            blanked=self.keeping.blanked(),
+            staying=(*self.keeping.described(), *self.staying_parents()),
             blockers=self.blockers(),
             root=self.named.row,
             missing=tuple(self.named.missing),
-            branches=tuple(self.branches(counts)) if branches else (),
+            branches=tuple(self.branches(counts + self.staying.counts)) if branches else (),
             deletions=tuple(sorted(entry.id or 0 for entry in self.deletions.values())),
             fingerprint=fingerprint_of(self.context, self.roots) if fingerprint else None,
         )
@@ -138,7 +160,8 @@ class EraseSet(Cascade):
                     f"The table {name} is gone, and its trash may hold rows that belong to this erase. If it was "
                     f"renamed, run `reprieve install --rename {name}=NEW`; if dropped, `--drop-column {name}`."
                 )
-        for info in context.dialect.versioned_tables(context, [store.info for store in self.stores if self.destroys]):
+        written = [*self.stores, *(rows.place.store for rows in self.keeping.to_blank)] if self.destroys else []
+        for info in context.dialect.versioned_tables(context, [store.info for store in written]):
             raise Unsupported(
                 f"{info.name} is system-versioned, so its history would keep every erased value. Drop its system "
                 "versioning first; or delete the row, purge that deletion and run DELETE HISTORY."

@@ -181,7 +181,8 @@ class SqlErasures:
             context.schema.require_matching_trash([store])
             require_visible(context, [store], ledger=True)
             whole = [all_rows(store.app_table), all_rows(store.trash)]
-            return use(_stream(context, whole if keys is None or not store.key else _with_keys(store, keys)))
+            filters = whole if keys is None or not store.key else _with_keys(store, keys)
+            return use(_stream(context, [rows.narrowed(lambda row: ~row.is_blanked_parent) for rows in filters]))
 
         result: Read = self.run(give)
         return result

@@ -17,11 +17,12 @@ from reprieve.sql.cascade.plans import read_rows
 from reprieve.sql.cascade.roots import named_keys, with_keys
 from reprieve.sql.cascade.walk import RowSet
 from reprieve.sql.dialects.values import STAMP, Condition, as_time, inline
+from reprieve.sql.schema.keeping import is_account
 from reprieve.sql.schema.places import TableStore
 from reprieve.sql.storage import ledger
 from reprieve.sql.storage.held_rows import internal_table
 from reprieve.sql.storage.key_sets import chunks
-from reprieve.sql.verbs.destroy import address_columns, is_account
+from reprieve.sql.verbs.destroy import address_columns
 from reprieve.sql.verbs.erase.erase_set import EraseSet
 
 FEW_ROWS = 50
@@ -36,7 +37,7 @@ def personal_values(erasing: EraseSet) -> PersonalValues:
     context, values = erasing.context, PersonalValues()
     for _, row in erasing.named.read(address_columns(context, erasing.store)):
         values.add_address(list(row))
-    for rows in erasing.to_destroy.filters:
+    for rows in (*erasing.reached.filters, *erasing.keeping.to_blank):
         personal = rows.place.store.table.personal
         for row in read_rows(context, rows, personal) if personal else ():
             values.add_personal(list(row))
@@ -50,7 +51,7 @@ def scrub(erasing: EraseSet, values: PersonalValues) -> None:
 
 def entries_rooted_in(erasing: EraseSet) -> list[int]:
     """Return the ids of the entries that have any of the rows among their roots, once for each such root."""
-    search, rows = _Scrub(erasing), erasing.to_destroy
+    search, rows = _Scrub(erasing), erasing.reached
     return [entry for store in rows.stores for entry in search._rooted_in(rows, store, sa.true())]
 
 
@@ -62,16 +63,17 @@ class _Scrub:
         self.entries = self.ledger.c
 
     def run(self, values: PersonalValues) -> None:
-        to_destroy, losing = self.erasing.to_destroy, self.erasing.deletions.values()
+        reached, losing = self.erasing.reached, self.erasing.deletions.values()
         self._update([entry.id for entry in losing], _NOTES)
         self._update([entry.id for entry in losing if entry.key is None], {"label": None})
-        for store in to_destroy.stores:
-            self._update(self._rooted_in(to_destroy, store, sa.true()), ledger.SCRUBBED)
-            if is_account(self.context, store):
+        for store in reached.stores:
+            self._update(self._rooted_in(reached, store, sa.true()), ledger.SCRUBBED)
+            if is_account(self.context.schema, store):
                 self._forget_deleter(self._made_by(store, self.entries.deleted_by, self.entries.stamp))
                 for name, time in self._other_actors():
                     self._blank(name, self._made_by(store, name, time))
         self._update(self._restored_above(), _NOTES)
+        self._update(self._rooted_in_blanked(), {**_NOTES, "label": None})
         self._remove_values(values)
 
     # Entries that had or named the rows
@@ -88,6 +90,13 @@ class _Scrub:
             for key in [entry.root_key] if entry.root_key is not None else json.loads(entry.root_keys):
                 named[key].append(entry)
         return self._entries_about(rows, store, named)
+
+    def _rooted_in_blanked(self) -> list[int]:
+        """Find the entries that had among their roots a row which stays and is blanked. Its key is no secret."""
+        blanked = RowSet(self.context)
+        for rows in self.erasing.keeping.to_blank:
+            blanked.add(rows)
+        return [number for store in blanked.stores for number in self._rooted_in(blanked, store, sa.true())]
 
     def _restored_above(self) -> list[int]:
         """Find the restored deletions of the roots' ancestors that took rows of the roots' table along."""
@@ -108,10 +117,10 @@ class _Scrub:
 
     def _made_by(self, store: TableStore, name: Any, time: Any) -> list[int]:
         """Find the rows, of the ledger or of its holds, in which the column `name` has the key of an erased account."""
-        few, named = self._few_keys(self.erasing.to_destroy, store), defaultdict(list)
+        few, named = self._few_keys(self.erasing.reached, store), defaultdict(list)
         for entry in self._actors(name, time, name.is_not(None) if few is None else name.in_(few)):
             named[entry.actor].append(entry)
-        return self._entries_about(self.erasing.to_destroy, store, named)
+        return self._entries_about(self.erasing.reached, store, named)
 
     def _entries_about(self, rows: RowSet, store: TableStore, named: dict[str, list[Any]]) -> list[int]:
         """Of the entries that name each key, return those that mean one of `rows`, and no other row with that key."""

@@ -20,12 +20,14 @@ from reprieve.sql.dialects.values import inline
 from reprieve.sql.jobs.batch_loop import BatchLoop, Outcome, Position
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.running.runner import Runner
+from reprieve.sql.schema.keeping import staying_tables
 from reprieve.sql.storage import ledger
 from reprieve.sql.storage.key_sets import chunks
 from reprieve.sql.verbs.destroy import require_visible, with_children
 from reprieve.sql.verbs.erase.compaction import compact_if_pending
 from reprieve.sql.verbs.purge import ledger_batches, report
-from reprieve.sql.verbs.purge.due import Due
+from reprieve.sql.verbs.purge.blanked_parents import blanked_parents, tables_with_blanked_parents
+from reprieve.sql.verbs.purge.due import Due, DueRows
 from reprieve.sql.verbs.purge.failures import BatchAttempt, Failures
 from reprieve.sql.verbs.purge.ledger_batches import BatchPosition
 from reprieve.sql.verbs.purge.sweep import Sweep, SweepProgress
@@ -59,22 +61,29 @@ class _Run:
     def purge(self) -> Purge:
         # A row can wait for one of a later deletion, or be moved to a trash table that this pass has finished.
         while True:
-            before = self.loop.counts.total()
+            before = self._done()
             self._batches(ledger_batches.purge_ledger_batch, self.read(ledger_batches.start))
             if unrecorded := self.read(Due.tables_with_unrecorded):
-                self._batches(partial(_sweep, tables=unrecorded, mixed=False), SweepProgress())
+                self._batches(partial(_sweep, tables=unrecorded, find=Due.unrecorded), SweepProgress())
             left = self.read(partial(report.remainder, unrecorded=unrecorded, stopped=self.loop.stopped))
             if self.loop.stopped or not left.backlog:
                 break
-            if self.loop.counts.total() == before:  # Rows of different deletions can refer to each other.
-                self._batches(partial(_sweep, tables=list(left.backlog), mixed=True), SweepProgress())
-                if self.loop.counts.total() == before:
+            if self._done() == before:  # Rows of different deletions can refer to each other.
+                self._batches(partial(_sweep, tables=list(left.backlog), find=_all_that_is_left), SweepProgress())
+                if self._done() == before:
                     break
+        if staying_tables(self._due.context.schema) and (tables := self.read(tables_with_blanked_parents)):
+            self._batches(partial(_sweep, tables=tables, find=blanked_parents), SweepProgress())
         if not self.loop.stopped:
             self._batches(_scrub_restored, self.read(_restored_to_scrub) or None)
             compact_if_pending(self.runner)
-        result = replace(left, counts=dict(self.loop.counts), deletions=self.loop.closed)
+        result = replace(
+            left, counts=dict(self.loop.counts), deletions=self.loop.closed, blanked=dict(self.loop.blanked)
+        )
         return self.read(lambda due: report.with_passed_over(due, result, unrecorded))
+
+    def _done(self) -> int:
+        return self.loop.counts.total() + self.loop.blanked.total()
 
     def _begin(self, context: VerbContext) -> Due:
         now = context.verify([])
@@ -112,13 +121,19 @@ class _Run:
         return BatchPosition(position.first, read_ahead=half) if attempt.entries else position
 
 
-def _sweep(due: Due, progress: SweepProgress, *, tables: list[str], mixed: bool) -> Outcome[SweepProgress]:
-    """Destroy a batch of the unrecorded rows, or if `mixed`, of all the rows that are left of any deletion."""
+def _all_that_is_left(due: Due) -> DueRows:
+    return due.everything(begun=True)
+
+
+def _sweep(
+    due: Due, progress: SweepProgress, *, tables: list[str], find: Callable[[Due], DueRows]
+) -> Outcome[SweepProgress]:
+    """Destroy a batch of the rows that `find` gives, whichever deletions they are in."""
     room = due.request.batch_size
-    due_rows = due.remember(("sweep", mixed), lambda: due.everything(begun=True) if mixed else due.unrecorded())
+    due_rows = due.remember(("sweep", find), partial(find, due))
     sweep = Sweep(due, due_rows, room, progress)
     finished = sweep.run(due.stores_in(name for name in tables if name not in due.skipped))
-    return Outcome(None if finished else sweep.progress, sweep.counts, worked=sweep.room < room)
+    return Outcome(None if finished else sweep.progress, sweep.counts, worked=sweep.room < room, blanked=sweep.blanked)
 
 
 def _restored_to_scrub(due: Due, after: int = 0) -> list[int]:

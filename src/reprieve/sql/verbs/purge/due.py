@@ -50,6 +50,8 @@ class DueRows:
     test: Test
     still: Test
     waits: Test | None = None
+    are_blanked: bool = False
+    """They are blanked parents already."""
 
     def at(self, place: Place) -> RowFilter:
         return RowFilter(place, self.find, self.test)
@@ -97,7 +99,7 @@ class Due:
             for name in json.loads(text):
                 so_far = spans.get(name, (first, last))
                 spans[name] = min(first, so_far[0]), max(last, so_far[1])
-        for store in (store for store in stores if store.name in spans and self._has_trash(store)):
+        for store in (store for store in stores if store.name in spans and self.has_trash(store)):
             if copied := list(entries_with_copied_stamps(context, store, due, *spans[store.name])):
                 self.failed |= dict.fromkeys(copied, store.name)
                 self.causes.setdefault(store.name, copied_stamp(store))
@@ -211,7 +213,7 @@ class Due:
     def recorded(self, place: Place, *, begun: bool = False) -> Condition:
         """Test for the rows of the chosen entries, or only of those that are being purged."""
         purging = self.entries.state == State.PURGING.value if begun else sa.true()
-        return self._has_entry(place.stamp, sa.and_(self.chosen(), purging, self._counts_rows_of(place.store)))
+        return self.has_entry(place.stamp, sa.and_(self.chosen(), purging, self._counts_rows_of(place.store)))
 
     def _counts_rows_of(self, store: TableStore) -> Condition:
         """Test that an entry has rows in a table, where the application could have copied its stamp to."""
@@ -232,7 +234,7 @@ class Due:
 
         Unless `begun`, answer as if the chosen entries had been purged already.
         """
-        stores = [store for store in self.context.schema.installed if self._has_trash(store)]
+        stores = [store for store in self.context.schema.installed if self.has_trash(store)]
         places = [at for store in stores for at in store.places if self.request.deletion is None and not store.adopted]
         found = [place for place in self._with_old_rows(places) if self._has_unrecorded(place)]
         for some in chunks([store.trash for store in stores if store.has_unmanaged_marks], TABLES_PER_STATEMENT):
@@ -243,13 +245,13 @@ class Due:
     def unmanaged_marks(self) -> Iterator[RowFilter]:
         """Select the rows that the application marked, and that no purge will take."""
         for store in self.context.schema.installed if self.request.deletion is None else ():
-            for place in store.places if store.has_unmanaged_marks and self._has_trash(store) else ():
+            for place in store.places if store.has_unmanaged_marks and self.has_trash(store) else ():
                 unrestored = self.entries.state != State.RESTORED.value
-                moved = self._has_entry(place.move, unrestored) if place.moved else sa.false()
+                moved = self.has_entry(place.move, unrestored) if place.moved else sa.false()
                 rows = RowFilter.fixed(place, ~moved, ~self._cannot_return(place, False))
                 yield marked_by_app(self.context, rows)
 
-    def _has_trash(self, store: TableStore) -> bool:
+    def has_trash(self, store: TableStore) -> bool:
         """Tell whether a table has a trash that this user may look in."""
         unreadable = self.remember("unreadable", lambda: self.context.dialect.unreadable_tables(self.context))
         return (
@@ -287,7 +289,7 @@ class Due:
         unrecorded = self._is_unrecorded(place.store, place.stamp)
         if not (place.moved and self.needed.any_hold):
             return unrecorded
-        return sa.and_(unrecorded, ~self._has_entry(place.move, sa.and_(self.is_open(), self._is_held())))
+        return sa.and_(unrecorded, ~self.has_entry(place.move, sa.and_(self.is_open(), self._is_held())))
 
     def _cannot_return(self, place: Place, begun: bool) -> Condition:
         """Test for a row that the application marked, whose parent is destroyed or which a raw DELETE took."""
@@ -302,14 +304,14 @@ class Due:
         """Test whether a row has been in the trash for its table's period, or left with the deletion asked for."""
         if self.request.deletion is None:
             return trash.move <= self._cutoff(self._retention_of(trash.store))
-        return self._has_entry(trash.move, self.entries.id == self.request.deletion)
+        return self.has_entry(trash.move, self.entries.id == self.request.deletion)
 
     def _was_caught(self, trash: Place, begun: bool) -> Condition:
         """A DELETE that took marked rows alone has no entry. A row whose parent is in a deletion waits for that one."""
         context, state = self.context, self.entries.state
         going = sa.and_(self.chosen(), state == State.PURGING.value if begun else sa.true())
         over = sa.and_(self.entries.origin == Origin.CAUGHT.value, sa.or_(state == State.PURGED.value, going))
-        conditions = [~is_recorded(context, trash.store.name, trash.stamp), ~self._has_entry(trash.move, ~over)]
+        conditions = [~is_recorded(context, trash.store.name, trash.stamp), ~self.has_entry(trash.move, ~over)]
         for link in context.schema.parents(trash.store):
             if link.link.needs_live_parent and link.number is not None and link.parent.record:
                 parent = link.parent.trash.alias()
@@ -324,12 +326,12 @@ class Due:
         """Test for a stamp that has no open entry, and whose rows in `store` are due."""
         if self.request.deletion is not None or store.adopted:
             return sa.false()
-        conditions = [~self._has_entry(stamp, self.is_open()), self._is_old(store, stamp), self._is_unheld(stamp)]
+        conditions = [~self.has_entry(stamp, self.is_open()), self._is_old(store, stamp), self._is_unheld(stamp)]
         if store.has_unmanaged_marks:
-            conditions.append(self._has_entry(stamp, sa.true()))
+            conditions.append(self.has_entry(stamp, sa.true()))
         for other in self.context.schema.installed:  # Rows that share a stamp are one deletion, kept for the longest.
             kept_longer = self._retention_of(other) > self._retention_of(store)
-            if kept_longer and other.app_table.keeps_deleted and self._has_trash(other):
+            if kept_longer and other.app_table.keeps_deleted and self.has_trash(other):
                 for row in (place.alias() for place in other.places):
                     shares = sa.exists().where(row.with_stamp(stamp)).correlate_except(row.source)
                     conditions.append(sa.or_(self._is_old(other, stamp), ~shares))
@@ -345,7 +347,7 @@ class Due:
     def _retention_of(self, store: TableStore) -> timedelta:
         return self._retention.get(store.name, self._default)
 
-    def _has_entry(self, stamp: Expression, entries: Condition) -> Condition:
+    def has_entry(self, stamp: Expression, entries: Condition) -> Condition:
         select = sa.select(inline(1)).where(self.entries.stamp == stamp, entries).correlate_except(self.ledger)
         return not_as_join(self.current(select).exists())
 

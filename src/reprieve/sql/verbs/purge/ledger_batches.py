@@ -15,10 +15,11 @@ from reprieve.results import State
 from reprieve.sql.dialects.base import Select
 from reprieve.sql.dialects.values import Condition, Expression, inline
 from reprieve.sql.jobs.batch_loop import Outcome
+from reprieve.sql.schema.keeping import is_account
 from reprieve.sql.schema.places import TableStore
 from reprieve.sql.storage.ledger import OPEN, SCRUBBED
 from reprieve.sql.storage.missing_tables import trash_of_missing_tables
-from reprieve.sql.verbs.destroy import address_columns, is_account
+from reprieve.sql.verbs.destroy import address_columns
 from reprieve.sql.verbs.purge.adopted import give_up_carried_marks
 from reprieve.sql.verbs.purge.due import Due, DueRows
 from reprieve.sql.verbs.purge.sweep import Sweep, SweepProgress
@@ -82,7 +83,7 @@ def purge_ledger_batch(due: Due, position: BatchPosition) -> Outcome[BatchPositi
     due_rows = due.remember(("ledger batch", single), lambda: due.of_entries(single=single))
     stores = due.stores_in(batch.counts)
     for store in due.stores_in(batch.with_by) if position.last is None else ():
-        if is_account(context, store):
+        if is_account(context.schema, store):
             context.execute(due.remember(("forget by", store), partial(_forgetting_by, due, store)))
     if position.last is None:
         give_up_carried_marks(context, (due_rows.at(store.trash) for store in stores))
@@ -105,7 +106,7 @@ def purge_ledger_batch(due: Due, position: BatchPosition) -> Outcome[BatchPositi
         following = None if batch.are_the_last else _after(position.last or batch.last, read_ahead)
     else:
         following = BatchPosition(batch.first, batch.last, sweep.progress, destroyed, position.read_ahead)
-    return Outcome(following, sweep.counts, closed, sweep.room < room or closed > 0)
+    return Outcome(following, sweep.counts, closed, sweep.room < room or closed > 0, sweep.blanked)
 
 
 def _close(due: Due, batch: _Entries, unfinished: list[Any]) -> int:

@@ -13,7 +13,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.results import State
-from reprieve.sql.dialects.values import LIVE, STAMP, Condition, Expression, Stamp
+from reprieve.sql.dialects.values import ERASED, LIVE, STAMP, Condition, Expression, Stamp
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import RecordKey, Reference
@@ -104,7 +104,7 @@ class _Search:
         self._pending: set[Stamp] = set()
 
     def add(self, stamp: Stamp | None, holds: set[int]) -> None:
-        if stamp is not None and stamp != LIVE and not holds <= self._holds[stamp]:
+        if stamp is not None and stamp not in (LIVE, ERASED) and not holds <= self._holds[stamp]:
             self._holds[stamp] |= holds
             self._pending.add(stamp)
 
@@ -167,7 +167,7 @@ class _Search:
 
     def _followed(self, store: TableStore) -> Iterator[Reference]:
         for reference in self.context.schema.parents(store):
-            wanted = reference.link.needs_live_parent or self._keeps_unlinked(reference)
+            wanted = reference.needs_parent_in_table or self._keeps_unlinked(reference)
             if wanted and reference.number is not None and self._readable(reference.parent.name):
                 yield reference
 
@@ -177,6 +177,10 @@ class _Search:
         return (self.unlinked or is_owned) and not reference.names_deleter
 
     def _parents(self, reference: Reference, place: Place, rows: Condition) -> Iterable[Any]:
+        if reference.keeps and not self.unlinked:  # Only a parent in the trash could not stay, blanked, for the row.
+            if reference.can_clear or not place.moved:
+                return ()
+            rows = sa.and_(rows, place[reference.pin].is_not(None))
         parent = reference.parent_stamp(place, self.context.current)
         select = sa.select(place.stamp.label("own"), parent.label("parent")).where(rows, reference.refers(place))
         return self.context.execute(self.context.current(select.distinct())).all()

@@ -17,9 +17,10 @@ from reprieve.sql.storage.missing_tables import trash_of_missing_tables
 from reprieve.sql.storage.row_filters import RowFilter, count
 from reprieve.sql.verbs.destroy import with_children
 from reprieve.sql.verbs.purge.adopted import carried_marks
+from reprieve.sql.verbs.purge.blanked_parents import find_needed, find_stuck_and_freed
 from reprieve.sql.verbs.purge.due import Due
 from reprieve.sql.verbs.purge.failures import require_purgeable
-from reprieve.sql.verbs.purge.obstacles import find_blockers, find_stuck
+from reprieve.sql.verbs.purge.obstacles import find_blockers
 
 _KEPT_BY = "a trigger or a rule that keeps it from being deleted"
 _IF_KEPT = "Let this user delete those rows, then purge again."
@@ -32,7 +33,9 @@ def forecast(due: Due) -> Purge:
     stores = _parents_first(due, [*_tables_of(due, entries), *(unrecorded := due.tables_with_unrecorded(begun=False))])
     context.verify(with_children(context, stores))
     require_purgeable(context, stores)
-    stuck, staying = find_stuck(context, due_rows, stores), Counter[str]()
+    needed = find_needed(due, due_rows, stores)
+    stuck, freed = find_stuck_and_freed(due, stores, needed)
+    blanked, stuck, staying = stuck.counts - stuck.without(needed).counts, stuck.without(needed), Counter[str]()
     unfinished: set[int] = set()
     for rows in stuck:
         place = rows.place
@@ -47,7 +50,8 @@ def forecast(due: Due) -> Purge:
         uncounted = carried.narrowed(due.left_long_ago).outside([due_rows.at(carried.place)])
         counts[carried.place.store.name] += uncounted.count(context)
     result = Purge(
-        counts=dict(counts - staying),
+        counts=dict(counts + freed - staying - blanked),
+        blanked=dict(blanked),
         deletions=_count_entries(due, entries) - len(unfinished),
         blockers=tuple(find_blockers(context, due_rows, stores)) if staying else (),
         backlog=dict(staying),

@@ -21,11 +21,14 @@ from reprieve.sql.dialects.base import savepoint
 from reprieve.sql.dialects.values import Condition, inline
 from reprieve.sql.observing import watched
 from reprieve.sql.running.context import VerbContext
+from reprieve.sql.schema.keeping import staying_tables
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.storage import outbox
 from reprieve.sql.storage.row_filters import RowFilter, Test, compare_rows
 from reprieve.sql.storage.unlink import records_naming
+from reprieve.sql.verbs.blanking import clear_kept_references, clearable_links
 from reprieve.sql.verbs.destroy import RowsKept, clear, destroy, with_children
+from reprieve.sql.verbs.purge.blanked_parents import leave_needed
 from reprieve.sql.verbs.purge.due import Due, DueRows
 from reprieve.sql.verbs.purge.failures import require_purgeable
 from reprieve.sql.verbs.purge.obstacles import blocking_links, find_stuck
@@ -82,6 +85,7 @@ class Sweep:
     """Destroys up to `room` rows. `large` says that the rows may take more batches than this one."""
 
     def __init__(self, due: Due, due_rows: DueRows, room: int, progress: SweepProgress, *, large: bool = True) -> None:
+        self.due = due
         self.context = due.context
         self.attempt = due.attempt
         self.due_rows = due_rows
@@ -90,6 +94,7 @@ class Sweep:
         self.done = set(progress.done)
         self.cursors = dict(progress.cursors)
         self.counts = Counter[str]()
+        self.blanked = Counter[str]()
         self._written: dict[TableStore, None] = {}
 
     @property
@@ -119,9 +124,19 @@ class Sweep:
         for place in places:
             if place not in linked and not self._once(self._destroy_in_ranges, "rows", place):
                 return False
-        return not linked or (
-            self._once(self._destroy_leaves, "leaves", *linked) and self._once(self._destroy_cycles, "cycles", *linked)
-        )
+        steps = [(self._destroy_leaves, "leaves"), (self._destroy_cycles, "cycles")] if linked else []
+        if not all(self._once(step, name, *linked) for step, name in steps):
+            return False
+        staying = [store.app_table for store in group if store in staying_tables(self.context.schema)]
+        return not staying or self.due_rows.are_blanked or self._once(self._leave_needed, "needed", *staying)
+
+    def _leave_needed(self, *places: Place) -> bool:
+        """Of the rows that are left, make blanked parents of those that kept rows need."""
+        blanked = leave_needed(self.due, self.due_rows, [place.store for place in places], self.room)
+        self._written |= dict.fromkeys(place.store for place in places if blanked)
+        self.blanked += blanked
+        self.room -= blanked.total()
+        return self.room > 0
 
     def _once(self, step: Callable[..., bool], name: str, *places: Place) -> bool:
         """Run a step unless an earlier batch finished it, and tell whether it is finished now."""
@@ -167,7 +182,11 @@ class Sweep:
         free = key_range.of(self.due_rows.at(place))
         if needs:
             free = free.narrowed(lambda row: sa.and_(*(~blocking.needs(row) for blocking in needs)))
-        if watched(context, Verb.PURGE, [store]) or outbox.reported_columns(context, store):
+        if (
+            clearable_links(context, [store])
+            or watched(context, Verb.PURGE, [store])
+            or outbox.reported_columns(context, store)
+        ):
             return self._take_locked(free)
         if place.moved:  # Nothing can come to refer to a row in the trash, so it needs no lock.
             if needs:
@@ -254,6 +273,7 @@ class Sweep:
         for store in to_destroy.stores:
             for reference in (each for each in self.context.schema.children(store) if each.names_deleter):
                 clear(to_destroy, reference)
+        clear_kept_references(to_destroy, to_destroy)
         return self._add_destroyed(destroy(to_destroy, Verb.PURGE, partly=partly))
 
     def _add_destroyed(self, counts: Counter[str]) -> int:

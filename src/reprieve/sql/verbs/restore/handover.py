@@ -18,13 +18,14 @@ from reprieve.results import Counts, Deletion, Obstacle, RowRef, State
 from reprieve.sql.cascade.app_marks import has_rows_of
 from reprieve.sql.cascade.walk import RowSet, groups_of, is_cyclic
 from reprieve.sql.dialects.base import Select
-from reprieve.sql.dialects.values import LIVE, STAMP, Condition, Expression, Stamp, as_time, inline
+from reprieve.sql.dialects.values import ERASED, LIVE, STAMP, Condition, Expression, Stamp, as_time, inline
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import ledger, unlink
 from reprieve.sql.storage.key_sets import chunks
 from reprieve.sql.storage.row_filters import RowFilter
 from reprieve.sql.verbs.restore.beyond_app_marks import marks_under_deletions
+from reprieve.sql.verbs.restore.kept_parents import needs_kept_parent
 from reprieve.sql.verbs.restore.leaving import CannotReturn
 from reprieve.sql.verbs.restore.restore_set import RestoreSet
 from reprieve.sql.verbs.restore.wanted import Unfinished
@@ -67,10 +68,12 @@ class HandOver:
         self.restoring = restoring
         self.context = restoring.context
         self.handed: dict[Stamp, Counter[str]] = defaultdict(Counter)
-        self._entries: dict[Stamp, Deletion | None] = {}
+        self._entries: dict[Stamp, Deletion | None] = {ERASED: Deletion(None, "", {}, ERASED, State.PURGED)}
         self._samples: dict[str, tuple[RowRef, RowRef]] = {}
         self._waited_for: dict[str, set[Stamp]] = defaultdict(set)
         self._with_parent_marked_by_others: set[PlacedLink] = set()
+        self._kept: dict[PlacedLink, None] = {}
+        """The `keep` links through which rows in the trash refer to deleted parents."""
         self._app_marks: dict[tuple[PlacedLink, Stamp], RowSet] = {}
         """The parents that the application marked, by the stamp of a deletion that reaches through them."""
 
@@ -104,6 +107,8 @@ class HandOver:
 
     def require_parents_returning(self) -> None:
         """Refuse if a row would be live while its parent, which other code marked, cannot leave the trash."""
+        for placed_link in self._kept:
+            self._require_kept_parents(placed_link)
         for placed_link in (
             placed_link
             for placed_link in self._with_parent_marked_by_others
@@ -120,6 +125,24 @@ class HandOver:
             waited_for = self._keeping_in_trash(placed_link.reference, self.restoring.rows(placed_link.place), parent)
             why = self._waiting(*rows, waited_for, placed_link) if waited_for else self._gone(placed_link, rows[0])
             raise CannotReturn(why, staying)
+
+    def _require_kept_parents(self, placed_link: PlacedLink) -> None:
+        """Refuse if a kept row cannot do without a parent that stays in the trash."""
+        reference, place, restoring = placed_link.reference, placed_link.place, self.restoring
+        parent = reference.parent.trash.alias()
+        rows = restoring.revived(place).narrowed(partial(needs_kept_parent, restoring, reference))
+        staying = reference.joins(place, parent), parent.stamp != restoring.stamp
+        columns = [*place.columns(place.store.naming), *parent.columns(parent.store.naming)]
+        select = rows.select(*(column.label(None) for column in columns)).where(*staying).limit(1)
+        if found := self.context.execute(self.context.current(select)).first():
+            row, waited_for = (
+                place.store.ref(found[: len(place.store.naming)]),
+                self._keeping_in_trash(reference, rows, parent),
+            )
+            other = parent.store.ref(found[len(place.store.naming) :])
+            why = self._waiting(row, other, waited_for, placed_link) if waited_for else self._gone(placed_link, row)
+            under = self.context.current(sa.select(inline(1)).where(*staying)).correlate_except(parent.source).exists()
+            raise CannotReturn(why, lambda: [RowFilter.fixed(place, rows.condition, under)])
 
     def require_unrestricted(self, store: TableStore) -> None:
         """Refuse to leave the application's marked rows in the trash for a deletion that they would have blocked."""
@@ -179,11 +202,14 @@ class HandOver:
         """Return the parents' stamps. Leave out a mark by other code if these rows were live while it was set."""
         since, link, deleted = self.restoring.recorded_since, placed_link.reference.link, []
         parent, has_app_marks = placed_link.reference.parent, False
+        if placed_link.reference.keeps:
+            self._kept |= {placed_link: None} if stamps - {None} and placed_link.place.moved and parent.record else {}
+            return []
         for stamp in stamps:
             if stamp is None or placed_link.reference.names_deleter:
                 continue
             entry = self._entries[stamp]
-            if parent.adopted and not has_rows_of(entry, parent):
+            if parent.adopted and stamp != ERASED and not has_rows_of(entry, parent):
                 has_app_marks = True
                 self._with_parent_marked_by_others.add(placed_link)
             elif entry is None and (not link.needs_live_parent or (since and as_time(stamp) < since)):
@@ -309,9 +335,12 @@ class HandOver:
             reference.needs_parent(place),
             reference.parent_stamp(place, self.context.current).is_(None),
         )
-        if reference.link.rule is Rule.UNLINK:  # Destroying the parent would have cleared the reference of a live row.
+        # Destroying the parent would have cleared the reference of a live row.
+        if reference.link.rule is Rule.UNLINK or (reference.keeps and reference.can_clear):
             self.context.execute(place.update(reference.without(place)).where(orphans))
-        elif row := self.context.execute(sa.select(*place.columns(place.store.naming)).where(orphans).limit(1)).first():
+            return
+        orphans = sa.and_(orphans, needs_kept_parent(self.restoring, reference, place))
+        if row := self.context.execute(sa.select(*place.columns(place.store.naming)).where(orphans).limit(1)).first():
             self._require_no_job(placed_link, orphans, place.store.ref(row))
             raise CannotReturn(self._gone(placed_link, place.store.ref(row)), lambda: [RowFilter.fixed(place, orphans)])
 

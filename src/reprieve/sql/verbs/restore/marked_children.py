@@ -23,6 +23,7 @@ from reprieve.sql.storage.pins import read_targets
 from reprieve.sql.storage.row_filters import RowFilter, children_of, prepared, referring_to_moved
 from reprieve.sql.verbs.restore.conflicts import conflicting_values
 from reprieve.sql.verbs.restore.handover import HandOver, PlacedLink, parent_stamps
+from reprieve.sql.verbs.restore.kept_parents import needs_kept_parent
 from reprieve.sql.verbs.restore.restore_set import RestoreSet
 
 
@@ -54,7 +55,7 @@ def add_marked_children(restoring: RestoreSet, hand_over: HandOver) -> Counter[T
 
 
 def _moves_marked_children(reference: Reference) -> bool:
-    return reference.can_mark_children
+    return reference.can_mark_children and (reference.link.foreign_key or not reference.keeps)
 
 
 def _add(restoring: RestoreSet, filters: Iterable[RowFilter]) -> Counter[TableStore]:
@@ -95,7 +96,7 @@ def _leave_behind(restoring: RestoreSet, store: TableStore) -> int:
             (reference.values(trash), pin.is_(None), stamp.is_(None)),
             (reference.pinned_values(trash), pin.is_not(None), stamp.is_distinct_from(restoring.stamp)),
         ):
-            rows = sa.and_(reference.needs_parent(trash), kind)
+            rows = sa.and_(reference.needs_parent(trash), kind, needs_kept_parent(restoring, reference, trash))
             left += leave(columns, context.current(columns_of(columns).where(marked_children, rows, stays)), rows)
     for values, select in conflicting_values(restoring, store):
         # A row that the application marked has no deletion to come back with later, so its conflict stops the restore.

@@ -13,7 +13,7 @@ from reprieve.errors import Conflict, NotFound, NotRestorable
 from reprieve.results import Deletion, RowRef, State, format_key
 from reprieve.sql.cascade.app_marks import has_rows_of
 from reprieve.sql.cascade.roots import Key, NamedRow, named_keys, read_named, rows_by_key, with_identities
-from reprieve.sql.dialects.values import Stamp
+from reprieve.sql.dialects.values import ERASED, Stamp
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.storage import ledger
@@ -139,6 +139,10 @@ def _locate(context: VerbContext, store: TableStore, keys: list[Key]) -> list[Ro
     """Find the latest deleted row that has each key."""
     groups: dict[tuple[Place, Stamp], RowsByKey] = {}
     for row, *earlier in rows_by_key(store, keys, partial(read_named, context)):
+        if row.stamp == ERASED:
+            raise NotRestorable(
+                f"{row.ref} was erased or purged, and stays only because kept rows refer to it. Only a backup has it."
+            )
         if row.stamp is not None:
             groups.setdefault((row.place, row.stamp), RowsByKey(row.place, row.stamp)).keys.append(row.identity)
         elif len(keys) == 1 and (deleted := [each for each in earlier if each.place is store.trash]):
