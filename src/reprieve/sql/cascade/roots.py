@@ -140,7 +140,8 @@ def rows_by_key(
     """
 
     def find(some: Sequence[Key]) -> list[NamedRow]:
-        return [row for place in (store.app_table, store.trash) for row in read(with_keys(place, some))]
+        listed = _listed(store, some)
+        return [row for place in (store.app_table, store.trash) for row in read(with_keys(place, listed))]
 
     for chunk in chunks(keys):
         found = defaultdict(list)
@@ -171,10 +172,14 @@ def typed_keys(store: TableStore, keys: Any) -> list[Key]:
     return list(dict.fromkeys(typed))
 
 
-def with_keys(place: Place, keys: Sequence[Key]) -> RowFilter:
+def with_keys(place: Place, keys: Sequence[Key] | ListedKeys) -> RowFilter:
     """Select the rows that have one of a few keys, as a caller named them."""
-    key = place.store.key
-    return RowFilter.matching(place, ListedKeys(keys, (RAW,) * len(key)), lambda row: row.columns(key), "key")
+    listed = keys if isinstance(keys, ListedKeys) else _listed(place.store, keys)
+    return RowFilter.matching(place, listed, lambda row: row.columns(place.store.key), "key")
+
+
+def _listed(store: TableStore, keys: Sequence[Key]) -> ListedKeys:
+    return ListedKeys(keys, (RAW,) * len(store.key))
 
 
 def with_identities(place: Place, identities: Sequence[Key]) -> list[RowFilter]:

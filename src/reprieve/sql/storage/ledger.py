@@ -31,6 +31,7 @@ SCRUBBED = dict.fromkeys(("root_key", "root_keys", "label", "root_condition", "r
 """Blanks the columns of an entry that describe its rows."""
 _UNDOABLE = (State.RESTORABLE, State.DELETING)
 _PAGE = 5_000
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 _TABLES: dict[Dialect, sa.Table] = {}
 
 # Each column, and the field of `Deletion` that it holds as it is.
@@ -110,7 +111,7 @@ def pages(context: VerbContext, select: Select) -> Iterator[Sequence[Any]]:
 
 
 def encode(counts: Mapping[str, int]) -> str:
-    return json.dumps({name: count for name, count in counts.items() if count > 0}, ensure_ascii=False)
+    return _as_json({name: count for name, count in counts.items() if count > 0}) if counts else "{}"
 
 
 def has_outdated(context: VerbContext) -> bool:
@@ -124,21 +125,28 @@ def to_deletion(context: VerbContext, row: Any) -> Deletion:
     counts, lacks = json.loads(row.counts), json.loads(row.lacks) if row.lacks else []
     if row.outdated and not context.dialect.captures_any_schema:
         lacks.extend(lacking_so_far(context.schema, counts))
-    deletion = Deletion(
+    state = State(row.state)
+    return Deletion(
         **{field: getattr(row, column) for column, field in _FIELDS.items()},
-        state=State(row.state),
+        state=state,
+        purge_at=_purge_date(context, state, row.stamp, counts),
         origin=Origin(row.origin),
         cascade=bool(row.cascaded),
         counts=counts,
         lacks=tuple(sorted(set(lacks))),
         unlinked=json.loads(row.unlinked),
     )
-    return with_purge_date(context, deletion)
 
 
 def with_purge_date(context: VerbContext, deletion: Deletion, **changes: Any) -> Deletion:
-    due = deletion.state is State.RESTORABLE and deletion.stamp
-    return replace(deletion, purge_at=due + context.schema.retention_of(deletion.counts) if due else None, **changes)
+    purge_at = _purge_date(context, deletion.state, deletion.stamp, changes.get("counts", deletion.counts))
+    return replace(deletion, purge_at=purge_at, **changes)
+
+
+def _purge_date(context: VerbContext, state: State, stamp: datetime | None, tables: Iterable[str]) -> datetime | None:
+    if state is not State.RESTORABLE or not stamp:
+        return None
+    return stamp + context.cached(("retention", *tables), lambda: context.schema.retention_of(tables))
 
 
 def record(context: VerbContext, deletion: Deletion, root_keys: Sequence[str] = ()) -> Deletion:
@@ -240,11 +248,15 @@ def adjust(
     now: datetime,
     emptied: State,
     restored_by: Mapping[Stamp, str | None] | None = None,
+    entries: Mapping[Stamp, Deletion] | None = None,
 ) -> None:
-    """Add to the counts of the entries with these stamps. One left with no rows is closed, with its last counts."""
+    """Add to the counts of the entries with these stamps. One left with no rows is closed, with its last counts.
+
+    They are read first, unless they are given as `entries`.
+    """
     ledger = table(context)
     updates = []
-    for stamp, deletion in by_stamp(context, changes).items():
+    for stamp, deletion in (entries or by_stamp(context, changes)).items():
         counts = Counter(deletion.counts)
         counts.update(changes[stamp])
         left: Counts = dict(+counts)

@@ -55,17 +55,21 @@ def read_targets(context: VerbContext, reference: Reference, parents: RowFilter)
     return KeySet(context).fill(*prepared(context, ("targets", reference), [parents], build))
 
 
-def unpin(context: VerbContext, returned: RowFilter, stamp: Stamp, staying: Callable[[RowFilter], RowFilter]) -> None:
+def unpin(
+    context: VerbContext, returned: Sequence[RowFilter], stamp: Stamp, staying: Callable[[RowFilter], RowFilter]
+) -> None:
     """Point unlink records, and the rows that are `staying` in the trash, at rows that are back in their table.
 
     `returned` selects the copies of those that are still in the trash, under `stamp`.
     """
-    store, targets = returned.place.store, dict[Reference, KeySet]()
-    for reference, place in stored_keys(store, context.schema.pinned(store)):
-        if isinstance(reference, RecordKey) and not all_rows(place).exists(context):
-            continue
-        parents = targets[reference] = targets.get(reference) or read_targets(context, reference, returned)
-        if not parents.size:
+    targets, pinned = dict[Reference, KeySet](), []
+    for copies in returned:  # All the reads come first, so that they can share a round trip.
+        for reference, place in stored_keys(copies.place.store, context.schema.pinned(copies.place.store)):
+            if not isinstance(reference, RecordKey) or all_rows(place).exists(context):
+                targets[reference] = targets.get(reference) or read_targets(context, reference, copies)
+                pinned.append((reference, place))
+    for reference, place in pinned:
+        if not (parents := targets[reference]).size:
             continue
         _record_earlier_parents_gone(context, reference, place, parents)
         for rows in referring_to_moved(reference, place, parents, stamp):

@@ -124,7 +124,7 @@ def _put_back(restoring: RestoreSet, hand_over: HandOver, request: RestoreReques
     others = [each for each in ledger.with_actions(context, sources) if each.stamp not in asked_of]
     restoration = Restoration(
         counts,
-        restoring.update_ledger(request.by),
+        restoring.update_ledger(request.by, as_read=not (hand_over.handed or afterwards or restoring.on_hold)),
         waiting,
         hand_over.receivers(),
         relinked,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -27,8 +27,8 @@ class _ChildrenCreated(Exception):
     """Triggers have given the restored rows children."""
 
 
-def reinsert(restoring: RestoreSet, moved: Sequence[TableStore]) -> dict[TableStore, int]:
-    """Insert the returning trash rows, parents first, and return how many per table."""
+def reinsert(restoring: RestoreSet, moved: Sequence[TableStore]) -> Callable[[], dict[TableStore, int]]:
+    """Insert the returning trash rows, parents first. Return a function that counts them by table."""
     context, schema = restoring.context, restoring.context.schema
     app_triggers.require_returnable(context, moved)
     if any(deletion.origin is Origin.CAUGHT for deletion in restoring.sources.values()):
@@ -46,7 +46,7 @@ def reinsert(restoring: RestoreSet, moved: Sequence[TableStore]) -> dict[TableSt
                 fired |= bool(firing)
             for store in together if fired else ():
                 _undo_overwrites(restoring, store, sa.true())
-    return {store: count for group, counts in inserted for store, count in zip(group, counts, strict=True)}
+    return lambda: {store: count for group, counts in inserted for store, count in zip(group, counts, strict=True)}
 
 
 def _highest(rows: RowFilter, column: str) -> Select:

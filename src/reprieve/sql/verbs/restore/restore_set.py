@@ -54,14 +54,14 @@ class RestoreSet:
         ledger.keep_entries_visible(context, self.sources.values())
         known = context.schema.catalog.tables  # A table that is not there was dropped, and its trash given up.
         tables = {name for deletion in whole.values() for name in deletion.counts if name in known}
+        in_place = len(whole) == 1 and not rows and not may_leave  # The usual case needs no new stamp or extra write.
+        if in_place:  # With this, the reads that follow can be sent along with the check.
+            context.parameters[_RESTORING.key] = next(iter(whole))
         self.now = self.verify(map(self._store, sorted(tables)))
         require_stamped(context.schema, whole.values())
         self.on_hold: list[Deletion] = []
         for deletion in self.sources.values():
             self._record_if_held(deletion)
-        in_place = (
-            len(whole) == 1 and not rows and not may_leave
-        )  # The usual case needs no new stamp, and no extra write.
         self._notes_origins = may_leave and len({*whole, *(named.stamp for named in rows)}) > 1
         self._origins: dict[Place, list[tuple[Stamp, RowFilter]]] = defaultdict(list)
         self._owned: dict[Place, list[tuple[Stamp, RowFilter]]] = defaultdict(list)
@@ -160,8 +160,11 @@ class RestoreSet:
         everything = (self.revived(place) for store in +self.counts for place in store.places)
         return self.wanted.emptied is not None or any(rows.exists(self.context) for rows in asked or everything)
 
-    def update_ledger(self, by: str | None) -> tuple[int, ...]:
-        """Take the rows off the counts of the deletions that gave them up, and return those, newest first."""
+    def update_ledger(self, by: str | None, *, as_read: bool = False) -> tuple[int, ...]:
+        """Take the rows off the counts of the deletions that gave them up, and return those, newest first.
+
+        `as_read` says that nothing has changed the entries since the restore read them.
+        """
         changes: dict[Stamp, Counter[str]] = defaultdict(Counter)
         whole = {deletion.stamp for deletion in self.wanted.deletions}
         for stamp, deletion in self.sources.items():
@@ -169,7 +172,8 @@ class RestoreSet:
         for stamp, counts in self.left.items():
             changes[stamp].update(counts)
         gave = [stamp for stamp in self.sources if stamp not in self.left or self.left[stamp] != self.taken[stamp]]
-        ledger.adjust(self.context, changes, self.now, State.RESTORED, dict.fromkeys(gave, by))
+        entries = self.sources if as_read and not self.taken else None
+        ledger.adjust(self.context, changes, self.now, State.RESTORED, dict.fromkeys(gave, by), entries)
         return ledger.ids_of(self.sources[stamp] for stamp in gave)
 
     def _record_if_held(self, deletion: Deletion) -> None:

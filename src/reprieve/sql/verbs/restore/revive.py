@@ -35,15 +35,15 @@ def revive(restoring: RestoreSet, marked_children: Counter[TableStore]) -> tuple
         if store.adopted and (values := restoring.without_deleter(store.trash)):
             context.execute(restoring.revived(store.trash).update(values))
     _report(restoring, stores)
-    inserted = reinsert(restoring, moved) if moved else {}
-    for store in moved:
-        pins.unpin(context, restoring.rows(store.trash), restoring.value, restoring.others)
+    count_inserted = reinsert(restoring, moved) if moved else dict[TableStore, int]
+    pins.unpin(context, [restoring.rows(store.trash) for store in moved], restoring.value, restoring.others)
     relinked = _relink(restoring, _parents_to_relink(restoring, stores, moved))
     counts = Counter[str]()
     emptied, unmarked = {}, {}
     for store in stores:  # Every write is sent before a count is looked at, which saves round trips.
         emptied[store] = _empty_trash(restoring, store.trash) if store in moved else None
         unmarked[store] = [_unmark(restoring, app_table) for app_table in store.marked_places]
+    inserted = count_inserted()
     for store, left in emptied.items():
         if left and left.count != inserted[store]:
             raise _not_restored_error(store)
