@@ -211,14 +211,17 @@ def walk_columns(context: VerbContext, place: Place, *, with_ignored_links: bool
 
 def spend(context: VerbContext, rows: RowFilter) -> None:
     """Count rows that are not read against the batch's budget, if there is one."""
+    if budget := context.budget:
+        budget.spend(count_up_to(context, rows, budget.too_many))
 
+
+def count_up_to(context: VerbContext, rows: RowFilter, limit: int) -> int:
     def build() -> Select:
         most = sa.bindparam("reprieve_most", type_=sa.Integer)
         return sa.select(sa.func.count()).select_from(rows.select(inline(1)).limit(most).subquery())
 
-    if budget := context.budget:
-        select, parameters = prepared(context, "spend", [rows], build)
-        budget.spend(context.execute(select, {**(parameters or {}), "reprieve_most": budget.too_many}).scalar_one())
+    select, parameters = prepared(context, "count up to", [rows], build)
+    return int(context.execute(select, {**(parameters or {}), "reprieve_most": limit}).scalar_one())
 
 
 def links_to(context: VerbContext, store: TableStore) -> list[Reference]:

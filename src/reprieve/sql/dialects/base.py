@@ -216,6 +216,8 @@ class Dialect(Syntax):
     """A statement after which a transaction waits about a second for a table. None if writers lock the whole file."""
     clock: ClassVar[str]
     """SQL for `now`: the time in UTC, to the microsecond. It must not stand still during a transaction."""
+    address_list_type: ClassVar[str | None] = None
+    """The type of an array of `row_address`, if that finds rows much more quickly than a table of their keys does."""
     time_zone_sql: ClassVar[str] = "NULL"
     """SQL for the zone in which the session reads a time that has none."""
     is_writing_sql: ClassVar[str]
@@ -293,6 +295,10 @@ class Dialect(Syntax):
     @abstractmethod
     def checks(self, connection: sa.Connection, info: TableInfo) -> list[str]:
         """Return the conditions of a table's CHECK constraints, and of its columns' domains, over bare column names."""
+
+    def planned_rows(self, context: Context, select: Select) -> int | None:
+        """Ask the planner how many rows a SELECT of one table has, if it tells."""
+        return None
 
     def replica_lag(self, context: Context) -> float:
         """Return how many seconds the slowest replica is behind."""

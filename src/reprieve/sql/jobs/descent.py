@@ -20,6 +20,7 @@ from reprieve.results import Blocker, Plan, RowRef
 from reprieve.sql.cascade.plans import blocker, read_rows
 from reprieve.sql.cascade.walk import Route, RowSet, groups_of
 from reprieve.sql.dialects.base import digest
+from reprieve.sql.jobs.estimate import estimate
 from reprieve.sql.jobs.opened import Opened, OpenedRecord
 from reprieve.sql.jobs.portions import Portion, Progress, Source, next_portion
 from reprieve.sql.jobs.records import JobRecord
@@ -102,6 +103,7 @@ class Descent(ABC):
     def run(self, size: int) -> bool:
         """Take one portion of about `size` rows in all, and tell whether nothing was left."""
         self.review()
+        self._estimate()
         try:
             return self._go_on(size)
         except TryAgain:
@@ -126,6 +128,18 @@ class Descent(ABC):
                 self._progress = Progress()
             else:
                 return True
+
+    def was_full(self, size: int) -> bool:
+        return self.spent * 2 >= size
+
+    def _estimate(self) -> None:
+        """Give the job a total in its first batch, and drop one that has proved too low."""
+        job, store = self.job, self.roots.store
+        if job.total is None and job.worked_at is None and store and (roots := next(self.roots.filters(), None)):
+            tables = sorted(tables_below(self.context, store, self.entry.cascade), key=_name)
+            job.total = estimate(self.context, roots, self.entry.roots, tables, self.cascades)
+        if job.total is not None and job.done > job.total * _OVERRUN:
+            job.total = None
 
     def review(self) -> None:
         """Let go of the opened rows that are gone, or are no longer below the row that they were found under."""
@@ -230,7 +244,7 @@ class Descent(ABC):
         record, parent, link = opened.record, self._parent(opened), None
         if record.parent is None:
             found = [opened.rows] if self.roots.has_keys else [opened.rows.within(at) for at in self.roots.filters()]
-        elif parent and (link := self.link_numbered(parent.store, record.link)) and link.link.needs_live_parent:
+        elif parent and (link := self.link_numbered(parent.store, record.link)) and link.needs_parent_in_table:
             found = [opened.rows.within(rows) for rows in parent.children(link, [opened.place])]
         else:
             return None

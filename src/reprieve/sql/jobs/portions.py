@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import operator
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
 
-from reprieve.sql.cascade.rows import walk_columns
-from reprieve.sql.dialects.values import RAW, Expression, inline
+from reprieve.sql.cascade.rows import count_up_to, walk_columns
+from reprieve.sql.dialects.base import Select
+from reprieve.sql.dialects.values import RAW, Condition, Expression, cast, inline, is_false
 from reprieve.sql.jobs.stored_values import decode, encode
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage.key_sets import KeySet, columns_of
-from reprieve.sql.storage.row_filters import RowFilter, compare_rows, identified
+from reprieve.sql.storage.row_filters import RowFilter, all_rows, compare_rows, identified, prepared
 
 UNORDERED_ROWS = 20_000
 """So many rows of a source are taken in any order. Asking for the order of the key can make the database read the whole
 table, which pays only when there would be many rows to step over."""
+_SIZE = sa.bindparam("reprieve_size", type_=sa.Integer)
+_ADDRESSES = sa.bindparam("reprieve_addresses", type_=RAW)
 
 
 @dataclass
@@ -55,13 +59,15 @@ class Source:
     """The database has to step over those that have had their turn, as it has over marked rows."""
     unchanged: bool = False
     """They are still among `rows` afterwards, so only a cursor tells which have had their turn."""
+    written_at_once: bool = False
+    """One write is all that they need, so they are not read and locked first."""
     spare: int = 0
     """How many to leave as they are."""
 
 
 @dataclass
 class Portion:
-    """Some rows of a source, locked."""
+    """Some rows of a source."""
 
     rows: RowFilter
     size: int
@@ -73,21 +79,28 @@ class Portion:
 
 
 def next_portion(context: VerbContext, source: Source, progress: Progress, size: int) -> Portion:
-    """Lock the next `size` rows. Where nothing tells a table's rows apart, that is all of them."""
+    """Find the next `size` rows. Where nothing tells a table's rows apart, that is all of them."""
     rows, place, dialect = source.rows, source.rows.place, context.dialect
     keyed = bool(place.store.key) and not place.moved
     needs_cursor = bool(dialect.index_tiebreak(None))
     can_order = keyed and bool(dialect.index_tiebreak(place.store.info) or not needs_cursor)
-    if can_order and (source.unchanged or (progress.seen > UNORDERED_ROWS and (source.lingers or needs_cursor))):
+    has_many = progress.seen > UNORDERED_ROWS and (source.lingers or needs_cursor)
+    if can_order and (source.unchanged or has_many or progress.after is not None):
         rows, end = _next_range(context, rows, progress.after, size)
-        portion = _by_key(context, rows, None)
+        if source.written_at_once:
+            portion = Portion(rows, size if end else count_up_to(context, rows, size))
+        else:
+            portion = _by_key(context, rows, None)
         portion.end, portion.is_last = end, end is None
         return portion
     if source.unchanged or not (keyed or place.moved or dialect.row_id is None):
         portion = _by_key(context, rows, None) if keyed else Portion(rows, rows.count(context, lock=True))
         portion.is_last, portion.divisible = True, False
         return portion
-    portion = _by_key(context, rows, size) if keyed else _by_address(context, rows, size, source.spare)
+    if source.written_at_once and dialect.address_list_type:
+        portion = _by_address_list(context, rows, size, dialect.address_list_type)
+    else:
+        portion = _by_key(context, rows, size) if keyed else _by_address(context, rows, size, source.spare)
     portion.is_last = not portion.size
     return portion
 
@@ -96,13 +109,36 @@ def _next_range(
     context: VerbContext, rows: RowFilter, after: list[Any] | None, size: int
 ) -> tuple[RowFilter, list[Any] | None]:
     """Select the rows up to the key that is `size` rows further on, and return that key unless there are fewer."""
-    if after is not None:
-        rows = rows.narrowed(lambda row: compare_rows(row.identity, decode(after), operator.gt, operator.gt))
-    key = rows.place.identity
-    last = context.execute(rows.select(*key).order_by(*key).limit(inline(1)).offset(inline(size - 1))).first()
-    if last is None:
-        return rows, None
-    return rows.narrowed(lambda row: compare_rows(row.identity, last, operator.lt, operator.le)), encode(last)
+
+    def bounded(name: str, key: Sequence[Any], leading: Callable[..., Any], last: Callable[..., Any]) -> RowFilter:
+        bound = [sa.bindparam(f"reprieve_{name}{n}", type_=each.type) for n, each in enumerate(rows.place.identity)]
+        context.parameters |= {each.key: value for each, value in zip(bound, key, strict=True)}
+        return rows.narrowed(lambda row: compare_rows(row.identity, bound, leading, last), name)
+
+    def build() -> Select:
+        return rows.select(*rows.place.identity).order_by(*rows.place.identity).limit(inline(1)).offset(_SIZE)
+
+    rows = replace(rows, via=None)  # A delete would take that link's parent to be among its own rows.
+    rows = rows if after is None else bounded("after", decode(after), operator.gt, operator.gt)
+    select, parameters = prepared(context, "end of range", [rows], build)
+    end = context.execute(select, {**(parameters or {}), _SIZE.key: size - 1}).first()
+    return (rows, None) if end is None else (bounded("until", end, operator.lt, operator.le), encode(end))
+
+
+def _by_address_list(context: VerbContext, rows: RowFilter, limit: int, list_type: str) -> Portion:
+    """Take no lock, which would cost as much as half of the write. A row that is changed meanwhile is found again."""
+
+    def build() -> Select:
+        found = columns_of(_address(rows.place)).where(rows.condition).limit(_SIZE).subquery()
+        return sa.select(sa.func.count(), context.dialect.as_text(sa.func.array_agg(found.c.c0)))
+
+    def is_listed(row: Place) -> Condition:
+        # Only the addresses may find the rows. Through an index, each would be compared with the whole list.
+        return sa.and_(_address(row)[0] == sa.any_(cast(_ADDRESSES, list_type)), is_false(is_false(rows.test(row))))
+
+    select, parameters = prepared(context, "addresses", [rows], build)
+    size, context.parameters[_ADDRESSES.key] = context.execute(select, {**(parameters or {}), _SIZE.key: limit}).one()
+    return Portion(all_rows(rows.place).narrowed(is_listed, "listed", [rows]), size)
 
 
 def _by_key(context: VerbContext, rows: RowFilter, limit: int | None) -> Portion:

@@ -15,7 +15,7 @@ from reprieve.sql.running.context import VerbContext
 from reprieve.sql.storage import ledger
 from reprieve.sql.storage.held_rows import internal_table
 
-_IN_PROGRESS = ("position", "done", "total", "seconds")
+_IN_PROGRESS = ("position", "done", "total", "seconds", "sizing")
 """The fields that the column `progress` holds, as JSON."""
 
 
@@ -35,6 +35,8 @@ class JobRecord:
     """How many rows there are in all, once that is known."""
     seconds: float = 0
     """How long the batches that took the `done` rows lasted."""
+    sizing: dict[str, Any] = field(default_factory=dict)
+    """What `working` has learnt of how large a batch can be."""
     stopped_because: str | None = None
     """Why the last batch was refused. The next one that succeeds clears it."""
     worked_at: datetime | None = None

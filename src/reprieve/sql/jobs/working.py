@@ -5,20 +5,21 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import partial
 
-from reprieve.errors import Contention, DatabaseError, Refused, ReprieveError, Unreachable
+from reprieve.errors import Contention, ReprieveError, Unreachable
 from reprieve.results import Deletion, Erasure, Restoration
 from reprieve.sql.jobs import records
 from reprieve.sql.jobs.batch_loop import BatchLoop, Outcome
 from reprieve.sql.jobs.records import JobRecord
 from reprieve.sql.running.context import VerbContext
+from reprieve.sql.storage.trash_indexes import index_large_trash
 
 BATCH_SECONDS = 0.1
 """How long a batch is meant to last, which is also how long it can keep a writer waiting."""
 FIRST_BATCH = 500
-LARGEST_BATCH = 50_000
+LARGEST_BATCH = 100_000
 _SMALLEST_BATCH = 50
 """Below this, a batch's time is that of its statements and not of its rows."""
 
@@ -56,14 +57,16 @@ class Ending:
 
 def carry_out(loop: BatchLoop, deletion_id: int, kind: JobKind, largest: int = LARGEST_BATCH) -> Ending:
     """Do a job's batches, of at most `largest` rows, for as long as this worker can claim it."""
-    ending = Ending()
+    ending, doubled = Ending(), False
 
-    def batch(context: VerbContext, size: int) -> Outcome[int]:
-        ending.result = None  # An earlier attempt may have failed to commit.
+    def batch(context: VerbContext, number: int) -> Outcome[int]:
+        nonlocal doubled
+        doubled, ending.result = False, None  # An earlier attempt may have failed to commit.
         if (job := records.claim(context, deletion_id)) is None:
             return Outcome(None)
-        began = time.monotonic()
-        done = kind.batch(context, job, size)
+        sizing, began = _Sizing(**job.sizing), time.monotonic()
+        sizing.rows = min(sizing.rows, largest)
+        done = kind.batch(context, job, sizing.rows)
         seconds = time.monotonic() - began
         if done.result:
             records.remove(context, deletion_id)
@@ -71,14 +74,21 @@ def carry_out(loop: BatchLoop, deletion_id: int, kind: JobKind, largest: int = L
             return Outcome(None, done.counts, closed=1, worked=True)
         job.done, job.seconds = job.done + done.counts.total(), job.seconds + seconds
         job.stopped_because, job.worked_at = None, context.dialect.now(context.connection)
+        job.sizing = asdict(sizing.after(seconds) if done.full else sizing)
         records.save(context, job)
-        return Outcome(min(next_size(size, seconds, done.full), largest), done.counts, worked=True)
+        doubled = job.done.bit_length() > (job.done - done.counts.total()).bit_length()
+        return Outcome(number + 1, done.counts, worked=True)
+
+    def index_trash() -> None:
+        """Each batch looks in the trash, which must not stay without indexes until the job ends."""
+        if doubled:
+            index_large_trash(loop.runner)
 
     try:
-        loop.run(batch, min(FIRST_BATCH, largest), takes_turns=kind.takes_turns)
+        loop.run(batch, 0, takes_turns=kind.takes_turns, committed=index_trash)
     except (Unreachable, Contention):
         raise
-    except (DatabaseError, Refused) as error:
+    except ReprieveError as error:
         loop.runner.run(partial(_record_stop, deletion_id, str(error)), write=True)
         return Ending(error=error)
     return ending
@@ -88,6 +98,20 @@ def _record_stop(deletion_id: int, cause: str, context: VerbContext) -> None:
     if job := records.claim(context, deletion_id):
         job.stopped_because = cause
         records.save(context, job)
+
+
+@dataclass
+class _Sizing:
+    """How many `rows` a job's next batch gets, and how many `times` the usual length it may have."""
+
+    rows: int = FIRST_BATCH
+    times: float = 1
+
+    def after(self, seconds: float) -> _Sizing:
+        """With many tables or a distant server, even the smallest batch is slow. It should then do some real work."""
+        twice = 2 * seconds / BATCH_SECONDS
+        times = max(twice if self.rows <= _SMALLEST_BATCH else min(self.times, twice), 1)
+        return _Sizing(next_size(self.rows, seconds / times, True), times)
 
 
 def next_size(size: int, seconds: float, full: bool, smallest: int = _SMALLEST_BATCH) -> int:

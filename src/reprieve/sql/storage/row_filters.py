@@ -237,7 +237,8 @@ def compare_rows(
     columns: Sequence[Expression], values: Sequence[Any], leading: Callable[..., Any], last: Callable[..., Any]
 ) -> Any:
     """Compare column by column, by the `leading` operator and then the `last`: MariaDB uses no index for whole rows."""
-    column, value = columns[0], sa.literal(values[0], columns[0].type)
+    column, value = columns[0], values[0]
+    value = value if isinstance(value, sa.BindParameter) else sa.literal(value, column.type)
     if len(columns) == 1:
         return last(column, value)
     return sa.or_(

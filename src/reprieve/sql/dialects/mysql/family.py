@@ -21,7 +21,7 @@ from reprieve.errors import (
     Unreachable,
     Unsupported,
 )
-from reprieve.sql.dialects.base import Context, Dialect, LimitedDelete, Probe, Select, run_sql
+from reprieve.sql.dialects.base import Context, Dialect, LimitedDelete, Prefixed, Probe, Select, run_sql
 from reprieve.sql.dialects.checks import checks_in
 from reprieve.sql.dialects.key_types import BitKey, LegacyTextKey, Timestamp, TimestampKey, is_timestamp
 from reprieve.sql.dialects.mysql import (
@@ -274,6 +274,10 @@ class MySQLFamily(Dialect):
         chosen = some.choose(sa.column(self.row_address)).subquery()
         plain = sa.table(table.name, sa.column(self.row_address), schema=table.schema)
         return sa.delete(plain).where(plain.c[self.row_address] == chosen.c[self.row_address])
+
+    def planned_rows(self, context: Context, select: Select) -> int | None:
+        plans = context.execute(Prefixed("EXPLAIN FORMAT=TRADITIONAL", select)).mappings().all()
+        return int(plans[0]["rows"] or 0) if len(plans) == 1 else None
 
     def index_tiebreak(self, info: TableInfo | None) -> Sequence[str]:
         # InnoDB clears deleted index entries in the background, and until then each batch would step over them all.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
@@ -11,7 +12,17 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from reprieve.errors import Contention, PermissionDenied, ReprieveError, SchemaChanged, Unreachable, Unsupported
-from reprieve.sql.dialects.base import Context, Dialect, LimitedDelete, PreparedWrites, Probe, Select, Transfer, run_sql
+from reprieve.sql.dialects.base import (
+    Context,
+    Dialect,
+    LimitedDelete,
+    Prefixed,
+    PreparedWrites,
+    Probe,
+    Select,
+    Transfer,
+    run_sql,
+)
 from reprieve.sql.dialects.key_types import InstantKey, TextKey
 from reprieve.sql.dialects.postgresql import poolers, reflection, sequences, times, triggers, visibility
 from reprieve.sql.dialects.reflected import REVEALING, Column, Kind, ReflectedSchema, TableInfo
@@ -118,6 +129,7 @@ class PostgreSQL(Dialect):
     sizes_query = _SIZES
     identities_query = reflection.IDENTITIES
     row_address = "ctid"
+    address_list_type = "tid[]"
     snapshot_statements = ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",)
     unicode_query = "SELECT current_setting('server_encoding') = 'UTF8' AND pg_client_encoding() = 'UTF8'"
     defers_link_indexes = True
@@ -178,6 +190,10 @@ class PostgreSQL(Dialect):
             )
         by_name = {info.name: seen for info, seen in zip(infos, signatures, strict=True)}
         return Probe(as_time(now), revision, by_name, role, has_unfiled_rows)
+
+    def planned_rows(self, context: Context, select: Select) -> int | None:
+        first_line = context.execute(Prefixed("EXPLAIN", select)).scalars().all()[0]
+        return int(re.findall(r" rows=(\d+) ", first_line)[-1])
 
     def replica_lag(self, context: Context) -> float:
         hidden, seconds = run_sql(context.connection, _LAG).one()

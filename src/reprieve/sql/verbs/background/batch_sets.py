@@ -49,11 +49,12 @@ class BatchSet(DeleteSet):
 
     def is_blocked(self) -> bool:
         """Tell whether there are `blockers`, without counting them."""
-        return any(
+        restricted = any(
             rows.outside([] if link.link.protect else self.taken(link.child)).exists(self.context)
             for link in self.links(Rule.RESTRICT)
-            for rows in self.children(link)
+            for rows in self._depending(link)
         )
+        return restricted or bool(self.links(Rule.KEEP) and self.blockers())
 
     def spend_on_references(self) -> None:
         """Count the rows that would be unlinked or pinned, of which one parent can have any number."""
@@ -83,6 +84,17 @@ class ThroughRestrictions(BatchSet):
             staying = [rows.live for rows in self.marking.children(reference)]
             leaving = (each for rows in self.moving.children(reference) for each in blocking(self.context, rows, True))
             yield reference, [*staying, *leaving]
+        for reference in filter(self._keeps_in_table, self.links(Rule.KEEP)):
+            yield reference, [rows.live for rows in self.moving.children(reference)]
+
+    def _keeps_in_table(self, reference: Reference) -> bool:
+        return reference.keeps and reference.needs_parent_in_table and bool(reference.child.record)
+
+    def _moves(self, reference: Reference) -> bool:
+        return super()._moves(reference) or self._keeps_in_table(reference)
+
+    def _leaving(self, reference: Reference, children: RowFilter) -> RowFilter:
+        return children if self._keeps_in_table(reference) else super()._leaving(reference, children)
 
     def _followed(self) -> list[Reference]:
         return list(filter(self._is_followed, super().links(Rule.RESTRICT)))

@@ -18,6 +18,7 @@ from reprieve.errors import Refused
 from reprieve.graph import Rule
 from reprieve.results import Counts, Deletion, State
 from reprieve.sql.cascade.app_marks import marked_by_app
+from reprieve.sql.cascade.owned import owning_links
 from reprieve.sql.dialects.values import STAMP, Condition, among, inline, is_false
 from reprieve.sql.jobs.descent import Descent, TryAgain
 from reprieve.sql.jobs.opened import Opened, OpenedRecord
@@ -28,7 +29,7 @@ from reprieve.sql.observing import watched
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import RecordKey, Reference
-from reprieve.sql.storage import ledger, unlink
+from reprieve.sql.storage import ledger, outbox, unlink
 from reprieve.sql.storage.row_filters import RowFilter, count, disjoint, referring, union
 from reprieve.sql.verbs.background.batch_sets import BatchSet, PortionRoots, RootsAlone, ThroughRestrictions, blocking
 from reprieve.sql.verbs.background.giving_back import give_back, record_apart
@@ -44,7 +45,7 @@ def _batch(context: VerbContext, job: JobRecord, size: int) -> Done:
     finished = deleting.run(size)
     job.done = sum(deleting.entry.counts.values())
     deleting.save()
-    return Done(deleting.counts, deleting.finish() if finished else None, full=deleting.spent * 2 >= size)
+    return Done(deleting.counts, deleting.finish() if finished else None, deleting.was_full(size))
 
 
 DELETING = JobKind(_batch, takes_turns=False)
@@ -100,9 +101,15 @@ class Deleting(Descent):
     def sources(self, opened: Opened | None) -> Sequence[Source]:
         if opened is None:
             filters = (self._not_moved_since(rows) if self.roots.has_keys else rows for rows in self.roots.filters())
-            lingers = not self.roots.has_keys
-            return [Source(rows.live, moves=not rows.place.keeps_deleted, lingers=lingers) for rows in filters]
+            store, lingers = self.roots.store, not self.roots.has_keys
+            at_once = bool(store and lingers and self._needs_only_a_write(store))
+            return [
+                Source(rows.live, moves=not rows.place.keeps_deleted, lingers=lingers, written_at_once=at_once)
+                for rows in filters
+            ]
         links = (*self.links_in_turn(opened.store, Rule.CASCADE), *self.links_in_turn(opened.store, Rule.RESTRICT))
+        if opened.record.moves:
+            links += tuple(each for each in self.links_in_turn(opened.store, Rule.KEEP) if each.needs_parent_in_table)
         sources = [source for link in links for source in self._children(opened, link)]
         sources += self.ahead.sources(opened)
         for link in (
@@ -114,12 +121,25 @@ class Deleting(Descent):
 
     def _children(self, opened: Opened, link: Reference) -> Iterator[Source]:
         (rows,), child = opened.children(link, [link.child.app_table]), link.child
+        at_once = self.cascades(link) and self._needs_only_a_write(child)
         if opened.record.moves or not link.can_mark_children:
-            yield Source(rows, link, moves=True)
+            yield Source(rows, link, moves=True, written_at_once=at_once)
             return
-        yield Source(rows.live, link, lingers=True)
+        yield Source(rows.live, link, lingers=True, written_at_once=at_once)
         if child.adopted and self.cascades(link) and self.context.schema.children(child):
             yield Source(marked_by_app(self.context, rows), link, unchanged=True)
+
+    def _needs_only_a_write(self, store: TableStore) -> bool:
+        """Tell whether no second statement, or code of the application's, has to see just the rows that are taken."""
+        context, info = self.context, store.info
+        return not (
+            context.schema.children(store)
+            or outbox.reported_columns(context, store)
+            or owning_links(context, [store])
+            or watched(context, Verb.DELETE, [store])
+            or (store.unlinkable and store.deleted_at)
+            or any(map(info.intercepts, ("UPDATE", "DELETE")))
+        )
 
     def _not_moved_since(self, named: RowFilter) -> RowFilter:
         """Leave out the rows that have only been given the key of a root, after some deletion moved that."""

@@ -23,6 +23,7 @@ from reprieve.sql.jobs.descent import tables_below
 from reprieve.sql.jobs.records import JobRecord
 from reprieve.sql.observing import watched
 from reprieve.sql.running.context import VerbContext
+from reprieve.sql.schema.keeping import require_keepable
 from reprieve.sql.schema.places import TableStore
 from reprieve.sql.storage import app_triggers, ledger
 from reprieve.sql.storage.row_filters import RowFilter
@@ -160,9 +161,13 @@ class _Call:
         return plan
 
     def _may_be_blocked(self) -> bool:
-        links = (link for store in self.tables for link in self.context.schema.children(store))
+        links = [link for store in self.tables for link in self.context.schema.children(store)]
+        kept = [link for link in links if link.keeps and link.needs_parent_in_table]
+        for link in kept:
+            require_keepable(link)
+        any_moves = not all(store.app_table.keeps_deleted for store in self.tables)
         return any(
             RowFilter.where(link.child.app_table, link.refers).exists(self.context)
             for link in links
-            if link.link.effect(self.selection.cascade) is Rule.RESTRICT
+            if link.link.effect(self.selection.cascade) is Rule.RESTRICT or (any_moves and link in kept)
         )
