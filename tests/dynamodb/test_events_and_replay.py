@@ -51,7 +51,7 @@ def test_each_verb_reports_its_items_even_if_the_process_dies(new_planner, small
         None,
         8,
     )
-    assert first.id < 2**53
+    assert first.id < 2**53 and planner.faults() == []
     others = leading_keys("t2", ["TEAM#t2"])
     assert "aiko-" not in str([item for key, item in planner.everything().items() if key[0] in others])
     trash.restore(deletion, dry_run=True)

@@ -157,6 +157,9 @@ def test_a_caught_delete_is_reported(db):
     assert drain(trash) == ([] if db.kind == "mysql" else [("deleted", 2, caught), ("deleted", 3, caught)])
     trash.purge(older_than="0s")
     assert [each[:2] for each in drain(trash)] == [("destroyed", number) for number in (1, 2, 3)]
+    db.run("ALTER TABLE photos DROP COLUMN path")  # Neither a migration nor a later DELETE fails.
+    db.run("DELETE FROM users")
+    assert db.live("photos") == []
 
 
 @pytest.mark.superuser("it makes roles")

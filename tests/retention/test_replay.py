@@ -20,7 +20,7 @@ from tests.formats.test_formats import load
 
 NAMES = ("Ann", "Bo", "Cy", "Di", "Eve", "Flo")
 TABLES = (
-    "CREATE TABLE users (id {serial}, name varchar(50), email varchar(50) UNIQUE, joined varchar(20))",
+    "CREATE TABLE users (id {serial}, name varchar(50), email varchar(50) DEFAULT '' UNIQUE, joined varchar(20))",
     "CREATE TABLE orders (id int PRIMARY KEY, user_id int NOT NULL, FOREIGN KEY (user_id) REFERENCES users (id))",
 )
 
@@ -106,7 +106,9 @@ def test_a_row_that_only_looks_like_the_erased_one_stays(db, log, restore):
         "CREATE TABLE guests (id {serial}, name varchar(9), email varchar(50) UNIQUE)",
         "CREATE TABLE members (id {serial}, email varchar(50) UNIQUE, created {stamp})",
         "CREATE TABLE logins (email varchar(50) PRIMARY KEY, name varchar(9))",
+        "CREATE TABLE follows (a int, b int, state varchar(9), PRIMARY KEY (a, b))",
         "INSERT INTO twins (state) VALUES ('active')",
+        "INSERT INTO follows VALUES (2, 1, 'accepted')",
     )
     trash = db.trash("conf/reprieve.toml")
     backup = dump(db)
@@ -124,6 +126,8 @@ def test_a_row_that_only_looks_like_the_erased_one_stays(db, log, restore):
     keys = {"bare": 1, "twins": 2, "guests": 1, "members": 1, "logins": "desk@example.com"}
     for table, key in keys.items():
         trash.erase(table, key)
+    db.run("INSERT INTO follows VALUES (1, 2, 'accepted')")
+    trash.erase("follows", (1, 2))
     assert "desk" not in log.read_text()
     db = restore(backup)
     sign_up(db, "Bo", 2999)
@@ -153,6 +157,23 @@ def test_identity_decides_and_renames_holds_and_reused_keys_are_followed(db, log
     assert (ids(done.erased), done.skipped) == ([3, 4], 1)
     assert [(each.cause, each.row.label, "hold" in each.message) for each in done.left] == [("refused", "Eve", True)]
     assert db.live("users", "name") == ["Ann", "Bo", "Flo", "Newcomer", "Second"]
+
+
+@pytest.mark.engines("sqlite")
+def test_a_row_that_an_erase_passed_over_stays_and_any_key_can_be_decided(db, log, restore, capsys):
+    trash = create(db)
+    trash.delete("users", 3)
+    db.run("INSERT INTO users VALUES (3, 'Cyril', 'cy@example.com', 'later'), (-5, 'Neg', NULL, 'x')")
+    backup = dump(db)
+    db.run("UPDATE users SET joined = 'changed' WHERE id IN (3, -5)")
+    trash.erase("users", [3, -5], pick="current")
+    db = restore(backup)
+    db.run("DELETE FROM users WHERE id = 3")
+    assert run(["erase", "--replay", str(log), "--db", db.url, "--yes"]) == 1
+    (command,) = (line for line in capsys.readouterr().out.splitlines() if "erase users" in line)
+    assert run(["erase", "--yes", *shlex.split(command.partition("reprieve erase")[2])]) == 0
+    assert (db.live("users"), [row.label for row in reprieve.Trash(db.engine).find("3")]) == ([1, 2, 4, 5, 6], ["Cy"])
+    assert run(["erase", "users", "1", "--replay", str(log), "--db", db.url]) == run(["erase", "--db", db.url]) == 2
 
 
 KILLED = """

@@ -1,5 +1,7 @@
 """erase --replay."""
 
+import shlex
+
 from reprieve.cli import views
 from reprieve.cli.invocation import Invocation
 from reprieve.core import wording
@@ -36,7 +38,13 @@ def _show(call: Invocation, result: Replay) -> None:
         call.out.line((f"Line {each.line}: ", "bold red"), f"{each.row} stays. " if each.row else "", each.message)
         if each.command:
             purpose = "If it is to be erased:" if each.cause is ReplayObstacle.UNDECIDED else "Then:"
-            call.suggest(f"  {purpose}", *each.command)
+            call.out.command(f"  {purpose}", _spelled(call, each.command))
+
+
+def _spelled(call: Invocation, words: tuple[str, ...]) -> str:
+    """Put --db and --config before the `--` that a key such as -5 needs."""
+    end = len(words) - 2 * (words[-2] == "--")
+    return f"{call.command_line(*words[:end])} {shlex.join(words[end:])}".rstrip()
 
 
 def _rows(count: int) -> str:

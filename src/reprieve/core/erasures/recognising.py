@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import Any
 from uuid import UUID
@@ -34,9 +34,14 @@ class TableFacts:
     """The columns that no two live rows share a value of."""
     personal: Collection[str] = ()
     common: Collection[str] = ()
-    """The columns in which a new row can have an earlier one's value by chance: keys, references and defaults."""
+    """The columns in which a new row can have an earlier one's value by chance, such as keys and references."""
     changing: Collection[str] = ()
     """The columns that change by themselves, or when a row is deleted."""
+    defaults: Mapping[str, str] = field(default_factory=dict)
+    """The SQL of each column's constant default."""
+
+    def is_common(self, name: str, value: object) -> bool:
+        return name in self.common or (name in self.defaults and str(value) in self.defaults[name])
 
 
 @dataclass(frozen=True)
@@ -75,18 +80,18 @@ class Digests:
         )
 
     def key(self, row: StoredRow) -> str:
-        return self._digest("key", *sorted_key(row))
+        return self._digest("key", *key_parts(row))
 
     def _is_own(self, row: StoredRow, name: str) -> bool:
         """Tell whether a value is one person's. A unique number need not be: it may come from a counter, as keys do."""
         facts, value = self._facts, row.values[name]
-        if name not in facts.unique or name in facts.common or not value or not isinstance(value, str | UUID):
+        if name not in facts.unique or facts.is_common(name, value) or not value or not isinstance(value, str | UUID):
             return False
         text = str(value)
         if isinstance(value, UUID) or ("@" not in text and _ADDRESS_OR_UUID.fullmatch(text)):
             return True
         numbers = {digits.lstrip("0") for digits in re.findall(r"\d+", text)}
-        from_key = any(part in numbers or (not part.isdigit() and part in text) for part in sorted_key(row))
+        from_key = any(part in numbers or (not part.isdigit() and part in text) for part in key_parts(row))
         return not from_key and (name in facts.personal or bool(_ADDRESS_OR_UUID.fullmatch(text)))
 
     def _digest(self, *parts: str) -> str:
@@ -97,9 +102,9 @@ def secret_name(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()[:8]
 
 
-def sorted_key(row: StoredRow) -> list[str]:
-    """Return a key's parts as text, in an order that no migration changes."""
-    return sorted(map(_text, row.ref.key.values()))
+def key_parts(row: StoredRow) -> list[str]:
+    """Return a key's parts as text, without the names that a migration could change."""
+    return list(map(_text, row.ref.key.values()))
 
 
 def description(facts: TableFacts, row: StoredRow) -> tuple[str, ...]:
@@ -108,7 +113,7 @@ def description(facts: TableFacts, row: StoredRow) -> tuple[str, ...]:
         _text(value)
         for name, value in sorted(row.values.items())
         if value and isinstance(value, str | bytes | memoryview | date | UUID)
-        if name not in facts.common and name not in facts.changing
+        if not facts.is_common(name, value) and name not in facts.changing
     )
 
 

@@ -19,12 +19,11 @@ from reprieve.core.erasures.recognising import (
     description,
     has_later_time,
     secret_name,
-    sorted_key,
+    key_parts,
 )
 from reprieve.core.erasures.source import ErasureSource
 from reprieve.core.holds import refuse_protected
 from reprieve.core.keys import exact_key
-from reprieve.core.reused_keys import ALL
 from reprieve.core.serialize import plain
 from reprieve.errors import ConfigError, HookFailed, PlanChanged, ReprieveError, Unreachable, UsageError
 from reprieve.results import Erasure, NotReplayed, Plan, Replay, ReplayObstacle, RowRef
@@ -161,7 +160,9 @@ class Replayer:
             shared = set()
             for row in rows:
                 if (each := description(facts, row)) in described:
-                    shared |= {each} if first.setdefault(each, key := sorted_key(row)) != key else set()
+                    key = key_parts(row)
+                    if first.setdefault(each, key) != key:
+                        shared.add(each)
             return described - shared
 
         telling = self.source.read(facts.name, distinctive) if described else set()
@@ -241,10 +242,7 @@ class Replayer:
         self._counts.update(plan.counts)
 
     def _leave(self, entry: _Entry, row: StoredRow, cause: ReplayObstacle, message: str) -> None:
-        options = ["--cascade"] * entry.line.cascade
-        options += ["--pick", str(row.pick or ALL)] if len(entry.holders) > 1 else []
-        key = exact_key(row.ref.key)
-        command = ("erase", row.ref.table, key, *options)
+        command = _command(entry, row)
         self._rows_left.setdefault(_identity(row), (row, NotReplayed(entry.number, cause, message, row.ref, command)))
 
     def _still_stands(self, row: StoredRow) -> bool:
@@ -254,6 +252,15 @@ class Replayer:
         return any(each.pick == row.pick for each in self.source.read(row.ref.table, list, [row.ref.key]))
 
 
+def _command(entry: _Entry, row: StoredRow) -> tuple[str, ...]:
+    """Return the arguments that erase one of the rows with an entry's key, if any can tell it from the others."""
+    several, key = len(entry.holders) > 1, exact_key(row.ref.key)
+    if several and row.pick is None:
+        return ()
+    options = [*["--cascade"] * entry.line.cascade, *["--pick", str(row.pick)] * several]
+    return ("erase", row.ref.table, *((*options, "--", key) if key.startswith("-") else (key, *options)))
+
+
 def _identity(row: StoredRow) -> str:
     """Return text that is the same only for a row as it was read."""
-    return repr((row.ref.table, row.pick, sorted(plain(row.values).items()), sorted_key(row)))
+    return repr((row.ref.table, row.pick, sorted(plain(row.values).items()), key_parts(row)))
