@@ -149,7 +149,7 @@ def test_a_row_that_a_trigger_keeps_from_purge_is_not_reported(db):
 
 
 def test_a_caught_delete_is_reported(db):
-    trash = create(db, catch_deletes=True, mark=["photos"])
+    trash = create(db, catch_deletes=True, mark=["photos"], views=False)
     trash.delete("photos", 1)
     drain(trash)
     db.run("DELETE FROM users WHERE id = 1")

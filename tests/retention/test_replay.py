@@ -176,6 +176,27 @@ def test_a_row_that_an_erase_passed_over_stays_and_any_key_can_be_decided(db, lo
     assert run(["erase", "users", "1", "--replay", str(log), "--db", db.url]) == run(["erase", "--db", db.url]) == 2
 
 
+def test_an_erase_around_kept_rows_reports_what_it_blanks_and_is_replayed_once(db, log, restore):
+    db.run(*TABLES, "ALTER TABLE orders ADD COLUMN scan varchar(20)", "ALTER TABLE orders ADD COLUMN pdf varchar(20)")
+    join(db, "Ann")
+    db.run("INSERT INTO orders VALUES (1, 1, 'passport.jpg', '1.pdf'), (2, 1, NULL, '2.pdf')")
+    tables = {"users": {"personal": ["name", "email"]}, "orders": {"personal": ["scan"], "events": ["scan", "pdf"]}}
+    trash = db.trash({"erasure_log": str(log), "links": {"orders.user_id": "keep"}, "tables": tables}, mark=["users"])
+    backup = dump(db)
+    receipt = trash.erase("users", 1).id
+    (event,) = trash.events()
+    assert (event.kind, event.blanked, event.deletion) == ("destroyed", True, receipt)
+    assert event.values == {"scan": "passport.jpg"}
+
+    db = restore(backup)
+    trash = reprieve.Trash(db.engine)
+    assert ids(trash.replay().erased) == [1]
+    assert trash.acknowledge(trash.events()) == 1
+    assert "passport" not in dump(db) and "ann@" not in dump(db)
+    again = trash.replay()
+    assert (again.erased, again.left, db.live("orders")) == ((), (), [1, 2])
+
+
 KILLED = """
 import os, signal, sys, reprieve, sqlalchemy as sa
 engine = sa.create_engine(sys.argv[1])

@@ -38,7 +38,7 @@ class TableFacts:
     changing: Collection[str] = ()
     """The columns that change by themselves, or when a row is deleted."""
     defaults: Mapping[str, str] = field(default_factory=dict)
-    """The SQL of each column's constant default."""
+    """The SQL of each column's default."""
 
     def is_common(self, name: str, value: object) -> bool:
         return name in self.common or (name in self.defaults and str(value) in self.defaults[name])

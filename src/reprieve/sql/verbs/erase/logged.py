@@ -52,9 +52,9 @@ class EraseLogging:
         others: dict[str, list[StoredRow]] = defaultdict(list)
         if selection.pick is not None and selection.keys is not None and store.key:
             for row in _stream(context, (rows.outside(roots) for rows in _with_keys(store, selection.keys))):
-                others[str(row.ref)].append(row)
+                others[str(row.ref.key)].append(row)
         self._begun.append((log, (receipt, as_time(stamp)), context))
-        rows = ((row, others.get(str(row.ref), ())) for row in _stream(context, roots))
+        rows = ((row, others.get(str(row.ref.key), ())) for row in _stream(context, roots))
         log.begin(self._begun[-1][1], facts_of(context, store), selection.cascade, rows)
 
     def __enter__(self) -> Self:
@@ -110,12 +110,13 @@ def _in_ledger(context: VerbContext, receipts: Collection[Receipt]) -> list[Rece
 def facts_of(context: VerbContext, store: TableStore) -> TableFacts:
     settings, columns = context.schema.settings(store.name), store.info.columns
     referring = (name for each in context.schema.parents(store) for name in each.link.columns)
-    chosen = (
+    defaults = {name: str(column.default) for name, column in columns.items() if column.has_default}
+    chosen = (  # From a list of values, or by a function that may count.
         name
         for name, column in columns.items()
         if column.custom_type
         or column.type.lower().startswith(("enum", "set("))
-        or (column.has_default and column.kind not in (Kind.TIMESTAMP, Kind.UUID))
+        or ("(" in defaults.get(name, "") and column.kind not in (Kind.TIMESTAMP, Kind.UUID))
     )
     updating = (name for name, column in columns.items() if column.on_update or column.generated)
     return TableFacts(
@@ -126,6 +127,7 @@ def facts_of(context: VerbContext, store: TableStore) -> TableFacts:
         settings.personal,
         {*store.key, *referring, *chosen},
         {*store.mark_columns, *filter(None, [store.deleted_by]), *settings.volatile, *updating} - {*store.key},
+        defaults,
     )
 
 
