@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 import reprieve
 from reprieve.cli import run
+from reprieve.sql.storage import key_sets
 from tests.formats.record import dump
 from tests.support import manual
 from tests.support.database import statements
@@ -42,7 +43,9 @@ def drain(trash):
 
 
 @pytest.mark.parametrize("mark", [(), ("users", "albums", "photos"), ("photos",)], ids=["moving", "marking", "mixed"])
-def test_each_verb_reports_the_rows_that_it_changes(db, mark, any_size):
+def test_each_verb_reports_the_rows_that_it_changes(db, mark, monkeypatch):
+    if len(mark) == 1:  # Every set of keys is in a temporary table, as large ones are.
+        monkeypatch.setattr(key_sets, "INLINE_ROWS", 0)
     create(db, mark=mark)
     trash = reprieve.Trash(db.engine)  # It has no configuration, and goes by what was recorded.
     one = trash.delete("photos", 1).id

@@ -18,8 +18,8 @@ from reprieve.core.erasures.recognising import (
     TableFacts,
     description,
     has_later_time,
-    secret_name,
     key_parts,
+    secret_name,
 )
 from reprieve.core.erasures.source import ErasureSource
 from reprieve.core.holds import refuse_protected
