@@ -328,6 +328,8 @@ class Restoration:
     """What a partial restore leaves in the trash."""
     state: State = State.RESTORED
     """`RESTORING` if it goes on in the background."""
+    expiring: Counts = field(default_factory=dict)
+    """Those of `counts` that are old enough for `expire`, so that the next `work` deletes them again."""
 
 
 @dataclass(frozen=True)

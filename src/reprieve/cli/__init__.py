@@ -25,7 +25,9 @@ from reprieve.cli.commands import (
     purge,
     restore,
     serve,
+    status,
     tables,
+    work,
 )
 from reprieve.cli.invocation import Invocation
 from reprieve.cli.terminal import Terminal
@@ -51,6 +53,8 @@ COMMANDS: Commands = {
     "export": export.export,
     "erase": erase.erase,
     "events": events.events,
+    "work": work.work,
+    "status": status.status,
     "doctor": doctor.doctor,
     "suspend": install.suspend,
     "uninstall": install.uninstall,
@@ -76,7 +80,7 @@ def main(program: str | None = None) -> NoReturn:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     if program is None:
         program = "reprieve" if shutil.which("reprieve") == sys.argv[0] else shlex.quote(sys.argv[0])
-    status = run(sys.argv[1:], program=program)
+    exit_status = run(sys.argv[1:], program=program)
     # Python's last collection would walk every module and table, for a tenth of a short command's time.
     gc.freeze()
-    sys.exit(status)
+    sys.exit(exit_status)

@@ -106,14 +106,14 @@ class Terminal:
         return unicodedata.normalize("NFKC", self._answer()).strip().casefold() in ("y", "yes")
 
     @contextmanager
-    def progress(self, description: str, total: int) -> Iterator[Callable[[int], None]]:
-        """Show a bar, and yield the function that sets how far it has come."""
+    def progress(self, description: str, total: int | None) -> Iterator[Callable[[int, int | None], None]]:
+        """Show a bar, and yield the function that sets how far it has come, and any new total."""
         from rich.progress import MofNCompleteColumn, Progress
 
         columns = *Progress.get_default_columns(), MofNCompleteColumn()
         with Progress(*columns, console=self._console, transient=True, redirect_stdout=False) as bar:
             task = bar.add_task(description, total=total)
-            yield lambda done: bar.update(task, completed=done)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
 
     def _answer(self) -> str:
         answer = sys.stdin.readline()

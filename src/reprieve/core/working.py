@@ -62,8 +62,11 @@ class Worker:
         self._chores_at = self._retry_at = self._began
 
     def run(self) -> Work:
-        for number in self.request.jobs or ():
-            self.backend.deletion(number)
+        if self.request.jobs is not None:  # A restore of several deletions goes by one of them.
+            for number in self.request.jobs:
+                self.backend.deletion(number)
+            named = (job.deletion for number in self.request.jobs for job in self.backend.jobs(number))
+            self.request = replace(self.request, jobs=(*self.request.jobs, *named))
         self._read_jobs()  # A first failure means wrong settings. A later one may be a restart, and will pass.
         if self.request.every is None:
             self._work_until_idle()
@@ -136,13 +139,13 @@ class Worker:
         except Unreachable:
             raise
         except ReprieveError as error:
-            self._stopped.add(job.deletion)
+            self._stopped = {job.deletion, *(() if turn.worked else self._stopped)}
             self._note(Work(problems=(Problem("job", str(error), job.table, job.deletion),)))
             return True
         if result or turn.worked:
             self._tally.problems.pop(("job", job.deletion), None)
+            self._stopped.clear()  # They may have been waiting for these rows.
         if result:
-            self._stopped.clear()  # They may have been waiting for this one.
             self._note(Work(finished=(result,)))
             self._run_hooks(result)
         return bool(result) or turn.worked

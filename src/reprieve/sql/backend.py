@@ -88,11 +88,12 @@ class SqlBackend(Runner):
         return deletion
 
     def restore(self, request: RestoreRequest) -> Restoration:
-        try:
-            return self._run_reading_ahead(lambda context: restore(context, request), write=True)
-        except Unfinished:
-            from reprieve.sql.verbs.background.cancelling import cancel
-        return self._run_up_to_date(lambda context: cancel(context, request), write=True)
+        if not request.background:
+            with suppress(Unfinished):
+                return self._run_reading_ahead(lambda context: restore(context, request), write=True)
+        from reprieve.sql.verbs.restore_job import restore_with_jobs
+
+        return self._run_up_to_date(lambda context: restore_with_jobs(context, request), write=True)
 
     def action(self, deletion_id: int) -> tuple[int, ...]:
         return self.run(lambda context: ledger.ids_of(ledger.with_actions(context, [ledger.get(context, deletion_id)])))

@@ -6,6 +6,7 @@ from typer import Option
 
 from reprieve.cli import views
 from reprieve.cli.invocation import Invocation
+from reprieve.cli.jobs import Background, show_begun, suggest_background
 from reprieve.cli.options import By, Cascade, Keys, Reason, Scope, TableName, Where, Yes
 from reprieve.cli.terminal import Terminal
 from reprieve.cli.times import format_day
@@ -35,6 +36,7 @@ def delete(
     reason: Reason = None,
     scope: Scope = None,
     strict: Annotated[bool, Option("--strict", help="On DynamoDB, refuse what does not fit one transaction.")] = False,
+    background: Background = False,
     yes: Yes = False,
 ) -> None:
     """Delete rows and all that depends on them. This can be undone.
@@ -46,13 +48,27 @@ def delete(
         plan = call.trash.preview(table, keys or None, where=where, cascade=cascade)
         check_plan(plan)
         views.show_plan(call.err, plan)
+        if not background:
+            suggest_background(call.err, plan.counts, plan.unlinked)
         call.confirm(wording.delete_question(plan) if plan.counts else None)
     deletion = call.trash.delete(
-        table, keys or None, where=where, cascade=cascade, by=by, reason=reason, scope=scope, expect=plan, strict=strict
+        table,
+        keys or None,
+        where=where,
+        cascade=cascade,
+        by=by,
+        reason=reason,
+        scope=scope,
+        expect=plan,
+        strict=strict,
+        background=background,
     )
     undo = None if deletion.id is None else call.command_line("restore", deletion.id)
     if call.json:
         call.print_json({**plain(deletion), "undo": undo})
+    elif deletion.id and deletion.state.unfinished:
+        show_begun(call, "Deleting", wording.subject_of(deletion), deletion.id)
+        call.suggest("To cancel or undo:", "restore", deletion.id)
     else:
         _show_deleted(call.out, deletion, undo, with_counts=yes)
 
@@ -65,6 +81,7 @@ def _show_preview(out: Terminal, plan: Plan) -> None:
     if plan.counts:
         until = f" It could be undone until {format_day(plan.purge_at)}." if plan.purge_at else ""
         out.line(f"This would delete {wording.with_related(plan)}.{until}")
+        suggest_background(out, plan.counts, plan.unlinked)
     _show_already_deleted(out, plan)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from reprieve.cli import views
+from reprieve.cli import jobs, views
 from reprieve.cli.invocation import Invocation
 from reprieve.cli.options import PAGE, After, DeletionId, Limit, option_words
 from reprieve.cli.terminal import Fit, Span, Terminal
@@ -14,7 +14,7 @@ from reprieve.cli.times import format_day, format_minute, format_moment, parse_m
 from reprieve.core import names, wording
 from reprieve.core.serialize import plain
 from reprieve.errors import UsageError
-from reprieve.results import Deletion, Hold, State
+from reprieve.results import Deletion, Hold, Job, State
 
 SAMPLE_ROWS = 5
 ANY = "any"
@@ -90,12 +90,13 @@ def show(
         chosen, size = list(deletion.counts) if deletion.state is State.RESTORABLE else [], SAMPLE_ROWS
     size = size if limit is None else limit
     pages = {name: call.trash.rows(deletion_id, name, limit=size, after=after) for name in chosen}
+    job = call.trash.job(deletion_id) if deletion.state.unfinished else None
     if call.json:
         rows = {name: page.items for name, page in pages.items()}
         cursors = {name: page.next for name, page in pages.items() if page.next}
-        call.print_json({**plain(deletion), "holds": holds, "rows": rows, "next": cursors})
+        call.print_json({**plain(deletion), "holds": holds, "job": job, "rows": rows, "next": cursors})
         return
-    _show_deletion(call.out, deletion, holds)
+    _show_deletion(call.out, deletion, holds, job)
     if not pages:
         call.out.line()
         views.show_counts(call.out, deletion.counts)
@@ -136,6 +137,8 @@ def _title(deletion: Deletion) -> str:
 
 
 def _purge_cell(deletion: Deletion) -> Span:
+    if deletion.state.unfinished:
+        return deletion.state, "bold yellow"
     if deletion.state is not State.RESTORABLE:
         return (f"{deletion.state}, on hold", "yellow") if deletion.hold else (deletion.state, "dim")
     if deletion.hold:
@@ -151,11 +154,13 @@ def _describe_hold(hold: Hold) -> str:
     return ", ".join(filter(None, (hold.reason, *events)))
 
 
-def _show_deletion(out: Terminal, deletion: Deletion, holds: Sequence[Hold]) -> None:
+def _show_deletion(out: Terminal, deletion: Deletion, holds: Sequence[Hold], job: Job | None) -> None:
     out.line((f"Deletion {deletion.id}", "bold"), f": {_title(deletion)}")
     due = deletion.purge_at if deletion.state is State.RESTORABLE else None
     facts = {
         "State": f"{deletion.state} on {format_moment(deletion.closed_at)}" if deletion.closed_at else deletion.state,
+        "Done": job and ", ".join(filter(None, (jobs.rows_done(job), jobs.outlook(job)))),
+        "Stopped because": job and job.stopped_because,
         "Deleted": deletion.stamp and format_moment(deletion.stamp),
         "By": deletion.by,
         "Reason": deletion.reason,

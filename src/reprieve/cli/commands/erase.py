@@ -9,6 +9,7 @@ from typer import Argument, Option
 from reprieve.cli import views
 from reprieve.cli.commands.replay import replay
 from reprieve.cli.invocation import Invocation
+from reprieve.cli.jobs import Background, show_begun, suggest_background
 from reprieve.cli.options import By, Cascade, DryRun, Keys, Pick, Reason, Scope, Where, Yes
 from reprieve.cli.terminal import Terminal
 from reprieve.core import wording
@@ -37,6 +38,7 @@ def erase(
     reason: Reason = None,
     scope: Scope = None,
     dry_run: DryRun = False,
+    background: Background = False,
     yes: Yes = False,
 ) -> None:
     """Destroy a row and all that depends on it, live or deleted. This cannot be undone.
@@ -46,7 +48,7 @@ def erase(
     Example: reprieve erase --replay erasures.jsonl
     """
     if log is not None:
-        if table or where or cascade or pick or skip_missing or reason or scope:
+        if table or where or cascade or pick or skip_missing or reason or scope or background:
             raise UsageError("With --replay the log says what to erase. It takes only --by, --dry-run and --yes.")
         replay(call, log, by=by, dry_run=dry_run, yes=yes)
         return
@@ -62,9 +64,16 @@ def erase(
         check_plan(plan)
         refuse_protected(plan.holds, "erase")
         _show_plan(call.err, plan)
+        if not background:
+            suggest_background(call.err, plan.counts, plan.unlinked)
         call.confirm(wording.erase_question(plan) if plan.roots else None)
-    erasure = call.trash.erase(table, **rows, cascade=cascade, by=by, reason=reason, scope=scope, expect=plan)
-    call.report(erasure, partial(_show_erased, with_counts=yes))
+    erasure = call.trash.erase(
+        table, **rows, cascade=cascade, by=by, reason=reason, scope=scope, expect=plan, background=background
+    )
+    if erasure.id and erasure.state.unfinished and not call.json:
+        show_begun(call, "Erasing", f"rows of {table}", erasure.id)
+    else:
+        call.report(erasure, partial(_show_erased, with_counts=yes))
     if erasure.id:
         call.suggest("Receipt:", "show", erasure.id)
 

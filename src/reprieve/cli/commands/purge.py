@@ -1,6 +1,5 @@
 """purge, once or as a long-running job."""
 
-import subprocess
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -9,43 +8,34 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from reprieve.cli import views
 from reprieve.cli.invocation import Invocation
 from reprieve.cli.options import DryRun, Yes
+from reprieve.cli.pacing import BatchSize, LagCommand, MaxLag, Pause, TimeBudget, pacing, read_interval, time_option
 from reprieve.cli.passwords import mask_text
 from reprieve.cli.signals import StopRequest
 from reprieve.cli.terminal import Terminal
 from reprieve.cli.times import format_moment
 from reprieve.core import wording
-from reprieve.core.durations import parse_duration
 from reprieve.errors import ReprieveError, UsageError
 from reprieve.results import Purge
 from reprieve.trash import Trash
-
-SHORTEST_INTERVAL = timedelta(seconds=1)
-LAG_COMMAND_SECONDS = 60
-
-
-def _time_option(purpose: str) -> Any:
-    return Option(metavar="TIME", help=purpose)
 
 
 def purge(
     call: Invocation,
     deletion_id: Annotated[int | None, Argument(metavar="ID", help="Purge only this deletion, now.")] = None,
-    older_than: Annotated[str | None, _time_option("An age such as 90d or 12h, in place of the retention.")] = None,
-    every: Annotated[str | None, _time_option("Keep running, and purge this often until stopped.")] = None,
+    older_than: Annotated[str | None, time_option("An age such as 90d or 12h, in place of the retention.")] = None,
+    every: Annotated[str | None, time_option("Keep running, and purge this often until stopped.")] = None,
     dry_run: DryRun = False,
     yes: Yes = False,
-    batch_size: Annotated[int, Option(metavar="N", help="Rows per transaction.")] = 10_000,
-    time_budget: Annotated[str | None, _time_option("Start no batch after this long.")] = None,
-    pause: Annotated[str | None, _time_option("Wait this long between batches.")] = None,
-    max_lag: Annotated[str | None, _time_option("Wait while replicas are further behind than this.")] = None,
-    lag_command: Annotated[
-        str | None, Option(metavar="COMMAND", help="A command that prints that lag in seconds.")
-    ] = None,
+    batch_size: BatchSize = 10_000,
+    time_budget: TimeBudget = None,
+    pause: Pause = None,
+    max_lag: MaxLag = None,
+    lag_command: LagCommand = None,
 ) -> None:
     """Destroy deleted rows that are past their retention. This cannot be undone.
 
@@ -53,24 +43,11 @@ def purge(
 
     Example: reprieve purge --every 1h --time-budget 10min --yes
     """
-    interval = None if every is None else parse_duration(every)
+    interval = read_interval(every)
     if interval is not None and (dry_run or deletion_id is not None):
         raise UsageError("--every purges by age, again and again. Leave out the id and --dry-run.")
-    if interval is not None and interval < SHORTEST_INTERVAL:
-        raise UsageError(f"--every {every} is too often. Give a second or more, such as 1h.")
-    if lag_command is not None and max_lag is None:
-        raise UsageError("--lag-command needs a limit to compare with. Add --max-lag, such as --max-lag 5s.")
-    run = partial(
-        _purge_sorted,
-        call.trash,
-        deletion=deletion_id,
-        older_than=older_than,
-        batch_size=batch_size,
-        time_budget=time_budget,
-        pause=pause,
-        max_lag=max_lag,
-        lag_probe=None if lag_command is None else partial(_read_lag, lag_command),
-    )
+    options = pacing(batch_size, time_budget, pause, max_lag, lag_command)
+    run = partial(_purge_sorted, call.trash, deletion=deletion_id, older_than=older_than, **options)
     if dry_run:
         call.report(run(dry_run=True), _show_purge)
         return
@@ -109,7 +86,7 @@ def _purge_once(call: Invocation, run: Callable[..., Purge], plan: Purge | None)
         if call.json or not call.err.stream.isatty():
             return run(stop=stop)
         with call.err.progress("Purging", sum((plan or run(dry_run=True)).counts.values())) as advance:
-            return run(stop=stop, progress=lambda counts: advance(sum(counts.values())))
+            return run(stop=stop, progress=lambda counts: advance(sum(counts.values()), None))
 
 
 def _purge_repeatedly(call: Invocation, run: Callable[..., Purge], interval: timedelta) -> None:
@@ -140,18 +117,6 @@ def _purge_repeatedly(call: Invocation, run: Callable[..., Purge], interval: tim
 
 def _now() -> str:
     return format_moment(datetime.now(UTC))
-
-
-def _read_lag(command: str) -> float:
-    try:
-        printed = subprocess.run(command, shell=True, check=True, stdout=subprocess.PIPE, timeout=LAG_COMMAND_SECONDS)
-        return parse_duration(f"{float(printed.stdout):f}s").total_seconds()
-    except (subprocess.SubprocessError, ValueError, UsageError) as error:
-        # The command itself is left out of the message, since it may hold a password.
-        raise ReprieveError(
-            f"Purge stopped: --lag-command has to print a number of seconds and exit 0 within {LAG_COMMAND_SECONDS} s. "
-            "Fix it, then purge again."
-        ) from error
 
 
 def _sentences(result: Purge) -> list[str]:

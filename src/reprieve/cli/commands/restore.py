@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from reprieve.cli import views
 from reprieve.cli.invocation import Invocation
+from reprieve.cli.jobs import Background, show_begun, suggest_background
 from reprieve.cli.options import KEY_HELP, By, DryRun, Yes
 from reprieve.cli.terminal import Terminal
 from reprieve.core import wording
@@ -32,6 +33,7 @@ def restore(
     ] = None,
     by: By = None,
     dry_run: DryRun = False,
+    background: Background = False,
     yes: Yes = False,
 ) -> None:
     """Undo deletions, or bring back some of their rows.
@@ -42,25 +44,31 @@ def restore(
     """
     options: dict[str, Any] = {"partial": partial, "with_parents": with_parents, "by": by}
     if more and _names_table(call, target):
-        if together:
-            raise UsageError("--together undoes whole deletions. Give a deletion's id, and not a table.")
+        if together or background:
+            option = "--together" if together else "--background"
+            raise UsageError(f"{option} undoes whole deletions. Give a deletion's id, and not a table.")
         ids, run = [], functools.partial(call.trash.restore_row, target, more, pick=pick, **options)
     else:
         if pick is not None:
             raise UsageError("--pick chooses among rows with one key. Give a table and a key.")
         ids = [_deletion_id(word) for word in (target, *(more or ()))]
-        run = functools.partial(call.trash.restore, ids, together=together, **options)
+        run = functools.partial(call.trash.restore, ids, together=together, background=background, **options)
     plan = None
     if not (yes or dry_run):
         plan = run(dry_run=True)
         _show_returning(call.err, plan)
         _show_left(call.err, plan)
+        if ids and not background:
+            suggest_background(call.err, plan.counts, plan.relinked)
         origin = f" from {wording.deletions_named(plan.deletions)}" if plan.deletions else ""
         if len(ids) == 1 and plan.deletions == tuple(ids):
             origin += f" ({wording.subject_of(call.trash.deletion(ids[0]))})"
         call.confirm(f"Restore {wording.summary(plan.counts)}{origin}?")
     restoration = run(dry_run=dry_run, expect=plan)
-    call.report(restoration, functools.partial(_show_restored, with_counts=yes or dry_run))
+    if restoration.state.unfinished and not (dry_run or call.json):
+        show_begun(call, "Restoring", wording.deletions_named(restoration.deletions), restoration.deletions[0])
+    else:
+        call.report(restoration, functools.partial(_show_restored, with_counts=yes or dry_run))
     if restoration.others:
         undone = ids if dry_run and ids else restoration.others[:1]
         call.suggest("To restore those too:", "restore", *undone, "--together")
@@ -100,6 +108,11 @@ def _show_restored(out: Terminal, restoration: Restoration, *, with_counts: bool
     _show_left(out, restoration)
     if restoration.others:
         out.line(f"The same transaction also made {wording.deletions_named(restoration.others)}, still in the trash.")
+    if restoration.expiring:
+        again = f"The next `reprieve work` deletes {wording.summary(restoration.expiring)} again, by expire."
+        out.line(
+            (again, "bold yellow"), " To keep a row, give it a later time or NULL in the column that expire names."
+        )
     if restoration.missing:
         out.line(f"Other code had changed or removed {wording.summary(restoration.missing)}, which stay as they are.")
     if restoration.lacks:

@@ -25,6 +25,7 @@ from reprieve.sql.dialects.values import RAW, STAMP, Condition, Expression, Stam
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.internal_tables import internal_tables
 from reprieve.sql.schema.places import MOVE, Place, TableStore
+from reprieve.sql.storage.row_filters import RowFilter
 
 
 def internal_table(context: VerbContext, name: str) -> sa.TableClause:
@@ -49,11 +50,17 @@ def open_hold(context: VerbContext, deletion: Deletion) -> int:
 
 def record_rows(context: VerbContext, deletion: Deletion, places: Iterable[Place]) -> None:
     """Record the rows that a held deletion has in `places`."""
+    stamp = sa.literal(deletion.stamp, STAMP)
+    record_some(context, deletion, (RowFilter.fixed(place, place.with_stamp(stamp)) for place in places))
+
+
+def record_some(context: VerbContext, deletion: Deletion, filters: Iterable[RowFilter]) -> None:
+    """Record some of the rows of a held deletion."""
     hold, held = open_hold(context, deletion), internal_table(context, "held_rows")
     assert deletion.stamp
     just_after = context.dialect.typed_stamp(sa.literal(deletion.stamp + timedelta.resolution, STAMP))
-    for place in places:
-        store, known = place.store, held.alias()
+    for some in filters:
+        place, store, known = some.place, some.place.store, held.alias()
         values = {
             "hold": inline(hold),
             "deletion": inline(deletion.id or 0),
@@ -65,7 +72,7 @@ def record_rows(context: VerbContext, deletion: Deletion, places: Iterable[Place
         same = [known.c[name] == value for name, value in values.items() if name != "hold"]
         new = ~sa.exists().where(*same).correlate_except(known)
         rows = sa.select(*(value.label(name) for name, value in values.items())).select_from(place.source)
-        rows = rows.where(place.with_stamp(sa.literal(deletion.stamp, STAMP)), new).distinct()
+        rows = rows.where(some.condition, new).distinct()
         context.execute(held.insert().from_select(list(values), context.current(rows)))
 
 

@@ -73,6 +73,7 @@ def unpin(
             continue
         _record_earlier_parents_gone(context, reference, place, parents)
         for rows in referring_to_moved(reference, place, parents, stamp):
+            rows.via = reference
             rows = staying(rows) if place is reference.child.trash else rows
             unpinning = partial(rows.update, {str(reference.pin_in(place)): None})
             context.send(*prepared(context, "unpin", [rows], unpinning))

@@ -14,14 +14,18 @@ from reprieve.sql.running.context import VerbContext
 from reprieve.sql.running.runner import Runner
 from reprieve.sql.storage import ledger
 from reprieve.sql.verbs.background.deleting import DELETING
+from reprieve.sql.verbs.restore_job import deletions_of
+from reprieve.sql.verbs.restore_job.batches import RESTORING
 
-KINDS: dict[Verb, JobKind] = {Verb.DELETE: DELETING}
+KINDS: dict[Verb, JobKind] = {Verb.RESTORE: RESTORING, Verb.DELETE: DELETING}
 
 
 def jobs(context: VerbContext, deletion_id: int | None) -> list[Job]:
     """List the jobs whose entries this user may see, oldest first."""
     found = []
-    for record in records.unfinished(context, deletion_id):
+    for record in records.unfinished(context):
+        if deletion_id is not None and deletion_id not in deletions_of(record):
+            continue
         try:
             found.append(_describe(record, ledger.get(context, record.deletion)))
         except NotFound:

@@ -25,12 +25,15 @@ def cancel(context: VerbContext, request: RestoreRequest) -> Restoration:
         wanted.emptied = [each.rows for each in opened if not each.record.hidden]
         # The job may have gone on since a dry run, so the counts cannot be held to it.
         restoration = restore_wanted(context, wanted, replace(request, expect=None))
-        _require_returned(restoration, {each.store.name for each in opened if each.record.hidden})
+        require_returned(restoration, {each.store.name for each in opened if each.record.hidden})
         return restoration
 
 
-def end_jobs(context: VerbContext, request: RestoreRequest) -> tuple[Wanted, list[Opened]]:
-    """Make the deletions that a restore names restorable as they are. Return them, and the rows that were opened."""
+def end_jobs(context: VerbContext, request: RestoreRequest, *, but_own: bool = False) -> tuple[Wanted, list[Opened]]:
+    """Make the deletions that a restore names restorable as they are. Return them, and the rows that were opened.
+
+    With `but_own`, the jobs' own rows stay pinned ahead, for a restore in the background to mend.
+    """
     opened: list[Opened] = []
     while True:
         try:
@@ -38,10 +41,10 @@ def end_jobs(context: VerbContext, request: RestoreRequest) -> tuple[Wanted, lis
         except Unfinished as met:
             if isinstance(request.target, Selection) or met.deletion.state is not State.DELETING:
                 raise
-            opened += _end_job(context, met, request.partial)
+            opened += _end_job(context, met, request.partial, but_own)
 
 
-def _end_job(context: VerbContext, met: Unfinished, gives_up: bool) -> list[Opened]:
+def _end_job(context: VerbContext, met: Unfinished, gives_up: bool, but_own: bool) -> list[Opened]:
     number = met.deletion.id or 0
     if not (job := records.claim(context, number, wait=True)):
         if ledger.get(context, number).state.unfinished:
@@ -51,13 +54,13 @@ def _end_job(context: VerbContext, met: Unfinished, gives_up: bool) -> list[Open
     deleting.review()
     with context.dialect.writing(context):
         for opened in deleting.opened:
-            deleting.ahead.make_true(opened, None)
+            deleting.ahead.make_true(opened, None, but_own=but_own)
     ledger.update(context, number, state=State.RESTORABLE.value)
     records.remove(context, number)
     return deleting.opened
 
 
-def _require_returned(restoration: Restoration, hidden: set[str]) -> None:
+def require_returned(restoration: Restoration, hidden: set[str]) -> None:
     """A row that was marked before its children cannot stay deleted, since no job would come for those."""
     staying = hidden & {*restoration.waiting, *(name for left in restoration.left for name in left.counts)}
     if not staying:

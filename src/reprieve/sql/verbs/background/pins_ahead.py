@@ -107,11 +107,13 @@ class PinsAhead:
             raise KeyChanged(opened)
         return GONE if witnessed or not moves else max(moves, key=as_time)
 
-    def make_true(self, opened: Opened, pin: Stamp | None) -> None:
-        """Give all that was pinned ahead to an opened row its `true_pin`."""
+    def make_true(self, opened: Opened, pin: Stamp | None, *, but_own: bool = False) -> None:
+        """Give all that was pinned ahead to an opened row its `true_pin`, or all but the job's own rows."""
         for link, place in self._pinned_places(opened):
             name = str(link.pin_in(place))
             filters = list(self._pinned_to(opened, link, place, self.stamp))
+            if but_own and place is link.child.trash:
+                filters = [filters[0].narrowed(lambda row: row.stamp != _JOB)]
             if pin is not None and not opened.exists:  # On MySQL, a cascade removes a row without firing a trigger.
                 filters.append(referring(link, place, _targets(link, [opened])))
             for rows in filters:

@@ -29,6 +29,7 @@ from reprieve.sql.storage.row_filters import RowFilter, all_rows
 from reprieve.sql.verbs.destroy import require_visible, with_children
 from reprieve.sql.verbs.erase.keeping import Keeping
 from reprieve.sql.verbs.erase.roots import Roots
+from reprieve.sql.verbs.restore_job import require_children_pinned
 
 
 class EraseSet(Cascade):
@@ -70,6 +71,7 @@ class EraseSet(Cascade):
         self.involved += [each for each in self.owned.involved if each not in self.involved] if self.owned else []
         self.now = context.verify(self.involved)
         context.schema.require_matching_trash(self.involved)
+        require_children_pinned(context, self.reached.filters)
         self.keeping = Keeping(self.reached, self.store, destroys=self.destroys)
         self.to_destroy, self.staying = self.keeping.to_destroy, self.keeping.staying
         self.involved += [each for each in with_children(context, self.to_destroy.stores) if each not in self.involved]

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 
 from reprieve.core.confirmation import check_restoration
 from reprieve.core.partial import Obstruction
 from reprieve.core.requests import RestoreRequest
-from reprieve.errors import NotRestorable, ParentDeleted
-from reprieve.results import LeftRows, Restoration
+from reprieve.errors import NotRestorable, ParentDeleted, UsageError
+from reprieve.results import Counts, LeftRows, Restoration
 from reprieve.sql.dialects.base import savepoint
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import TableStore
 from reprieve.sql.storage import ledger
+from reprieve.sql.storage.expired_rows import is_old
 from reprieve.sql.storage.held_rows import record_return
-from reprieve.sql.storage.row_filters import RowFilter
+from reprieve.sql.storage.row_filters import RowFilter, count
 from reprieve.sql.storage.unconverted import find_unconverted
 from reprieve.sql.verbs.restore.conflicts import naming_conflicts
 from reprieve.sql.verbs.restore.handover import HandOver
@@ -29,6 +31,7 @@ from reprieve.sql.verbs.restore.restore_set import RestoreSet
 from reprieve.sql.verbs.restore.revive import relink_to_unmarked, revive
 from reprieve.sql.verbs.restore.wanted import Wanted
 
+Gather = Callable[[VerbContext, Wanted, bool], RestoreSet]
 _Outcome = tuple[Restoration, Callable[[], None] | None]
 """The result, and what the observer wants called once reprieve has stopped writing."""
 
@@ -40,7 +43,13 @@ def restore(context: VerbContext, request: RestoreRequest) -> Restoration:
 
 
 def restore_wanted(
-    context: VerbContext, wanted: Wanted, request: RestoreRequest, prepare: Callable[[RestoreSet], None] | None = None
+    context: VerbContext,
+    wanted: Wanted,
+    request: RestoreRequest,
+    prepare: Callable[[RestoreSet], None] | None = None,
+    gather: Gather = RestoreSet,
+    *,
+    tell_observer: bool = True,
 ) -> Restoration:
     """Do as `restore`, once its lock is taken. `prepare` is given the rows when they have been gathered."""
     while True:
@@ -48,7 +57,7 @@ def restore_wanted(
         try:
             with undoable if request.dry_run or request.with_parents else nullcontext():
                 with context.dialect.writing(context):
-                    restoring = RestoreSet(context, wanted, request.partial)
+                    restoring = gather(context, wanted, request.partial)
                     let_observer_add_rows(restoring)
                     add_owned_parents(restoring)
                     if prepare:
@@ -58,7 +67,7 @@ def restore_wanted(
                             restoring, request
                         )
                 check_restoration(restoration, request.expect)
-                if afterwards and not request.dry_run:
+                if afterwards and tell_observer and not request.dry_run:
                     afterwards()
                 return restoration
         except CannotReturn as stopped:
@@ -109,7 +118,7 @@ def _put_back(restoring: RestoreSet, hand_over: HandOver, request: RestoreReques
         _require_converted(restoring, store)
         if restoring.on_hold:
             record_return(context, store.trash, restoring.includes(store.trash), restoring.now)
-    afterwards = show_to_observer(restoring)
+    afterwards, expiring = show_to_observer(restoring), _count_expiring(restoring)
     with naming_conflicts(restoring, marked_children):
         counts, relinked = revive(restoring, marked_children)
     waiting = hand_over.waiting()
@@ -133,8 +142,21 @@ def _put_back(restoring: RestoreSet, hand_over: HandOver, request: RestoreReques
         dict(missing),
         lacks=tuple(sorted({name for deletion in sources for name in deletion.lacks})),
         others=ledger.ids_of(others),
+        expiring=expiring,
     )
     return restoration, afterwards
+
+
+def _count_expiring(restoring: RestoreSet) -> Counts:
+    counts = Counter[str]()
+    for store in +restoring.counts:
+        if (expiry := restoring.context.schema.settings(store.name).expire) and expiry.column in store.info.columns:
+            with suppress(UsageError):  # `work` reports a setting that no longer fits its column.
+                old = partial(is_old, expiry, now=restoring.now)
+                counts[store.name] = count(
+                    restoring.context, (restoring.revived(at).narrowed(old) for at in store.places)
+                )
+    return dict(+counts)
 
 
 def _require_converted(restoring: RestoreSet, store: TableStore) -> None:

@@ -259,7 +259,7 @@ class HandOver:
     def _would_have_taken(self, placed_link: PlacedLink, stamp: Stamp) -> bool:
         """Tell whether the deletion of a parent would have taken these rows, had they been live then."""
         entry = self._entries[stamp]
-        if entry and entry.state is not State.RESTORABLE:
+        if (entry and entry.state is not State.RESTORABLE) or self.restoring.has_left(stamp):
             return False
         return self._follows(placed_link.reference, entry, stamp)
 

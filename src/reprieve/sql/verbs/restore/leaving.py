@@ -37,7 +37,7 @@ def leave(restoring: RestoreSet, stopped: CannotReturn) -> LeftRows | None:
         reached.add(rows, _ALL)  # With a limit their keys are read, so later writes cannot change which they are.
         added, store = reached[rows.place], rows.place.store
         for reference in context.schema.parents(store):
-            if added.key_set and reference.parent.name not in came_from and _extends(context.schema, reference):
+            if added.key_set and reference.parent.name not in came_from and extends(context.schema, reference):
                 for base in parents_of(context, reference, added.by_key()):
                     add(returning(base), (*came_from, store.name))
 
@@ -56,7 +56,7 @@ def leave(restoring: RestoreSet, stopped: CannotReturn) -> LeftRows | None:
     return stopped.obstruction.leaving(count, counts, deletions) if counts else None
 
 
-def _extends(schema: Schema, reference: Reference) -> bool:
+def extends(schema: Schema, reference: Reference) -> bool:
     """Tell whether a model's cascade joins two tables by the same key columns, as joined inheritance does."""
     link = reference.link
     same_key = link.columns == link.parent_columns and {*link.columns} == {*reference.child.key} == {

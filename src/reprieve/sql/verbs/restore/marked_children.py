@@ -11,7 +11,6 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from reprieve.results import Origin
 from reprieve.sql.cascade.app_marks import is_recorded
 from reprieve.sql.cascade.walk import Route, RowSet
 from reprieve.sql.dialects.base import Select
@@ -34,14 +33,17 @@ def add_marked_children(restoring: RestoreSet, hand_over: HandOver) -> Counter[T
     for store in (store for store in +restoring.counts + returning if store in restoring.moved):
         for reference in filter(_moves_marked_children, context.schema.children(store)):
             if (parents := read_targets(context, reference, restoring.rows(store.trash))).size:
-                children += referring_to_moved(reference, reference.child.trash, parents, restoring.value)
+                children += referring_to_moved(reference, reference.child.trash, parents, restoring.usual_move)
     for emptied in restoring.wanted.emptied or ():
         for reference in filter(_moves_marked_children, context.schema.children(emptied.place.store)):
             below = children_of(context, reference, reference.child.trash, emptied)
             children.append(below.narrowed(lambda row: row.move.in_(list(restoring.sources))))
     marked_children = RowSet(context, lambda store: [store.trash], exact=False)
     route = Route(
-        "marked children", _moves_marked_children, lambda _, rows: restoring.others(rows), skipped_stamp=restoring.value
+        "marked children",
+        _moves_marked_children,
+        lambda _, rows: restoring.others(rows),
+        skipped_stamp=restoring.usual_move,
     )
     marked_children.descend(route, list(map(restoring.others, children)))
     returning += _add(restoring, marked_children.filters)
@@ -69,7 +71,7 @@ def _add(restoring: RestoreSet, filters: Iterable[RowFilter]) -> Counter[TableSt
 
 def _named_by_raw_deletes(restoring: RestoreSet) -> Iterator[RowFilter]:
     """Select the marked rows that a caught DELETE took by themselves, with no parent for them to follow back."""
-    for deletion in (each for each in restoring.wanted.deletions if each.origin is Origin.CAUGHT):
+    for deletion in restoring.caught:
         for store in map(restoring.context.schema.stores.get, {deletion.table, *deletion.counts}):
             if store and store.app_table.keeps_deleted:
                 yield RowFilter.fixed(store.trash, store.trash.move == sa.literal(deletion.stamp, STAMP))

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from reprieve.core.wording import listed
 from reprieve.errors import RestoreRefused, SchemaChanged
-from reprieve.results import Deletion, State
+from reprieve.results import Deletion, Origin, State
 from reprieve.sql.cascade.app_marks import as_deleted_by, copied_stamp, has_rows_of, is_recorded, marked_by_app
 from reprieve.sql.cascade.walk import Route, RowSet
 from reprieve.sql.dialects.reflected import TableInfo
@@ -20,7 +20,7 @@ from reprieve.sql.dialects.values import STAMP, Condition, Stamp, as_time, is_fa
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import MOVE, Place, TableStore
 from reprieve.sql.schema.references import Reference
-from reprieve.sql.storage import ledger
+from reprieve.sql.storage import ledger, pins
 from reprieve.sql.storage.held_rows import record_rows
 from reprieve.sql.storage.key_sets import KeySet, columns_of
 from reprieve.sql.storage.row_filters import RowFilter, all_rows, prepared
@@ -70,6 +70,9 @@ class RestoreSet:
         self.value: Stamp = next(iter(whole)) if in_place else self.now
         context.parameters[_RESTORING.key] = self.value
         self.stamp = _RESTORING
+        self.usual_move = self.value
+        """The children that have this both as their pin and as their stamp need not be looked at."""
+        self.caught = [each for each in wanted.deletions if each.origin is Origin.CAUGHT]
         self.moved: set[TableStore] = set()
         """The tables that had returning rows in the trash when `look_in_trash` last asked."""
         recorded = all(named.stamp in self.sources for named in rows)
@@ -132,6 +135,14 @@ class RestoreSet:
     def others(self, rows: RowFilter) -> RowFilter:
         """Leave out the returning rows."""
         return rows.narrowed(lambda row: row.stamp != self.stamp, "not restoring")
+
+    def unpin(self, stores: Iterable[TableStore]) -> None:
+        """Point what stays in the trash at the rows that are back in some tables."""
+        pins.unpin(self.context, [self.rows(store.trash) for store in stores], self.usual_move, self.others)
+
+    def has_left(self, stamp: Stamp) -> bool:
+        """Tell whether a deleted parent with this stamp is one that an earlier part of this restore has left."""
+        return False
 
     def without_deleter(self, place: Place) -> dict[str, Any]:
         """Return the values that clear `deleted_by`. In an adopted table, that is only what the deletions stored."""

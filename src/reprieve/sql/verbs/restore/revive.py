@@ -16,7 +16,7 @@ from reprieve.sql.dialects.sending import Answer
 from reprieve.sql.dialects.values import equal, inline
 from reprieve.sql.schema.places import MarkingTable, Place, TableStore
 from reprieve.sql.schema.references import Reference
-from reprieve.sql.storage import app_triggers, outbox, pins, unlink
+from reprieve.sql.storage import app_triggers, outbox, unlink
 from reprieve.sql.storage.key_sets import KeySet, columns_of
 from reprieve.sql.storage.row_filters import RowFilter, parents_of, referring
 from reprieve.sql.verbs.restore.reinsert import reinsert
@@ -36,7 +36,7 @@ def revive(restoring: RestoreSet, marked_children: Counter[TableStore]) -> tuple
             context.execute(restoring.revived(store.trash).update(values))
     _report(restoring, stores)
     count_inserted = reinsert(restoring, moved) if moved else dict[TableStore, int]
-    pins.unpin(context, [restoring.rows(store.trash) for store in moved], restoring.value, restoring.others)
+    restoring.unpin(moved)
     relinked = _relink(restoring, _parents_to_relink(restoring, stores, moved))
     counts = Counter[str]()
     emptied, unmarked = {}, {}

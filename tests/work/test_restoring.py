@@ -1,0 +1,125 @@
+"""What can happen between the batches of a restore in the background. tests/laws compares its results."""
+
+import pytest
+
+import reprieve
+from reprieve import State
+from tests.work.conftest import work_until
+
+ALL = {"tenants": 1, "projects": 3, "tasks": 12}
+
+
+@pytest.mark.parametrize("marked", [(), ("tenants", "projects", "tasks")])
+def test_it_stops_at_a_conflict_is_left_by_purge_and_goes_on(tenants, marked):
+    trash, told = tenants.trash(mark=marked), []
+    trash.after_restore(told.append)
+    before, deletion = tenants.snapshot(), trash.delete("tenants", 1)
+    tenants.run("INSERT INTO tasks (id, project, code) VALUES (99, 4, 't7')")
+    begun = trash.restore(deletion.id, background=True, by="marta")
+    assert (begun.state, begun.counts, tenants.live("tenants"), told) == (State.RESTORING, ALL, [2], [])
+
+    work = trash.work(batch_size=2)
+    assert "taken by tasks 99" in work.problems[0].message
+    job = trash.job(deletion.id)
+    assert (job.verb, job.total, job.stopped_because) == ("restore", 16, work.problems[0].message)
+    assert 4 <= job.done < 16
+    assert trash.purge(older_than="0").counts == {}
+    if not marked:  # The tasks in the trash are not yet pinned to the projects that have returned.
+        with pytest.raises(reprieve.Refused, match="still restoring"):
+            trash.erase("tenants", 1)
+
+    tenants.run("DELETE FROM tasks WHERE id = 99")
+    work = trash.work()
+    assert (work.problems, work.jobs, list(work.finished)) == ((), (), told)
+    assert (told[0].counts, told[0].relinked, tenants.snapshot()) == (ALL, {"notes": 1}, before)
+    entry = trash.deletion(deletion.id)
+    assert (entry.state, entry.counts, entry.restored_by) == (State.RESTORED, ALL, "marta")
+
+
+def test_the_call_meets_the_refusals_of_the_roots(tenants):
+    trash = tenants.trash()
+    before = tenants.snapshot()
+    project, tenant = trash.delete("projects", 1), trash.delete("tenants", 1)
+    with pytest.raises(reprieve.ParentDeleted):
+        trash.restore(project.id, background=True)
+    tenants.run("INSERT INTO tenants VALUES (1, 'Other')")
+    with pytest.raises(reprieve.Conflict):
+        trash.restore(tenant.id, background=True)
+    tenants.run("DELETE FROM tenants WHERE id = 1")
+    plan = trash.restore(project.id, background=True, with_parents=True, dry_run=True)
+    assert (plan.deletions, trash.jobs()) == ((tenant.id, project.id), ())
+    trash.restore(project.id, background=True, with_parents=True, expect=plan)
+    assert trash.job(project.id) == trash.job(tenant.id) is not None
+    (result,) = trash.work(jobs=project.id, batch_size=3).finished
+    assert (result.counts, tenants.snapshot()) == (ALL, before)
+
+
+def test_children_follow_a_parent_that_is_deleted_again_and_not_one_that_was_in_its_way(tenants):
+    trash = tenants.trash()
+    before, first = tenants.snapshot(), trash.delete("tenants", 1)
+    trash.restore(first.id, background=True)
+    tenants.run("INSERT INTO projects VALUES (3, 2)")
+    assert trash.work(batch_size=1).problems
+    rival = trash.delete("projects", 3)
+    work_until(trash, lambda: {1, 2, 3} <= set(tenants.live("projects")))
+    again = trash.delete("projects", 2)
+    tenants.run("INSERT INTO projects VALUES (2, 2)")
+    (result,) = trash.work(batch_size=5).finished
+    assert (result.waiting, result.waiting_for) == ({"tasks": 4}, (again.id,))
+    assert tenants.column("SELECT id FROM tasks WHERE project = 2") == []
+    assert trash.deletion(rival.id).counts == {"projects": 1}
+    tenants.run("DELETE FROM projects WHERE id = 2")
+    trash.restore(again.id)
+    assert tenants.snapshot() == before
+
+
+@pytest.mark.parametrize("background", [False, True])
+def test_a_job_whose_rows_have_lost_a_parent_is_finished_by_a_partial_restore(tenants, background):
+    trash = tenants.trash()
+    deletion = trash.delete("tenants", 1)
+    trash.restore(deletion.id, background=True)
+    work_until(trash, lambda: {1, 2, 3} <= set(tenants.live("projects")))
+    tenants.run("DELETE FROM projects WHERE id = 2")
+    assert "gone for good" in trash.work(batch_size=1).problems[0].message
+    result = trash.restore(deletion.id, partial=True, background=background)
+    (result,) = trash.work(batch_size=3).finished if background else [result]
+    assert (result.counts, [each.counts for each in result.left]) == ({**ALL, "tasks": 8}, [{"tasks": 4}])
+    assert (trash.deletion(deletion.id).state, trash.jobs()) == (State.RESTORABLE, ())
+    tenants.run("INSERT INTO projects VALUES (2, 2)")
+    with pytest.raises(reprieve.ParentGone):
+        trash.restore(deletion.id)
+
+
+@pytest.mark.parametrize("marked", [(), ("tenants",), ("tenants", "projects", "tasks"), ("tasks",)])
+def test_a_delete_is_cancelled_in_the_background(tenants, marked):
+    trash = tenants.trash(mark=marked)
+    trash.delete("tasks", 1)
+    before, deletion = tenants.snapshot(), trash.delete("tenants", 1, background=True)
+    work_until(trash, lambda: len(tenants.live("tasks")) < 18)
+    assert trash.restore(deletion.id, background=True).state is State.RESTORING
+    assert tenants.live("tenants") == [1, 2]
+    assert not trash.work(batch_size=2).problems
+    assert (tenants.snapshot(), trash.deletion(deletion.id).state) == (before, State.RESTORED)
+    assert trash.restore_row("tasks", 1).counts == {"tasks": 1}
+
+
+@pytest.mark.engines("sqlite")
+def test_an_owned_parent_waits_with_its_owner_and_a_hold_outlasts_the_job(tenants):
+    tenants.run(
+        "CREATE TABLE files (id int PRIMARY KEY)",
+        "CREATE TABLE kinds (id int PRIMARY KEY)",
+        "ALTER TABLE tasks ADD COLUMN file int REFERENCES files",
+        "ALTER TABLE tasks ADD COLUMN kind int REFERENCES kinds ON DELETE CASCADE",
+        "INSERT INTO files SELECT id FROM tasks",
+        "INSERT INTO kinds VALUES (1)",
+        "UPDATE tasks SET file = id, kind = CASE WHEN id < 3 THEN 1 END",
+    )
+    trash = tenants.trash({"links": {"tasks.file": {"owns": True}}})
+    deletion, _ = trash.delete("tenants", 1), trash.delete("kinds", 1)
+    trash.hold(deletion.id)
+    expected = trash.restore(deletion.id, dry_run=True)
+    trash.restore(deletion.id, background=True)
+    (result,) = trash.work(batch_size=1).finished
+    assert (result.counts, result.waiting) == (expected.counts, {"tasks": 2, "files": 2})
+    with pytest.raises(reprieve.OnHold):
+        trash.erase("tasks", 12)
