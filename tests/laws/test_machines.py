@@ -8,6 +8,7 @@ import pytest
 from tests.laws.adopting import Adopting
 from tests.laws.changing import Changing
 from tests.laws.enforcing import Catching, Guarded
+from tests.laws.keeping import Keeping
 from tests.laws.machines import Undoing, run
 from tests.laws.partial import Partial
 from tests.laws.retiring import Retiring
@@ -40,6 +41,11 @@ def test_several_deletions_return_at_once_or_in_part(engine_kind, new_database):
 
 def test_purge_and_erase_destroy_only_what_they_should(search):
     search(Retiring, ["purged", "erased"], ["erased from the trash", "OnHold", "purge: kill"])
+
+
+def test_kept_rows_stay_and_their_parents_go_with_the_last_of_them(search):
+    hard_cases = ["returned under a deleted parent", "blanked by erase", "blanked by purge", "blanked parent freed"]
+    search(Keeping, ["kept", "erased"], hard_cases, keeping=True)
 
 
 def test_nothing_is_guessed_when_names_columns_and_keys_change(search):
