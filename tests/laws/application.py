@@ -53,6 +53,7 @@ def new_values(model, row, draw):
     """Return changes that re-point a live row or give it another unique value, or None."""
     schema = model.schema
     choices = [links for links in schema.references(row.table) if not _in_key(schema, links)]
+    choices = [links for links in choices if not links[0].required or model.live(links[0].parent)]
     if schema.table(row.table).coded and not schema.is_target(row.table, ("code",)):
         choices.append(None)
     if not choices:

@@ -129,6 +129,15 @@ class DeleteSet(Cascade):
                 found.append(replace(each, fixed=True, advice=advice))
         return tuple(found)
 
+    def left_by(self, reference: Reference) -> list[RowFilter]:
+        """Leave out the children of rows that were marked earlier, and now only move."""
+        if not (reference.parent.deleted_at and reference.parent in self.moving.stores):
+            return super().left_by(reference)
+        parents = RowSet(self.context, lambda store: [store.app_table], exact=False)
+        for rows in self.taken(reference.parent):
+            parents.add(rows)
+        return [rows.live.outside(self.taken(reference.child)) for rows in parents.children(reference)]
+
     def _moving_parents(self, store: TableStore) -> list[TableStore]:
         return [link.parent for link in self.context.schema.parents(store) if link.parent in self.stores]
 
