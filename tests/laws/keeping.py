@@ -164,6 +164,33 @@ class Keeping(Retiring, Guarded):
         self.seen["erased"] += 1
         self.seen["blanked by erase"] += bool(staying)
 
+    def kept_rows(self):
+        """Return each row that has a key, with its parent through a `keep` link."""
+        pairs = ((row, parent) for row in self.model.rows.values() for _, parent in self.model.parents(row, "keeps"))
+        return [(row, parent) for row, parent in pairs if parent and self.key_of(row)]
+
+    @precondition(kept_rows)
+    @rule()
+    def part_a_kept_row_from_its_parent(self):
+        """Chance alone seldom destroys a parent before its child, or restores the child without it."""
+        row, parent = self.pick(self.kept_rows())
+        for each in (parent, row)[: self.pick((1, 2))][:: self.pick((1, -1))]:
+            if each.live:
+                self.delete_keys([each])
+        if self.pick((True, False)) and parent.holder in set(self.model.restorable()) - self.model.kept_for_holds():
+            self.purge([parent.holder], deletion=parent.holder)
+        elif row.holder in self.model.restorable():
+            self.restore_deletion(row.holder)
+
+    @precondition(kept_rows)
+    @rule()
+    def erase_a_parent_and_then_its_kept_row(self):
+        for row in self.pick(self.kept_rows())[::-1][: self.pick((1, 2))]:
+            if row.tag in self.model.rows:
+                self.release_ambiguous_holds()
+                options = {"cascade": self.pick((False, True)), "pick": "all"}
+                self.erase_rows([row, *self.model.namesakes(row)], self.key_of(row), options)
+
     @precondition(lambda self: blanked_parents(self.model))
     @rule()
     def ask_for_a_blanked_parent(self):

@@ -159,8 +159,12 @@ class Keeping:
 
     @cached_property
     def to_blank(self) -> list[RowFilter]:
-        """Select, each once, the kept and unlinked rows that have `personal` columns."""
-        return disjoint([rows for link, found in self._by_link.items() if self._blanks(link) for rows in found])
+        """Select, each once, the kept and unlinked rows that have `personal` columns.
+
+        A write locks them, in their table first, so that no delete can take one to the trash unblanked.
+        """
+        found = disjoint([rows for link, found in self._by_link.items() if self._blanks(link) for rows in found])
+        return [rows for rows in found if rows.count(self.context, lock=True)]
 
     def touched(self) -> list[RowFilter]:
         return [*self.to_blank, *self.to_destroy.filters]
