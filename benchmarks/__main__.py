@@ -7,9 +7,9 @@ import argparse
 
 from benchmarks import django_reads, privacy, purge, sqlalchemy_reads
 from benchmarks.databases import ENGINES, databases
-from benchmarks.speed import chart, shapes, tree
+from benchmarks.speed import chart, latency, shapes, tree
 
-SUITES = ("tree", "million", "shapes", "purge", "privacy", "reads")
+SUITES = ("tree", "latency", "million", "shapes", "purge", "privacy", "reads")
 
 
 def main():
@@ -26,6 +26,8 @@ def main():
             if "tree" in suites:
                 timings = tree.compare(kind, new_database, options.rows or tree.SIZES, only)
                 drawn = drawn or timings
+            if "latency" in suites:
+                latency.compare(kind, new_database, only)
             if "million" in suites:
                 tree.million(kind, new_database, only)
             if "shapes" in suites:

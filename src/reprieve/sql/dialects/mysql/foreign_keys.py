@@ -95,19 +95,20 @@ def _delete(context: Context, info: TableInfo, statement: sa.Delete, parameters:
                         "who can see every table."
                     )
         # A hidden key that cascades has let that trial pass. It must not act now, as its rows would be in no trash.
-        run_sql(context.connection, f"SET {_CHECKS} = 0")
+        context.sender.command(f"SET {_CHECKS} = 0")
         return context.count_directly(statement, parameters)
 
 
 def _fails(context: Context, statement: sa.Delete, parameters: Mapping[str, Any], errors: tuple[int, ...]) -> bool:
     """Try a DELETE, and tell whether it ends in one of these errors."""
+    context.sender.command("SAVEPOINT reprieve_trial")  # It needs no release: the next of its name replaces it.
     try:
-        with savepoint(context.connection, "hidden_keys", keep=False):
-            context.count_directly(statement, parameters)
-    except sa.exc.DBAPIError as error:
+        context.count_directly(statement, parameters)
+    except sa.exc.DBAPIError as error:  # The server has undone the statement.
         if error_number(error) not in errors:
             raise
         return True
+    context.sender.command("ROLLBACK TO SAVEPOINT reprieve_trial")
     return False
 
 

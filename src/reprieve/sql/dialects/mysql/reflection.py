@@ -54,7 +54,7 @@ concat_ws(' ', trigger_name, unix_timestamp(created) MOD 900)
 FROM information_schema.triggers WHERE event_object_schema = {schema} AND event_object_table {tables}
 UNION ALL SELECT unique_constraint_schema, referenced_table_name,
 concat_ws(' ', table_name, constraint_name, delete_rule)
-FROM information_schema.referential_constraints WHERE constraint_schema = {schema}"""
+FROM information_schema.referential_constraints WHERE constraint_schema = {schema} AND referenced_table_name {tables}"""
 
 
 def databases(connection: sa.Connection, crossing_keys: str) -> list[str]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
-from reprieve.sql.dialects.base import Context, run_sql
+from reprieve.sql.dialects.base import Context
 from reprieve.sql.dialects.reflected import PREFIX
 
 _DEPTH = f"{PREFIX}changed_settings"
@@ -27,14 +27,14 @@ def changed_settings(context: Context, settings: Mapping[str, str]) -> Iterator[
     notes = context.connection.info
     depth = notes.get(_DEPTH, 0)
     change, undo = setting_statements(settings, depth)
-    run_sql(context.connection, change)
+    context.sender.command(change)
     notes[_DEPTH] = depth + 1
     try:
         yield
     finally:
         notes[_DEPTH] = depth
         if not context.connection.invalidated:
-            run_sql(context.connection, undo)
+            context.sender.command(undo)
 
 
 def error_number(error: sa.exc.DBAPIError) -> object:

@@ -90,7 +90,7 @@ class SQLite(Dialect):
         return {row[0]: row[1] for row in run_sql(connection, query)}
 
     def probe(self, context: Context, infos: Sequence[TableInfo], start_writing: bool) -> Probe:
-        version, revision, latest = run_sql(context.connection, _PROBE).one()
+        version, revision, latest = context.read(context.text(_PROBE))[0]
         now = max(self.now(context.connection), as_time(latest or 0) + _MICROSECOND)
         # Python leaves a fraction of zero out when it writes a time, and that text would no longer equal the stamp.
         return Probe(now if now.microsecond else now + _MICROSECOND, revision, {info.name: version for info in infos})
@@ -146,24 +146,23 @@ class SQLite(Dialect):
     def writing(self, context: Context) -> Iterator[None]:
         # Triggers cannot read a connection's state, so the flag is a column that no one ever sees committed as 1.
         enter = f"UPDATE {PREFIX}writing SET depth = depth + 1, loaded = 0"
-        if not run_sql(context.connection, enter).rowcount:  # Test suites empty every table.
+        if not context.send(context.text(enter)).count:  # Test suites empty every table.
             run_sql(context.connection, ADD_STATE_ROW)
             run_sql(context.connection, enter)
         yield
-        run_sql(context.connection, f"UPDATE {PREFIX}writing SET depth = depth - 1")
+        context.sender.command(f"UPDATE {PREFIX}writing SET depth = depth - 1")
 
     @contextmanager
     def relaxed_foreign_keys(self, context: Context) -> Iterator[None]:
-        if not run_sql(context.connection, "PRAGMA foreign_keys").scalar() or (
-            run_sql(context.connection, "PRAGMA defer_foreign_keys").scalar()
-        ):
+        checked, deferred = (context.text(f"PRAGMA {name}") for name in ("foreign_keys", "defer_foreign_keys"))
+        if not context.read(checked)[0][0] or context.read(deferred)[0][0]:
             yield
             return
-        run_sql(context.connection, "PRAGMA defer_foreign_keys = ON")
+        context.sender.command("PRAGMA defer_foreign_keys = ON")
         try:
             yield
         finally:
-            run_sql(context.connection, "PRAGMA defer_foreign_keys = OFF")
+            context.sender.command("PRAGMA defer_foreign_keys = OFF")
 
     def can_switch_triggers(self, context: Context, info: TableInfo) -> bool:
         return True
