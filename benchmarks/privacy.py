@@ -128,7 +128,7 @@ def measure(db, rows, repeat, long_ledger):
     for first, entries in ((0, SHORT_LEDGER), (SHORT_LEDGER, long_ledger)):
         fill_ledger(db, first, entries)
         for _ in range(repeat):
-            run("DELETE", rows, lambda: timed(bare_delete, db)[0])
+            run(("DELETE", entries), rows, lambda: timed(bare_delete, db)[0])
             run(("erase", entries), rows, lambda: erase(trash, rows))
             run(("small", entries), 11, lambda: erase(trash, 11))
     return {name: min(seconds) for name, seconds in times.items()}, memory
@@ -139,8 +139,13 @@ def report(kind, new_database, rows=100_000, repeat=3, long_ledger=100_000):
         best, memory = measure(db, rows, repeat, long_ledger)
     pairs = [
         (f"export, in {memory / 1e6:.1f} MB of Python's memory", "export", "SELECT to a CSV file", "SELECT"),
-        (f"erase, {SHORT_LEDGER} entries in the ledger", ("erase", SHORT_LEDGER), "bare DELETE", "DELETE"),
-        (f"erase, {long_ledger:,} entries", ("erase", long_ledger), "bare DELETE", "DELETE"),
+        (
+            f"erase, {SHORT_LEDGER} entries in the ledger",
+            ("erase", SHORT_LEDGER),
+            "bare DELETE",
+            ("DELETE", SHORT_LEDGER),
+        ),
+        (f"erase, {long_ledger:,} entries", ("erase", long_ledger), "bare DELETE", ("DELETE", long_ledger)),
         (
             f"erase of 11 rows, {long_ledger:,} entries",
             ("small", long_ledger),

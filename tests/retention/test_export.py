@@ -191,7 +191,7 @@ TEXTS = [
 def test_the_zip_keeps_text_as_text(db, tmp_path):
     odd = "<b>..\\con" if db.kind != "mysql" else "<b>..con"
     db.run(
-        table("users"),
+        table("users", "name text"),
         table(f'"{odd}"', "user_id>users CASCADE", '"=note" text', "big bigint", "sum decimal(30, 2)", "bits {blob}"),
     )
     insert(db, "users", "id", [(1,)])
@@ -218,6 +218,7 @@ def test_the_zip_keeps_text_as_text(db, tmp_path):
     assert (rows[0][3], rows[1][3], float(rows[0][4]), rows[0][5]) == ("-5", f"'{2**62}", -2.5, "0x00ff")
     assert [row[6] for row in rows[6:8]] == ["no", "yes"]
     assert [row[2] for row in rows[8:]] == ["a\\xff\\x00b"] * (db.kind == "sqlite")
+    assert archive.read("csv/users.csv") == b'\xef\xbb\xbf"id","name","row_is_deleted"\r\n1,"","no"\r\n'
     page = Page(archive)
     assert "script" not in page.tags and {*TEXTS, "deleted"} <= set(page.texts)
     assert odd in "".join(page.texts)

@@ -45,12 +45,10 @@ class Cells:
         self.plain: Sequence[Any] = values if self._is_plain() else self._converted()
 
     def for_csv(self) -> Sequence[Any]:
-        """Return the values with an apostrophe before each that a spreadsheet would not show as it is."""
-        if self.plain is not self._values or self._kind is str:
-            return self.plain if self._is_safe_text() else list(map(_for_csv, self._values, self.plain))
-        if self._kind in (int, float) and max(max(self._present), -min(self._present)) >= _EXACT_IN_A_SPREADSHEET:
+        """Return text and numbers, with an apostrophe before each that a spreadsheet would not show as it is."""
+        if not self._suits_a_spreadsheet():
             return list(map(_for_csv, self._values, self.plain))
-        return self.plain
+        return self.plain if self._present is self._values else ["" if each is None else each for each in self.plain]
 
     def _is_plain(self) -> bool:
         if self._kind is str:
@@ -64,11 +62,13 @@ class Cells:
             return converted
         return [_encodable(without_secrets(plain(value))) for value in self._values]
 
-    def _is_safe_text(self) -> bool:
+    def _suits_a_spreadsheet(self) -> bool:
+        if self._kind in (int, float) and self.plain is self._values:
+            return bool(max(max(self._present), -min(self._present)) < _EXACT_IN_A_SPREADSHEET)
         if self._kind is Decimal:
             return max(map(len, filter(None, self.plain))) < len(str(_EXACT_IN_A_SPREADSHEET))
         if self._kind is not str or self.plain is not self._values:
-            return self._kind in _SPELLED_BY_MSGSPEC
+            return self._kind is None or self._kind in _SPELLED_BY_MSGSPEC
         encoded = self._joined.encode()
         has_control = len(encoded.translate(None, _CONTROL_BYTES)) < len(encoded)
         return not (has_control or encoded.count(0) > len(self._present) or _HAS_MISREAD(self._joined))
@@ -84,12 +84,12 @@ def as_csv_text(text: str) -> str:
     return f"'{text}" if _IS_MISREAD(text) else text
 
 
-def _for_csv(original: object, value: Any) -> Any:
-    if isinstance(original, int | Decimal):
+def _for_csv(original: Any, value: Any) -> Any:
+    if type(original) in (int, Decimal):
         digits = Decimal(original).as_tuple().digits
         is_rounded = len(bytes(digits).rstrip(b"\0")) > 15 or Decimal(original).adjusted() >= 15
         return f"'{value}" if is_rounded else value
-    return value if value is None or isinstance(value, float) else as_csv_text(as_text(value))
+    return value if isinstance(value, float) else as_csv_text(as_text(value))
 
 
 def _encodable(value: Any) -> Any:
