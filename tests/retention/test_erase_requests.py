@@ -3,10 +3,11 @@ import json
 import pytest
 import sqlalchemy as sa
 
+import reprieve
 from reprieve import AmbiguousKey, NotFound, PlanChanged, UsageError
 from reprieve.cli import run
 from reprieve.sql.storage import key_sets
-from tests.retention.support import AIKO, Shop, everything, ids, insert
+from tests.retention.support import AIKO, Shop, everything, ids, insert, kept
 
 
 def test_a_condition_reaches_live_marked_and_moved_rows_and_is_not_stored(shop, monkeypatch):
@@ -66,3 +67,47 @@ def test_the_command_takes_a_condition_a_reason_and_missing_keys(db, capsys):
         assert run(["erase", "users", "1", "2", "--skip-missing", "-y", "--db", db.url]) == 0
         printed = capsys.readouterr().out
         assert "no such row: users 1" in printed and outcome in printed
+
+
+@pytest.mark.engines("postgresql")
+def test_a_row_that_moves_to_the_trash_after_it_was_counted_is_erased_there(db):
+    trash = Shop(db).trash
+    waiting = [lambda: reprieve.Trash(db.engine).delete("items", 1)]
+
+    def delete_meanwhile(connection, cursor, statement, *_):
+        if waiting and "held_rows" in statement:
+            waiting.pop()()
+
+    sa.event.listen(db.engine, "before_cursor_execute", delete_meanwhile)
+    erasure = trash.erase("users", 1)
+    assert (waiting, erasure.counts, erasure.deletions, kept(db, "trash")) == ([], AIKO, (1,), 0)
+
+
+@pytest.mark.engines("postgresql")
+def test_an_erase_finds_its_mentions_without_reading_the_ledger(db):
+    trash = Shop(db, config={"tables": {"users": {"personal": ["name"], "account": True}}}).trash
+    reasons = [
+        "for AIKO\ttanaka",
+        "田中 (aiko@example.org)",
+        "x" * 9_000 + " aiko@example.org",
+        "50% of Aiko_Tanaka's",
+        "aiko",
+    ]
+    for reason in reasons:
+        trash.restore(trash.delete("orders", 3, reason=reason, by=1).id, by="aiko@example.org")
+    db.run(
+        """INSERT INTO reprieve.deletions
+           (stamp, state, root_table, roots, root_key, reason, cascaded, counts, unlinked)
+           SELECT timestamptz '2020-01-01' + n * interval '1 s', 'restored', 'users', 1, n + 1000, 'Ticket ' || n, 0,
+               '{"users": 1}', '{}' FROM generate_series(1, 5000) n""",
+        "SELECT gin_clean_pending_list('reprieve.reprieve_deletions_by_word')",
+        "ANALYZE reprieve.deletions",
+    )
+    read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_all_tables WHERE relname = 'deletions'"
+    with db.engine.begin() as connection:
+        before = connection.exec_driver_sql(read).scalar()
+        trash.using(connection).erase("users", 1)
+        assert connection.exec_driver_sql(read).scalar() - before < 500
+    entries = [trash.deletion(number) for number in range(1, 6)]
+    assert ["aiko" in entry.reason.lower() for entry in entries] == [False] * 4 + [True]
+    assert {(entry.by, entry.restored_by) for entry in entries} == {(None, None)}

@@ -26,6 +26,9 @@ from reprieve.sql.storage.row_filters import (
 )
 from reprieve.sql.storage.snapshot_keys import new_key_set
 
+NeedsLock = Callable[[VerbContext, RowFilter], bool] | None
+"""Says which of the rows that are only counted have to be locked. With None, all do."""
+
 
 class WalkColumns:
     """What is read of a place's rows: their identity, and whatever their children refer to.
@@ -56,7 +59,7 @@ class Rows:
     counted and locked too, no two filters overlap, and the filters go by key wherever the keys have been read.
     """
 
-    def __init__(self, context: VerbContext, place: Place, *, exact: bool) -> None:
+    def __init__(self, context: VerbContext, place: Place, *, exact: bool, needs_lock: NeedsLock = None) -> None:
         self.context = context
         self.place = place
         self.exact = exact
@@ -66,6 +69,9 @@ class Rows:
         """The `columns` of the rows that were read, if there are any."""
         self._borrowed: KeySet | None = None
         self._counted = 0
+        self._needs_lock = needs_lock
+        self.unlocked = False
+        """Some rows were counted without a lock, so a write has to check that it finds as many."""
 
     @property
     def size(self) -> int:
@@ -159,9 +165,12 @@ class Rows:
             self.filters.append(rows)
         elif self.key_set and self.columns.key:
             self.filters = [self.by_key()]
-        elif count := (rows := rows.outside(self.filters)).count(self.context, lock=True):
-            self._counted += count
-            self.filters.append(rows)
+        else:
+            lock = not self._needs_lock or self._needs_lock(self.context, rows)
+            if count := (rows := rows.outside(self.filters)).count(self.context, lock=lock):
+                self._counted += count
+                self.filters.append(rows)
+                self.unlocked |= not lock
 
     def unseen(self) -> RowFilter:
         """Test for a row that is not in `key_set`. With no key, compare the values that children refer to."""

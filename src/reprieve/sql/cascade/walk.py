@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from reprieve.graph import components
 from reprieve.sql.cascade.chains import Chain
-from reprieve.sql.cascade.rows import Rows
+from reprieve.sql.cascade.rows import NeedsLock, Rows
 from reprieve.sql.dialects.values import Condition, Stamp, is_false
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore
@@ -57,16 +57,22 @@ class RowSet:
     """
 
     def __init__(
-        self, context: VerbContext, places: Callable[[TableStore], list[Place]] = both_places, *, exact: bool = True
+        self,
+        context: VerbContext,
+        places: Callable[[TableStore], list[Place]] = both_places,
+        *,
+        exact: bool = True,
+        needs_lock: NeedsLock = None,
     ) -> None:
         self.context = context
         self._places = places
         self._exact = exact
+        self._needs_lock = needs_lock
         self._rows: dict[tuple[TableStore, bool], Rows] = {}
 
     def __getitem__(self, place: Place) -> Rows:
         if (key := (place.store, place.moved)) not in self._rows:
-            self._rows[key] = Rows(self.context, place, exact=self._exact)
+            self._rows[key] = Rows(self.context, place, exact=self._exact, needs_lock=self._needs_lock)
         return self._rows[key]
 
     def __iter__(self) -> Iterator[Rows]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -234,6 +234,10 @@ class Dialect(Syntax):
     """They have a transaction that has just begun read from one snapshot."""
     most_listed_keys: ClassVar[int] = 5_000
     """How many keys one statement has room for as parameters, even if it names each a few times."""
+    ledger_indexes: ClassVar[Mapping[str, str]] = {}
+    """Indexes of the ledger that only this server has: what follows the table's name in the definition of each."""
+    locks_rows_by_writing: ClassVar[bool] = False
+    """A lock is written into the row itself, so locking many rows takes longer than deleting them."""
     can_compact: ClassVar[bool] = False
     """`compact` can rid the files of what was deleted from them."""
     sizes_query: ClassVar[str | None] = None
@@ -589,6 +593,10 @@ class Dialect(Syntax):
 
     def close_cursor(self, connection: sa.Connection) -> None:
         """Close the server's cursor of a streamed result that has been read, if the driver leaves it open."""
+
+    def ledger_may_have(self, texts: Iterable[str]) -> Condition:
+        """Narrow a search of the ledger, by an index, to entries that may have all the words of one of the texts."""
+        return sa.true()
 
     def compact(self, connection: Any) -> None:
         """Rewrite the files without their free space, through a DBAPI connection that has no work in progress."""

@@ -31,9 +31,19 @@ def create_internal_tables(context: VerbContext) -> Iterator[Step]:
         ]
         present = {index.name for index in found.indexes}
         statements += [dialect.create_index(info, index, *indexes[index]) for index in indexes if index not in present]
+    statements += _own_ledger_indexes(context)
     if statements:
         upgrading = context.schema.format < FORMAT
         yield Step(f"Upgrade the ledger to format {FORMAT}" if upgrading else "Create the ledger", tuple(statements))
+
+
+def _own_ledger_indexes(context: VerbContext) -> Iterator[str]:
+    """Create those of the dialect's `ledger_indexes` that are missing."""
+    dialect, found = context.dialect, context.schema.reflected.internal.get("deletions")
+    ledger, present = dialect.internal_table("deletions"), {index.name for index in found.indexes} if found else ()
+    for stem, definition in dialect.ledger_indexes.items():
+        if (name := f"{PREFIX}deletions_{stem}") not in present:
+            yield f"CREATE INDEX {dialect.quote(name)} ON {dialect.qualified(ledger)} {definition}"
 
 
 def save_catalog(target: InstallTarget, changed: bool) -> Iterator[Step]:

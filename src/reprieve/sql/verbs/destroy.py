@@ -85,6 +85,8 @@ def destroy(to_destroy: RowSet, verb: Verb, *, partly: bool = False, receipt: St
                 # SQLite does not count a row that a cascade from another of the set reached first.
                 if deleted < rows.size and not partly and any(each.exists(context) for each in rows.filters):
                     raise RowsKept(rows.place.store)
+                if rows.unlocked and deleted != rows.size:
+                    raise context.concurrent_change_error()
                 counts[rows.place.store.name] += deleted if partly else rows.size
             if gone:
                 for store in group:

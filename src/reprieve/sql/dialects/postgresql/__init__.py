@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from types import MappingProxyType
 from typing import Any
 
 import sqlalchemy as sa
@@ -24,7 +25,7 @@ from reprieve.sql.dialects.base import (
     run_sql,
 )
 from reprieve.sql.dialects.key_types import InstantKey, TextKey
-from reprieve.sql.dialects.postgresql import poolers, reflection, sequences, times, triggers, visibility
+from reprieve.sql.dialects.postgresql import ledger_words, poolers, reflection, sequences, times, triggers, visibility
 from reprieve.sql.dialects.reflected import REVEALING, Column, Kind, ReflectedSchema, TableInfo
 from reprieve.sql.dialects.sending import LaterCounts, Sender
 from reprieve.sql.dialects.syntax import Indexes
@@ -129,6 +130,8 @@ class PostgreSQL(Dialect):
     sizes_query = _SIZES
     identities_query = reflection.IDENTITIES
     row_address = "ctid"
+    locks_rows_by_writing = True
+    ledger_indexes = MappingProxyType({"by_word": ledger_words.INDEX, "on_hold": "(id) WHERE hold IS NOT NULL"})
     address_list_type = "tid[]"
     snapshot_statements = ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",)
     unicode_query = "SELECT current_setting('server_encoding') = 'UTF8' AND pg_client_encoding() = 'UTF8'"
@@ -415,6 +418,9 @@ class PostgreSQL(Dialect):
         size = super().create_temporary(context, name, select, lookups, parameters)
         run_sql(context.connection, f"ANALYZE {name}")
         return size
+
+    def ledger_may_have(self, texts: Iterable[str]) -> Condition:
+        return ledger_words.may_have_any(texts)
 
     def close_cursor(self, connection: sa.Connection) -> None:
         if connection.dialect.driver == "asyncpg":  # No table can be dropped or altered under an open cursor.

@@ -29,6 +29,7 @@ from reprieve.sql.storage.row_filters import RowFilter, all_rows
 from reprieve.sql.verbs.destroy import require_visible, with_children
 from reprieve.sql.verbs.erase.keeping import Keeping
 from reprieve.sql.verbs.erase.roots import Roots
+from reprieve.sql.verbs.erase.unlocked_rows import needs_lock
 from reprieve.sql.verbs.restore_job import require_children_pinned
 
 
@@ -50,7 +51,7 @@ class EraseSet(Cascade):
         require_visible(context, [self.store], ledger=True)
         self.named = Roots(context, self.store, selection)
         self.roots, self.root_count = self.named.filters, self.named.size
-        self.reached = self.to_destroy = RowSet(context)
+        self.reached = self.to_destroy = RowSet(context, needs_lock=needs_lock)
         for rows in self.roots:
             self.to_destroy.add(rows, self.root_count)  # With a limit their keys are read, and make one filter.
         self.root_count = self.to_destroy.size

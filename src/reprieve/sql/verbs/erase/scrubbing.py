@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from reprieve.core.personal import PersonalValues
 from reprieve.errors import InvalidKey
+from reprieve.graph import components
 from reprieve.results import State, format_key
 from reprieve.sql.cascade.plans import read_rows
 from reprieve.sql.cascade.roots import named_keys, with_keys
@@ -19,6 +20,7 @@ from reprieve.sql.cascade.walk import RowSet
 from reprieve.sql.dialects.values import STAMP, Condition, as_time, inline
 from reprieve.sql.schema.keeping import is_account
 from reprieve.sql.schema.places import TableStore
+from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import ledger
 from reprieve.sql.storage.held_rows import internal_table
 from reprieve.sql.storage.key_sets import chunks
@@ -86,7 +88,8 @@ class _Scrub:
         if few is not None:
             several = sa.or_(sa.false(), *(entries.root_keys.contains(json.dumps(key), autoescape=True) for key in few))
         named = defaultdict(list)
-        for entry in self._read(_KEYS, entries.root_table == store.name, sa.or_(one, several), also):
+        indexed = self.context.dialect.ledger_may_have(f"{store.name} {key}" for key in few or [""])
+        for entry in self._read(_KEYS, entries.root_table == store.name, sa.or_(one, several), indexed, also):
             for key in [entry.root_key] if entry.root_key is not None else json.loads(entry.root_keys):
                 named[key].append(entry)
         return self._entries_about(rows, store, named)
@@ -106,19 +109,27 @@ class _Scrub:
             sa.or_(*(entries[name].is_not(None) for name in _NOTES)),
             ledger.has_rows_in(context, table),
         )
-        if not context.execute(sa.select(inline(1)).where(took).limit(inline(1))).first():
+
+        def follows(link: Reference) -> bool:
+            return link.link.needs_live_parent and link.number is not None and bool(link.parent.key)
+
+        def parents(store: TableStore) -> list[TableStore]:
+            return [link.parent for link in context.schema.parents(store) if follows(link)]
+
+        names = [store.name for group in components(parents(self.erasing.store), parents) for store in group]
+        began_above = sa.and_(entries.root_table.in_(names), context.dialect.ledger_may_have(names))
+        if not (names and context.execute(sa.select(inline(1)).where(took, began_above).limit(inline(1))).first()):
             return []
         above = RowSet(context)
-        above.ascend(
-            self.erasing.roots,
-            lambda each: each.link.needs_live_parent and each.number is not None and bool(each.parent.key),
-        )
+        above.ascend(self.erasing.roots, follows)
         return [number for store in above.stores for number in self._rooted_in(above, store, took)]
 
     def _made_by(self, store: TableStore, name: Any, time: Any) -> list[int]:
         """Find the rows, of the ledger or of its holds, in which the column `name` has the key of an erased account."""
         few, named = self._few_keys(self.erasing.reached, store), defaultdict(list)
-        for entry in self._actors(name, time, name.is_not(None) if few is None else name.in_(few)):
+        for entry in self._actors(
+            name, time, name.is_not(None) if few is None else name.in_(few) & self._indexed(name, few)
+        ):
             named[entry.actor].append(entry)
         return self._entries_about(self.erasing.reached, store, named)
 
@@ -174,7 +185,12 @@ class _Scrub:
             return sa.true()
         terms = values.search_terms()
         beyond_ascii = map(self.context.dialect.is_beyond_ascii, texts)
-        return sa.or_(*beyond_ascii, *(text.icontains(term, autoescape=True) for text in texts for term in terms))
+        found = sa.or_(*beyond_ascii, *(text.icontains(term, autoescape=True) for text in texts for term in terms))
+        return found & self._indexed(texts[0], terms)
+
+    def _indexed(self, column: Any, texts: Iterable[str]) -> Condition:
+        """Narrow a search of a column by an index, if it is the ledger's. The table of holds is short."""
+        return self.context.dialect.ledger_may_have(texts) if column.table is self.ledger else sa.true()
 
     def _forget_deleter(self, ids: Sequence[int]) -> None:
         """Blank `by`, and the copies of it that each deletion wrote into its rows."""
