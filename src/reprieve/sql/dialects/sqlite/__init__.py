@@ -24,7 +24,7 @@ from reprieve.errors import (
 from reprieve.sql.dialects.base import Context, Dialect, Probe, run_sql
 from reprieve.sql.dialects.checks import checks_in
 from reprieve.sql.dialects.reflected import PREFIX, Column, Kind, ReflectedSchema, TableInfo
-from reprieve.sql.dialects.sqlite import reflection, stamps, trigger_effects
+from reprieve.sql.dialects.sqlite import derived_data, reflection, stamps, trigger_effects
 from reprieve.sql.dialects.values import STAMP, Condition, Expression, as_time, cast, inline, sql_text
 
 STATE_COLUMNS = {"loaded": "INTEGER NOT NULL DEFAULT 0", "uncounted": "INTEGER NOT NULL DEFAULT 0"}
@@ -200,6 +200,7 @@ class SQLite(Dialect):
             limit = int(cursor.fetchall()[0][0])
             try:
                 cursor.execute("PRAGMA journal_size_limit = 0")  # A journal that persists would keep the old pages.
+                derived_data.refresh(cursor, self.quote)
                 cursor.execute("VACUUM")
                 cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
                 busy = cursor.fetchall()[0][0]
