@@ -146,7 +146,7 @@ def read_only_url(db):
 
 
 @pytest.mark.superuser("it makes a user")
-def test_a_user_who_can_only_read_exports_many_parents_from_one_snapshot(db):
+def test_a_user_who_can_only_read_exports_many_parents_from_one_snapshot(db, monkeypatch):
     db.run(
         table("users"),
         table("folders", "user_id>users CASCADE", "parent>folders CASCADE"),
@@ -174,6 +174,8 @@ def test_a_user_who_can_only_read_exports_many_parents_from_one_snapshot(db):
     assert not waiting
     assert export.counts == {"users": 1, "folders": 1211, "files": 1211, "shares": 1211}
     assert export.deleted == {"files": 600, "shares": 600}
+    monkeypatch.setattr(type(trash.backend.dialect), "most_listed_keys", 700)  # The cycle then needs a temporary table.
+    assert trash.export("users", 1).counts == export.counts
 
 
 TEXTS = [
@@ -266,3 +268,26 @@ def test_an_async_export_is_written_to_a_file_object(db):
     file = io.BytesIO()
     assert asyncio.run(export()).counts == AIKO
     assert len(csv_rows(zipfile.ZipFile(file), "csv/items.csv")) == 5
+
+
+def test_an_export_has_kept_rows_and_owned_parents_but_no_shared_one(db, monkeypatch):
+    db.run(
+        table("addresses", "street varchar(20)"),
+        table("users", "name varchar(20)", "home>addresses", "office>addresses"),
+        table("invoices", "user_id>users", "billed_to varchar(20)"),
+    )
+    insert(db, "addresses", "id street", [(1, "Maple Row"), (2, "Quay St"), (3, "Hill Rd")])
+    insert(db, "users", "id name home office", [(1, "Aiko", 1, 2), (2, "Bruno", 3, 2)])
+    insert(db, "invoices", "id user_id billed_to", [(1, 1, "Aiko"), (2, 1, "Aiko"), (3, 2, "Bruno")])
+    links = {"invoices.user_id": "keep", "users.home": {"owns": True}, "users.office": {"owns": True}}
+    trash = db.trash({"links": links, "tables": {"invoices": {"personal": ["billed_to"]}}}, mark=["users", "addresses"])
+    trash.delete("invoices", 2, reason="misspelt")
+    assert listed(trash.export("users", 1)) == {"users": [1], "addresses": [1], "invoices": [-2, 1]}
+    trash.delete("users", 1)
+    monkeypatch.setattr(key_sets, "INLINE_ROWS", 0)
+    export = trash.export("users", 1)
+    assert listed(export) == {"users": [-1], "addresses": [-1], "invoices": [-2, 1]}
+    assert [(entry["table"], entry["reason"]) for entry in export.deletions] == [
+        ("invoices", "misspelt"),
+        ("users", None),
+    ]

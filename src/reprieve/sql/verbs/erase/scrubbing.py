@@ -51,9 +51,9 @@ def scrub(erasing: EraseSet, values: PersonalValues) -> None:
     _Scrub(erasing).run(values)
 
 
-def entries_rooted_in(erasing: EraseSet) -> list[int]:
+def entries_rooted_in(erasing: EraseSet, rows: RowSet) -> list[int]:
     """Return the ids of the entries that have any of the rows among their roots, once for each such root."""
-    search, rows = _Scrub(erasing), erasing.reached
+    search = _Scrub(erasing)
     return [entry for store in rows.stores for entry in search._rooted_in(rows, store, sa.true())]
 
 

@@ -55,7 +55,10 @@ def _collect(exporting: ExportSet, collector: Collector, *, escaping: bool) -> N
             sources = {**{name: name for name in store.info.columns}, **former}
             masked = {stored: name for stored, name in sources.items() if is_masked(graph, store.name, name)}
             shown = [stored for stored in sources if stored not in masked]
-            in_order = sum(rows.size for rows in exporting.to_destroy if rows.place.store is store) <= _MOST_SORTED
+            in_order = (
+                sum(rows.size for rows in (*exporting.reached, *exporting.own_kept) if rows.place.store is store)
+                <= _MOST_SORTED
+            )
             with closing(_pages(context, filters, shown, in_order)) as pages:
                 collector.add_table(store.name, _titles(store, shown, former), pages, dict.fromkeys(masked.values()))
         for entry in _entries(exporting):
@@ -123,7 +126,9 @@ def _next_length(page: Rows, wide: Sequence[int]) -> int:
 def _entries(exporting: ExportSet) -> Iterator[Deletion]:
     """Yield the ledger's entries that are about these rows and no others: by their roots, or by all that they hold."""
     context, entries = exporting.context, ledger.table(exporting.context).c
-    own_roots = Counter(entries_rooted_in(exporting))
+    own_roots = Counter(
+        entry for rows in (exporting.reached, exporting.own_kept) for entry in entries_rooted_in(exporting, rows)
+    )
     whole = {
         each.id for stamp, each in exporting.deletions.items() if exporting.by_stamp[stamp] == Counter(each.counts)
     }

@@ -11,6 +11,7 @@ from reprieve.core.requests import ExportRequest
 from reprieve.graph import Rule
 from reprieve.results import Counts
 from reprieve.sql.cascade.plans import count_by_table
+from reprieve.sql.cascade.walk import RowSet
 from reprieve.sql.dialects.values import Condition, is_false
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore
@@ -20,7 +21,7 @@ from reprieve.sql.verbs.erase.erase_set import EraseSet
 
 
 class ExportSet(EraseSet):
-    """`own` selects each of a table's rows once."""
+    """`own` selects each of a table's rows once: those that the walk has `reached`, and `own_kept`."""
 
     destroys = False
 
@@ -28,8 +29,11 @@ class ExportSet(EraseSet):
         self.with_others = request.with_others
         super().__init__(context, request.selection)
         self.own: dict[TableStore, list[RowFilter]] = defaultdict(list)
-        kept = disjoint([rows for link in self.links(Rule.KEEP) for rows in self._own_left_by(link)])
-        for rows in (*self.to_destroy.filters, *kept):
+        self.own_kept = RowSet(context)
+        for link in self.links(Rule.KEEP):
+            for rows in self._own_left_by(link):
+                self.own_kept.add(rows)
+        for rows in (*self.reached.filters, *self.own_kept.filters):
             self.own[rows.place.store].append(rows)
         restricting = (link for link in self.links(Rule.RESTRICT) if not self.cascade)
         require_complete({link.link: count(context, self._missed(self._own_left_by(link))) for link in restricting})
