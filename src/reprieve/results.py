@@ -349,7 +349,7 @@ class Purge:
     holds: tuple[int, ...] = ()
     """The deletions to release so that those that are `held` can go."""
     waiting: int = 0
-    """Due deletions that were passed over because one with a longer retention could not be restored without them."""
+    """Due deletions that were passed over because one that stays longer could not be restored without them."""
     left_alone: Counts = field(default_factory=dict)
     """Rows that the application marked itself, in tables where reprieve was not asked to manage the marks."""
     as_of: datetime | None = field(default=None, compare=False)
@@ -609,6 +609,8 @@ class Finding:
     """False for advice, which does not fail the check."""
     fixable: bool = False
     fixed: bool = False
+    config: str = ""
+    """TOML that the remedy says to add."""
 
 
 @dataclass(frozen=True)

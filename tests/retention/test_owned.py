@@ -131,6 +131,23 @@ def test_a_partial_restore_leaves_a_parent_with_its_owner(db):
     assert trash.deletion(deletion.id).counts == {"customers": 1, "addresses": 1, "cities": 1}
 
 
+@pytest.mark.engines("sqlite")
+def test_an_owner_that_stays_for_kept_rows_needs_a_parent_that_marks(db):
+    create(db)
+    db.run(
+        "CREATE TABLE invoices (id int PRIMARY KEY, customer_id int NOT NULL REFERENCES customers (id))",
+        "INSERT INTO invoices VALUES (1, 1), (2, 2)",
+    )
+    keeping = {"links": config()["links"] | {"invoices.customer_id": "keep"}}
+    plan = db.trash(keeping, mark=["customers"]).preview("customers", 1)
+    assert (plan.counts, plan.blockers) == ({"customers": 1}, ())
+    assert "--mark addresses" in plan.staying[0].why
+    trash = db.trash(keeping, mark=["addresses", "cities"])
+    assert trash.delete("customers", 1).counts == {"customers": 1, "addresses": 1, "cities": 1}
+    assert trash.erase("customers", 2).counts == {}
+    assert trash.erase("customers", 3).counts == {"customers": 1, "addresses": 1}
+
+
 @pytest.mark.engines("postgresql", "mysql")
 def test_of_two_deletes_of_the_last_owners_one_takes_the_parent(db):
     trash = create(db)

@@ -48,6 +48,10 @@ class Invocation:
         database = self.db and passwords.unmask(self.db, self.err.interactive)
         return self.cleanup.enter_context(Trash(database, config=self.config))
 
+    def names_table(self, word: str) -> bool:
+        """A number is a deletion's id, unless a table has that name."""
+        return not word.isdecimal() or word in self.trash.graph().tables
+
     def confirm(self, question: str | None) -> None:
         """Go on only if the user says yes. With no question there is nothing to do, and so nothing to ask.
 

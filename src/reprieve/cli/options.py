@@ -4,6 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from reprieve.errors import UsageError
+
 Db = Annotated[
     str | None,
     Option(
@@ -37,6 +39,13 @@ DeletionId = Annotated[int, Argument(metavar="ID", help="The deletion, as number
 KEY_HELP = "Primary keys. A composite one is written a=1,b=2."
 Keys = Annotated[list[str] | None, Argument(metavar="KEY", help=KEY_HELP)]
 PAGE = 50
+
+
+def parse_id(text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise UsageError(f"{text!r} is not a deletion's id. Give ids from list, or a table and a key.") from None
 
 
 def option_words(**options: object) -> list[str]:

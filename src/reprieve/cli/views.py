@@ -9,7 +9,7 @@ from reprieve.core import wording
 from reprieve.core.keys import exact_key
 from reprieve.core.serialize import plain
 from reprieve.graph import Rule
-from reprieve.results import Blocker, Counts, Plan, Row, StayingRows
+from reprieve.results import Blocker, Counts, Plan, Row, StayingRows, UncoveredColumns
 
 LONGEST_VALUE = 500
 SUMMARY_COLUMNS = 3
@@ -33,7 +33,7 @@ def show_plan(out: Terminal, plan: Plan) -> None:
     links: dict[str, dict[str, None]] = {}
     for branch in plan.branches:
         if branch.rule is Rule.CASCADE and branch.count:
-            links.setdefault(branch.table, {})[branch.link] = None
+            links.setdefault(branch.table, {})[branch.link + " (owned)" * branch.owned] = None
     notes = {table: f"through {', '.join(names)}" for table, names in links.items()}
     show_counts(out, plan.counts, (plan.unlinked, UNLINKED), (plan.kept, KEPT), notes=notes)
     show_staying(out, plan.staying)
@@ -45,7 +45,22 @@ def show_staying(out: Terminal, staying: Sequence[StayingRows]) -> None:
         out.line("What stays:")
     for rows in staying:
         blanked = f"with {wording.listed(rows.blanked)} blanked" if rows.blanked else "with nothing blanked"
+        blanked = "unchanged" if rows.owned else blanked
         out.line((wording.rows_of(rows.count, rows.table), "bold"), f", {blanked}. ", (rows.why, "dim"), indent=2)
+
+
+def show_uncovered(out: Terminal, uncovered: Iterable[UncoveredColumns]) -> None:
+    """Show an erase's advice on personal-looking columns."""
+    for each in uncovered:
+        problem = f"this leaves {', '.join(each.columns)} in {each.table}, which may be personal. {each.why}"
+        out.line(("Advice: ", "yellow"), problem, " To cover that, add this to reprieve.toml, and install:")
+        show_config(out, each.config)
+
+
+def show_config(out: Terminal, config: str) -> None:
+    """Show some TOML so that it can be pasted."""
+    for line in config.splitlines():
+        out.unbroken("    ", (line, "cyan"))
 
 
 def show_blockers(out: Terminal, blockers: Iterable[Blocker]) -> None:

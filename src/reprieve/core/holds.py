@@ -1,13 +1,15 @@
 """Placing and lifting legal holds, and the errors for a verb that one forbids."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from reprieve.core.keys import exact_key
 from reprieve.core.names import first_few
 from reprieve.core.requests import HoldRequest
 from reprieve.errors import NotFound, OnHold
-from reprieve.results import Deletion, Hold
+from reprieve.results import Deletion, Hold, RowRef
 
 
 def holds_after(request: HoldRequest, holds: Sequence[Hold], now: datetime) -> list[Hold]:
@@ -45,14 +47,24 @@ def refuse_held(deletions: Iterable[Deletion], verb: str) -> None:
         raise OnHold(f"{subject} on legal hold. Lift {them} with {_releasing(held)}, then {verb}.", held)
 
 
-def refuse_protected(holds: Iterable[int], verb: str) -> None:
-    """Raise `OnHold` for rows that are outside the held deletions `holds`, if there are any, but protected by them."""
+def refuse_protected(holds: Iterable[int], verb: str, rows: Sequence[RowRef] = ()) -> None:
+    """Raise `OnHold` for rows that the held deletions `holds` protect without having them, or the held `rows` do."""
     if held := sorted(set(holds)):
         subject, them = ("holds on deletions", "them") if len(held) > 1 else ("hold on deletion", "it")
         raise OnHold(
             f"Some of these rows, or rows that refer to them, are under the legal {subject} {first_few(held)}. "
             f"Lift {them} with {_releasing(held)}, then {verb}.",
             held,
+            rows,
+        )
+    if rows:
+        subject, them = ("holds", "them") if rows[1:] else ("hold", "it")
+        named = "TABLE KEY" if rows[1:] else shlex.join([rows[0].table, exact_key(rows[0].key)])
+        raise OnHold(
+            f"Some of these rows are, or may be, under the legal {subject} on {first_few(rows, separator='; ')}. "
+            f"Lift {them} with `reprieve release {named}`, then {verb}.",
+            (),
+            rows,
         )
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from reprieve.cli import views
 from reprieve.cli.invocation import Invocation
 from reprieve.cli.options import Yes
 from reprieve.cli.terminal import Terminal
@@ -52,4 +53,5 @@ def _show_findings(out: Terminal, findings: Sequence[Finding]) -> None:
         out.line(finding.problem, indent=2)
         if not finding.fixed:
             out.line((finding.remedy, "cyan"), indent=2)
+            views.show_config(out, finding.config)
         out.line()

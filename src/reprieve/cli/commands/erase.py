@@ -62,7 +62,7 @@ def erase(
             call.report(plan, _show_dry_run)
             return
         check_plan(plan)
-        refuse_protected(plan.holds, "erase")
+        refuse_protected(plan.holds, "erase", plan.held_rows)
         _show_plan(call.err, plan)
         if not background:
             suggest_background(call.err, plan.counts, plan.unlinked)
@@ -83,16 +83,19 @@ def _show_plan(out: Terminal, plan: Plan) -> None:
     _show_missing(out, plan.missing)
     if plan.deletions:
         out.line(f"This includes rows in the trash, from {wording.deletions_named(plan.deletions)}.")
+    views.show_uncovered(out, plan.uncovered)
 
 
 def _show_dry_run(out: Terminal, plan: Plan) -> None:
     if plan.blockers:
         views.show_blocked(out, plan)
-    if plan.holds:
-        held = wording.deletions_named(plan.holds)
+    if plan.holds or plan.held_rows:
+        held = wording.listed(
+            [*([wording.deletions_named(plan.holds)] if plan.holds else []), *map(str, plan.held_rows)]
+        )
         out.line(("Blocked: ", "bold red"), f"a legal hold on {held} protects some of these rows.")
         out.line("Lift it with `reprieve release`, then erase.")
-    if not (plan.blockers or plan.holds):
+    if not (plan.blockers or plan.holds or plan.held_rows):
         _show_plan(out, plan)
         out.line(f"This would erase {wording.with_related(plan)} for good." if plan.roots else _NOTHING)
 

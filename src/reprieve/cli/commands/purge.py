@@ -129,10 +129,11 @@ def _sentences(result: Purge) -> list[str]:
         verb = "To be blanked" if result.dry_run else "Blanked"
         sentences.append(f"{verb}, since kept rows refer to them: {wording.summary(result.blanked)}.")
     if result.held:
-        holds = f" See {wording.deletions_named(result.holds)}." if result.holds else ""
+        on_hold = [*([wording.deletions_named(result.holds)] if result.holds else []), *map(str, result.held_rows)]
+        holds = f" See {wording.listed(on_hold)}." if on_hold else ""
         sentences.append(f"Kept on legal hold: {wording.counted(result.held, 'deletion')}.{holds}")
     if result.waiting:
-        sentences.append(f"Kept for rows with a longer retention: {wording.counted(result.waiting, 'deletion')}.")
+        sentences.append(f"Kept for rows that can still be restored: {wording.counted(result.waiting, 'deletion')}.")
     if result.left_alone:
         sentences.append(f"Left alone, since the application marked them: {wording.summary(result.left_alone)}.")
     if result.backlog and not result.dry_run:

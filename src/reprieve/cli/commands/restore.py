@@ -8,7 +8,7 @@ from typer import Argument, Option
 from reprieve.cli import views
 from reprieve.cli.invocation import Invocation
 from reprieve.cli.jobs import Background, show_begun, suggest_background
-from reprieve.cli.options import KEY_HELP, By, DryRun, Yes
+from reprieve.cli.options import KEY_HELP, By, DryRun, Yes, parse_id
 from reprieve.cli.terminal import Terminal
 from reprieve.core import wording
 from reprieve.errors import UsageError
@@ -43,7 +43,7 @@ def restore(
     Example: reprieve restore invoice 77 --with-parents
     """
     options: dict[str, Any] = {"partial": partial, "with_parents": with_parents, "by": by}
-    if more and _names_table(call, target):
+    if more and call.names_table(target):
         if together or background:
             option = "--together" if together else "--background"
             raise UsageError(f"{option} undoes whole deletions. Give a deletion's id, and not a table.")
@@ -51,7 +51,7 @@ def restore(
     else:
         if pick is not None:
             raise UsageError("--pick chooses among rows with one key. Give a table and a key.")
-        ids = [_deletion_id(word) for word in (target, *(more or ()))]
+        ids = [parse_id(word) for word in (target, *(more or ()))]
         run = functools.partial(call.trash.restore, ids, together=together, background=background, **options)
     plan = None
     if not (yes or dry_run):
@@ -72,18 +72,6 @@ def restore(
     if restoration.others:
         undone = ids if dry_run and ids else restoration.others[:1]
         call.suggest("To restore those too:", "restore", *undone, "--together")
-
-
-def _names_table(call: Invocation, word: str) -> bool:
-    """A number is a deletion's id, unless a table has that name."""
-    return not word.isdecimal() or word in call.trash.graph().tables
-
-
-def _deletion_id(text: str) -> int:
-    try:
-        return int(text)
-    except ValueError:
-        raise UsageError(f"{text!r} is not a deletion's id. Give ids from list, or a table and a key.") from None
 
 
 def _show_left(out: Terminal, restoration: Restoration) -> None:

@@ -59,7 +59,8 @@ class OwnedParents:
     """`going` has the owned parents, at any height, that no row will refer to once the `owners` and they are gone.
 
     `leaving` selects the rows of a table that go whatever happens here. With `deleted_too`, as for an erase, deleted
-    parents go as well, and a deleted row keeps its parent as a live one does.
+    parents go as well, and a deleted row keeps its parent as a live one does. Unless they `may_move`, the
+    parents that could only leave their tables stay.
 
     A write locks each parent before it looks for other children. So of two calls that take the last two owners, the
     later one sees what the earlier did.
@@ -72,6 +73,7 @@ class OwnedParents:
         leaving: Callable[[TableStore], list[RowFilter]],
         *,
         deleted_too: bool,
+        may_move: bool = True,
     ) -> None:
         self.context, self._deleted_too = context, deleted_too
         self._owners = list(owners)
@@ -80,6 +82,9 @@ class OwnedParents:
         self._leaving = {store: list(leaving(store)) for store in self._tables_involved()}
         parents = parents_now_or_before if deleted_too else parents_of
         self._reached.ascend(self._owners, lambda reference: reference.link.owns, self._may_go, parents)
+        self._immovable = [rows for rows in self._reached if not (may_move or rows.place.keeps_deleted)]
+        for rows in self._immovable:
+            self.stay.add(rows.whole())
         self._find_staying()
         for rows in self._reached:
             if rows.size > self.stay[rows.place].size:
@@ -105,6 +110,13 @@ class OwnedParents:
 
     def staying(self) -> Iterator[StayingRows]:
         """Say why parents stay: once for each link through which other rows refer to some."""
+        for rows in self._immovable:
+            name, links = rows.place.store.name, self.context.schema.graph.children(rows.place.store.name)
+            why = (
+                "Their owners have to stay in their tables for the sake of kept rows, and a foreign key cannot point "
+                f"into the trash. Let {name} mark its deleted rows, with `reprieve install --mark {name}`."
+            )
+            yield StayingRows(name, rows.size, next(link.name for link in links if link.owns), (), why, owned=True)
         for store in self.stay.stores:
             for reference in self.context.schema.children(store):
                 found = (list(self._needed(reference, rows)) for rows in self.stay if rows.place.store is store)
@@ -154,10 +166,10 @@ class OwnedParents:
             yield from with_stored_child(reference, parents, stays, record_stays)
 
     def _stays(self, going: list[RowFilter], row: Place) -> Condition:
-        """A row that the application has marked itself counts as a live one."""
+        """A row that the application has marked itself counts as a live one. A blanked parent is erased already."""
         left = is_false(any_of((rows for rows in going if rows.place.moved == row.moved), row))
         if self._deleted_too:
-            return left
+            return sa.and_(left, ~row.is_blanked_parent)
         theirs = ~is_recorded(self.context, row.store.name, row.stamp) if row.store.adopted else sa.false()
         return sa.and_(sa.or_(row.live, theirs), left)
 

@@ -24,6 +24,7 @@ _CHECKS = (
     structure.unprotected,
     structure.unexpected_moves,
     structure.undeclared_links,
+    structure.personal_data,
     rows.unconverted,
     rows.unstamped,
     rows.flags,

@@ -17,6 +17,7 @@ from reprieve.sql.install.statements import has_rows
 from reprieve.sql.install.uniques import CONFIGURED, Uniques, spelled
 from reprieve.sql.schema.linking import DELETED_AT
 from reprieve.sql.schema.places import TableStore
+from reprieve.sql.schema.uncovered import uncovered_in_schema
 from reprieve.sql.storage.app_triggers import may_write
 
 _MOST_NAMED = 5
@@ -146,6 +147,17 @@ def undeclared_links(survey: Survey) -> Iterator[Diagnosis]:
                 )
             elif parent and (parent, parent.key) != (store, (name,)) and _same_kind(store, name, parent):
                 yield _undeclared(store, name, f"a reference to {parent.name}", f'parent = "{parent.name}"')
+
+
+def personal_data(survey: Survey) -> Iterator[Diagnosis]:
+    for each in uncovered_in_schema(survey.schema):
+        problem = f"An erase would leave {_some(list(each.columns), ', ')}, which may be personal. {each.why}"
+        remedy = (
+            "If that data is the erased person's, add the setting below to reprieve.toml, and run `reprieve install`."
+        )
+        yield Diagnosis(
+            Finding("personal data", each.table, problem, remedy, fault=False, config=each.config), each.config
+        )
 
 
 def _undeclared(store: TableStore, column: str, likeness: str, setting: str) -> Diagnosis:

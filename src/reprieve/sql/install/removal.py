@@ -17,12 +17,14 @@ from reprieve.sql.install.uniques import has_duplicates, making_global, spelled
 from reprieve.sql.schema.catalog_copy import STEM
 from reprieve.sql.schema.internal_tables import DJANGO_NOTES, internal_tables
 from reprieve.sql.schema.reading import Schema
+from reprieve.sql.storage.held_rows import holds_on, with_held_rows
 from reprieve.sql.storage.key_sets import TABLES_PER_STATEMENT, chunks
 
 _REMEDY = (
     "Restore them, or destroy them with `reprieve purge --older-than 0s`, then uninstall. "
     "Purge takes rows that the application marked only after `reprieve install --mark TABLE`."
 )
+_RELEASE = "Release it first. `reprieve hold` lists the holds on rows."
 _KINDS = ("trash", "unlinks")
 _KEY_TRACKING = (f"{PREFIX}keys_", f"{PREFIX}loaded_")
 
@@ -82,6 +84,8 @@ def exclusion_steps(target: InstallTarget) -> Iterator[Step]:
         infos = list(filter(None, internal))
         if store.deleted_at and not store.adopted:
             raise Refused(f"{store.name} is managed. Install with --move {store.name} first, and then exclude it.")
+        if held := holds_on(context, store.name):
+            raise Refused(f"{store.name} cannot be excluded while {held} is on legal hold. Release that first.")
         if is_restorable(context, store.name) or any(has_rows(context, info) for info in infos):
             raise Refused(
                 f"Excluding {store.name} would lose what the trash holds of it. Restore or purge those deletions first."
@@ -115,6 +119,8 @@ def _refuse_to_lose_or_show(installer: Installer, internal: list[TableInfo]) -> 
             raise Refused(f"Uninstalling would lose the rows of {counted(count, 'deletion')}. {_REMEDY}")
         if held := installer.rows(f"SELECT id FROM {context.dialect.qualified(ledger)} WHERE hold IS NOT NULL LIMIT 1"):
             raise Refused(f"Uninstalling would lift the legal hold on deletion {held[0][0]}. Release it first.")
+    for table in with_held_rows(context):
+        raise Refused(f"Uninstalling would lift the legal hold on a row of {table}. {_RELEASE}")
     marked = [
         store
         for store in schema.installed

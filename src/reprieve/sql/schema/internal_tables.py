@@ -88,6 +88,7 @@ def internal_tables(dialect: Dialect) -> dict[str, InternalTable]:
                 "key_form": "varchar(32) NOT NULL",
                 "row_key": "varchar(64) NOT NULL",
                 "since": f"{time} NOT NULL",
+                "row_name": text,
             },
             {"by_key": (("row_key", "storage", "hold"), None)},
         ),

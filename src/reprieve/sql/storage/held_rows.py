@@ -19,6 +19,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from reprieve.core.names import first_few
+from reprieve.graph import reachable
 from reprieve.results import Deletion
 from reprieve.sql.dialects.reflected import Kind
 from reprieve.sql.dialects.values import RAW, STAMP, Condition, Expression, Stamp, among, inline, is_false, raw
@@ -26,6 +28,11 @@ from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.internal_tables import internal_tables
 from reprieve.sql.schema.places import MOVE, Place, TableStore
 from reprieve.sql.storage.row_filters import RowFilter
+
+HOLD_COLUMNS = ("reason", "placed_at", "placed_by", "scope", "released_at", "released_by")
+"""Those of `holds` that a `Hold` has under the same names."""
+KeyForms = dict[int | None, dict[str, set[str]]]
+"""The forms of the recorded keys, by deletion and table. Holds on rows, in force or lifted, are under None."""
 
 
 def internal_table(context: VerbContext, name: str) -> sa.TableClause:
@@ -65,7 +72,7 @@ def record_some(context: VerbContext, deletion: Deletion, filters: Iterable[RowF
             "hold": inline(hold),
             "deletion": inline(deletion.id or 0),
             "storage": raw(_storage(store)),
-            "key_form": raw(_key_form(context, store)),
+            "key_form": raw(key_form(context, store)),
             "row_key": _row_key(context, place),
             "since": place[MOVE] if place.moved else just_after,
         }
@@ -85,22 +92,51 @@ def record_return(context: VerbContext, trash: Place, rows: Condition, now: date
         context.execute(context.dialect.update(held).where(*found).values(since=now))
 
 
-def holds_on(context: VerbContext, name: str) -> list[int]:
-    """Return the held deletions that may have rows in a table's trash, or references in its unlink records."""
-    internal, record = context.schema.reflected.internal, context.schema.catalog.tables.get(name)
-    if record is None or "deletions" not in internal:
-        return []
-    entries = internal_table(
-        context, "deletions"
-    ).c  # An install asks before it has upgraded the ledger's other columns.
+def holds_on(context: VerbContext, name: str) -> str | None:
+    """Name what is on hold, if it may have rows in a table's trash, or references in its unlink records."""
+    catalog, internal = context.schema.catalog, context.schema.reflected.internal
+    if (record := catalog.tables.get(name)) is None or "deletions" not in internal:
+        return None
+    # An install asks before it has upgraded the ledger's other columns.
+    entries = internal_table(context, "deletions").c
     on_hold = context.execute(sa.select(entries.id, entries.counts, entries.unlinked).where(entries.hold.is_not(None)))
     found = {number for number, *counts in on_hold if any(name in json.loads(each or "{}") for each in counts)}
     if "held_rows" in internal:
         held = internal_table(context, "held_rows").c
-        found.update(
-            context.execute(sa.select(held.deletion).where(held.storage == record.storage).distinct()).scalars()
-        )
-    return sorted(found)
+        select = sa.select(held.deletion).where(held.storage == record.storage, held.deletion.is_not(None))
+        found.update(context.execute(select.distinct()).scalars())
+    if found:
+        return f"deletion {first_few(sorted(found))}"
+
+    def above(table: str) -> list[str]:
+        links = catalog.numbered.values()
+        owners = (link.child for link in links if link.owns and link.parent == table)
+        return [*(link.parent for link in links if link.child == table), *owners]
+
+    tables = with_held_rows(context)
+    tables = sorted(reachable([name], above).intersection(tables)) if tables else []
+    return f"a row of {tables[0]}" if tables else None
+
+
+def with_held_rows(context: VerbContext) -> list[str]:
+    """Name the tables in which a row has a hold of its own."""
+    if not {"holds", "held_rows"} <= context.schema.reflected.internal.keys():
+        return []
+    holds, held = internal_table(context, "holds").c, internal_table(context, "held_rows").c
+    select = sa.select(held.storage).where(held.hold == holds.id, holds.deletion.is_(None), holds.released_at.is_(None))
+    tables = {record.storage: name for name, record in context.schema.catalog.tables.items()}
+    return sorted(tables.get(storage, storage) for storage in context.execute(select.distinct()).scalars())
+
+
+def recorded_key_forms(context: VerbContext) -> KeyForms:
+    held = internal_table(context, "held_rows").c
+    tables = {record.storage: name for name, record in context.schema.catalog.tables.items()}
+    found: KeyForms = defaultdict(lambda: defaultdict(set))
+    select = sa.select(held.deletion, held.storage, held.key_form).distinct()
+    for deletion, storage, form in context.execute(context.current(select)):
+        if storage in tables:
+            found[deletion][tables[storage]].add(form)
+    return dict(found)
 
 
 @dataclass(frozen=True)
@@ -113,15 +149,8 @@ class HeldRows:
     _tests: dict[TableStore, Callable[[Place], Condition]] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, context: VerbContext) -> list[HeldRows]:
-        held = internal_table(context, "held_rows").c
-        tables = {record.storage: name for name, record in context.schema.catalog.tables.items()}
-        found: dict[int, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-        select = sa.select(held.deletion, held.storage, held.key_form).distinct()
-        for deletion, storage, form in context.execute(context.current(select)):
-            if storage in tables:
-                found[deletion][tables[storage]].add(form)
-        return [cls(context, deletion, dict(forms)) for deletion, forms in sorted(found.items())]
+    def of(cls, context: VerbContext, recorded: KeyForms) -> list[HeldRows]:
+        return [cls(context, deletion, dict(recorded[deletion])) for deletion in sorted(filter(None, recorded))]
 
     def has(self, place: Place) -> Condition:
         """Test whether a row could be one of them."""
@@ -132,7 +161,7 @@ class HeldRows:
         return self._tests[place.store](place)
 
     def _test_for(self, store: TableStore) -> Callable[[Place], Condition]:
-        if self.key_forms[store.name] != {_key_form(self.context, store)}:  # A migration has given it another key.
+        if self.key_forms[store.name] != {key_form(self.context, store)}:  # A migration has given it another key.
             return lambda _: sa.true()
         held = internal_table(self.context, "held_rows").c
         records = sa.and_(held.deletion == self.deletion, held.storage == _storage(store))
@@ -195,7 +224,7 @@ def _row_key(context: VerbContext, place: Place) -> Expression:
     return context.dialect.key_digest([(place[name], columns[name]) for name in _identifying(context, place.store)])
 
 
-def _key_form(context: VerbContext, store: TableStore) -> str:
+def key_form(context: VerbContext, store: TableStore) -> str:
     """Digest what the spelling of a key depends on. A rename or a wider integer does not change it."""
     columns = (store.info.columns[name] for name in _identifying(context, store))
     types = [each.kind.name if each.kind in (Kind.INTEGER, Kind.TEXT) else each.type for each in columns]

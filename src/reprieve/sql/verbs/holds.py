@@ -13,10 +13,7 @@ from reprieve.errors import NotRestorable
 from reprieve.results import Deletion, Hold
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.storage import ledger
-from reprieve.sql.storage.held_rows import internal_table, open_hold, record_rows
-
-_COLUMNS = ("reason", "placed_at", "placed_by", "scope", "released_at", "released_by")
-"""Those that a `Hold` has under the same names."""
+from reprieve.sql.storage.held_rows import HOLD_COLUMNS, internal_table, open_hold, record_rows
 
 
 def holds_of(context: VerbContext, deletion: Deletion) -> list[Hold]:
@@ -59,10 +56,10 @@ def set_hold(context: VerbContext, request: HoldRequest) -> Deletion:
 def _read(context: VerbContext, deletion: Deletion) -> dict[int, Hold]:
     """Return the holds by the ids of their rows."""
     holds = internal_table(context, "holds").c
-    select = sa.select(holds.id, *(holds[name] for name in _COLUMNS)).where(holds.deletion == deletion.id)
+    select = sa.select(holds.id, *(holds[name] for name in HOLD_COLUMNS)).where(holds.deletion == deletion.id)
     rows = context.execute(context.current(select.order_by(holds.id)))
     return {row: Hold(number, *values) for number, (row, *values) in enumerate(rows, 1)}
 
 
 def _values(hold: Hold) -> dict[str, Any]:
-    return {name: getattr(hold, name) for name in _COLUMNS}
+    return {name: getattr(hold, name) for name in HOLD_COLUMNS}

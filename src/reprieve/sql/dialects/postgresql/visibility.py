@@ -9,10 +9,11 @@ from reprieve.sql.dialects.postgresql.reflection import INTERNAL_SCHEMA
 from reprieve.sql.dialects.reflected import PREFIX, TableInfo
 
 ENTRIES_WITHIN = "entries_within"
-"""The stem of a function that tells whether the ledger names only the tables that it is given."""
+"""The stem of a function that tells whether the ledger names only the tables that it is given, and no row is held."""
 ENTRIES_WITHIN_BODY = f"""BEGIN
 RETURN NOT EXISTS (SELECT FROM {INTERNAL_SCHEMA}.deletions
-    WHERE root_table <> ALL ($1) OR counts::jsonb - $1 <> '{{}}');
+    WHERE root_table <> ALL ($1) OR counts::jsonb - $1 <> '{{}}')
+    AND NOT EXISTS (SELECT FROM {INTERNAL_SCHEMA}.holds WHERE deletion IS NULL AND released_at IS NULL);
 END"""
 
 _FUNCTION = f"""SELECT format('{INTERNAL_SCHEMA}.%I', proname) FROM pg_proc

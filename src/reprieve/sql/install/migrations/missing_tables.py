@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from reprieve.core.names import first_few
 from reprieve.results import Step
 from reprieve.sql.install.installer import render
 from reprieve.sql.install.statements import drop_table, has_rows, is_restorable
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.catalog import Catalog, TableRecord
 from reprieve.sql.schema.places import TableStore
-from reprieve.sql.storage.held_rows import holds_on
+from reprieve.sql.storage.held_rows import holds_on, with_held_rows
 from reprieve.sql.storage.missing_tables import records_of_missing_tables
 
 
@@ -22,6 +21,7 @@ class MissingTables:
         self._context, self._catalog = context, catalog
         gone = [name for name in catalog.tables if name not in context.schema.stores]
         self._held = {name: holds for name in gone if name in given_up and (holds := holds_on(context, name))}
+        self._held |= {name: "one of its rows" for name in (with_held_rows(context) if gone else ()) if name in gone}
         given_up = set(given_up) - self._held.keys()
         self.with_rows = [name for name in gone if name not in given_up and self._has_deleted_rows(name)]
         """Those that a deletion holds rows of. The others that stay have only unlink records."""
@@ -34,7 +34,7 @@ class MissingTables:
         self._abandoned: dict[str, TableRecord] = {
             name: catalog.tables.pop(name)
             for name in gone
-            if name in given_up or (name not in self.with_rows and name not in with_due_records)
+            if name in given_up or name not in {*self.with_rows, *with_due_records, *self._held}
         }
 
     def pruning_steps(self) -> Iterator[Step]:
@@ -47,7 +47,7 @@ class MissingTables:
     def dropping_steps(self) -> Iterator[Step]:
         internal, dialect = self._context.schema.reflected.internal, self._context.dialect
         for name, holds in self._held.items():
-            yield Step(f"Keep the trash of {name} while deletion {first_few(holds)} is on legal hold")
+            yield Step(f"Keep the trash of {name} while {holds} is on legal hold")
         for name, record in self._abandoned.items():
             infos = [internal[table] for table in (record.trash, record.unlinks) if table in internal]
             yield Step(f"Drop the trash of {name}, which is gone", tuple(drop_table(dialect, each) for each in infos))

@@ -17,7 +17,6 @@ from itertools import pairwise
 import msgspec
 import sqlalchemy as sa
 
-from reprieve.core.names import first_few
 from reprieve.core.requests import InstallRequest
 from reprieve.errors import SchemaChanged
 from reprieve.graph import Way
@@ -194,7 +193,7 @@ class TrashColumns:
             conversions.done = [msgspec.structs.replace(change, kept_in=None) for change in conversions.done]
 
     def _note_hold(self, values: str) -> None:
-        self.notes.append(f"It keeps {values} while deletion {first_few(self._holds)} is on legal hold")
+        self.notes.append(f"It keeps {values} while {self._holds} is on legal hold")
 
     def _describe(self) -> None:
         self.notes += [
@@ -407,8 +406,8 @@ class TrashColumns:
         return first, last
 
     @cached_property
-    def _holds(self) -> list[int]:
-        """The deletions on legal hold. The ledger still has the name that the table had at the last install."""
+    def _holds(self) -> str | None:
+        """What is on legal hold. The ledger still has the name that the table had at the last install."""
         before = self.context.schema.catalog.tables.items()
         return holds_on(self.context, next(name for name, each in before if each.storage == self.record.storage))
 

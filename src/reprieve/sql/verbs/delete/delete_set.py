@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
@@ -38,10 +39,16 @@ class DeleteSet(Cascade):
         self.roots = roots = roots or LiveRoots(context, selection)
         self._walk([])
         if context.schema.graph.owned and owning_links(context, self.stores):
-            owners = [rows for store in self.stores for rows in self.taken(store)]
-            self.owned = OwnedParents(context, owners, self._leaving_or_marked, deleted_too=False)
-            if self.owned.going.size:  # They add no live children, but marked ones may have to move with them.
-                self._walk(self.owned.going.filters)
+            self._add_owned(may_move=True)
+            if self.owned and self.owned.going.size and any(self._kept_in_the_way()):
+                self._walk([])
+                self._add_owned(may_move=False)
+
+    def _add_owned(self, *, may_move: bool) -> None:
+        owners = [rows for store in self.stores for rows in self.taken(store)]
+        self.owned = OwnedParents(self.context, owners, self._leaving_or_marked, deleted_too=False, may_move=may_move)
+        if self.owned.going.size:  # They add no live children, but marked ones may have to move with them.
+            self._walk(self.owned.going.filters)
 
     def _walk(self, owned: list[RowFilter]) -> None:
         context, roots = self.context, self.roots
@@ -112,8 +119,10 @@ class DeleteSet(Cascade):
         )
 
     def blockers(self) -> tuple[Blocker, ...]:
-        """Also find the kept rows whose foreign keys need marked rows that would have to move with their parents."""
-        found = list(super().blockers())
+        return (*super().blockers(), *self._kept_in_the_way())
+
+    def _kept_in_the_way(self) -> Iterator[Blocker]:
+        """Find the kept rows whose foreign keys need marked rows that would have to move with their parents."""
         for reference in (each for each in self.links(Rule.KEEP) if each.link.foreign_key):
             require_keepable(reference)
             staying = (rows.outside(self.moving.filters) for rows in self.moving.children(reference))
@@ -126,8 +135,7 @@ class DeleteSet(Cascade):
                     f"Those rows are kept, so their rows of {each.parent} cannot follow a parent to the trash. "
                     f"Have that parent stay too, with `reprieve install {marks}`, or delete the kept rows first."
                 )
-                found.append(replace(each, fixed=True, advice=advice))
-        return tuple(found)
+                yield replace(each, fixed=True, advice=advice)
 
     def left_by(self, reference: Reference) -> list[RowFilter]:
         """Leave out the children of rows that were marked earlier, and now only move."""

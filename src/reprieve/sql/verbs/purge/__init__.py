@@ -16,6 +16,7 @@ from reprieve.core.holds import refuse_held, refuse_protected
 from reprieve.core.requests import PurgeRequest
 from reprieve.errors import Refused
 from reprieve.results import Purge, State
+from reprieve.sql.cascade.held import forget_destroyed
 from reprieve.sql.dialects.values import inline
 from reprieve.sql.jobs.batch_loop import BatchLoop, Outcome, Position
 from reprieve.sql.running.context import VerbContext
@@ -77,6 +78,8 @@ class _Run:
         if not self.loop.stopped:
             self._batches(_scrub_restored, self.read(_restored_to_scrub) or None)
             compact_if_pending(self.runner)
+        if self._due.has_row_holds and self.loop.counts:
+            self.runner.run(lambda context: forget_destroyed(context, self.loop.counts), write=True)
         result = replace(
             left, counts=dict(self.loop.counts), deletions=self.loop.closed, blanked=dict(self.loop.blanked)
         )
@@ -94,7 +97,8 @@ class _Run:
         context.verify(with_children(context, due.stores_in(due.skipped)))
         if only is not None:
             refuse_held([ledger.get(context, only)], "purge")
-            refuse_protected(due.needed.by_holds.get(only, ()), "purge")
+            holds, held_rows = due.needed.to_release(context, [only])
+            refuse_protected(holds, "purge", held_rows)
             if table := due.failed.get(only):
                 raise Refused(f"{due.causes[table]} Then purge again.")
         return due

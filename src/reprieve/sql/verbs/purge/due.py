@@ -84,7 +84,9 @@ class Due:
         self.skipped = failures.tables | refused.keys()
         """The tables that purge cannot work on."""
         versions = [holds_signature(context, entries) for entries in (None, self.entries.stamp <= now)]
-        self.needed = NeededDeletions.find(context, self._kept_longer(), self.old())
+        self.has_row_holds = versions[0][0] > versions[0][1]
+        """Whether a row has, or had, a hold of its own."""
+        self.needed = NeededDeletions.find(context, self._kept_longer(), self.old(), self.has_row_holds)
         self._version = versions[self.needed.any_hold]
         self.failed = dict(failures.entries)
         """The entries that purge cannot work on, each with the table that is the cause."""

@@ -6,20 +6,25 @@ A deletion cannot be restored once any of its rows is purged, and neither can th
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
-from reprieve.results import State
+from reprieve.results import RowRef, State
+from reprieve.sql.cascade.held import HeldRow, locate, read_held
+from reprieve.sql.cascade.protected import protected_by, to_release, without_locks
 from reprieve.sql.dialects.values import ERASED, LIVE, STAMP, Condition, Expression, Stamp
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import RecordKey, Reference
 from reprieve.sql.storage import ledger
-from reprieve.sql.storage.held_rows import HeldRows, internal_table
+from reprieve.sql.storage.held_rows import HeldRows, internal_table, recorded_key_forms
 from reprieve.sql.storage.key_sets import chunks
+
+BY_ROWS = 0
+"""Stands for the holds on rows, among the ids of held deletions."""
 
 
 @dataclass
@@ -27,24 +32,32 @@ class NeededDeletions:
     """The deletions that purge passes over for the sake of others."""
 
     by_holds: dict[int, set[int]] = field(default_factory=dict)
-    """The deletions that are not on hold themselves, each with the held deletions that need it."""
+    """The deletions that are not on hold themselves, each with the held deletions that need it, or `BY_ROWS`."""
     stamps_by_holds: list[Stamp] = field(default_factory=list)
     """The stamps with no open ledger entry that held deletions need."""
     by_retention: set[int] = field(default_factory=set)
     any_hold: bool = False
+    held_rows: list[HeldRow] = field(default_factory=list)
+    """The holds that are in force on rows."""
 
     @classmethod
-    def find(cls, context: VerbContext, kept_longer: Condition | None, old: Condition) -> NeededDeletions:
+    def find(
+        cls, context: VerbContext, kept_longer: Condition | None, old: Condition, row_holds: bool
+    ) -> NeededDeletions:
         """`old` selects the entries that are due, and `kept_longer` those that would be but for one table's period."""
         needed = cls()
-        if held := ledger.on_hold(context):
+        if row_holds:
+            needed.held_rows = read_held(reader := without_locks(context))
+            locate(reader, needed.held_rows)
+        if (held := ledger.on_hold(context)) or needed.held_rows:
             needed.any_hold = True
             search = _Search(context, unlinked=True)
             for entry in held:
                 if entry.state in ledger.OPEN:
                     search.add(entry.stamp, {entry.id or 0})
-            for rows in HeldRows.read(context):
+            for rows in HeldRows.of(context, recorded_key_forms(context)):
                 search.add_recorded(rows)
+            search.add_protected(needed.held_rows)
             for stamp, holds in search.run().items():
                 if (found := search.entries.get(stamp)) is None or found.state not in ledger.OPEN:
                     needed.stamps_by_holds.append(stamp)
@@ -56,11 +69,27 @@ class NeededDeletions:
             needed.by_retention |= _with_owned_parents(context, old)
         return needed
 
+    def to_release(self, context: VerbContext, deletions: Iterable[int]) -> tuple[list[int], tuple[RowRef, ...]]:
+        """Return the held deletions and the held rows that keep some deletions from being purged."""
+        needing = {number: self.by_holds[number] for number in deletions if number in self.by_holds}
+        by_rows = {number for number, holds in needing.items() if BY_ROWS in holds}
+
+        def in_the_way(some: Sequence[HeldRow]) -> bool:
+            search = _Search(context, unlinked=True)
+            search.add_protected(some)
+            return any(entry and entry.id in by_rows for entry in map(search.entries.get, search.run()))
+
+        rows = to_release(self.held_rows, in_the_way) if by_rows else ()
+        return sorted(set().union(*needing.values()) - {BY_ROWS}), rows
+
 
 def holds_signature(context: VerbContext, entries: Condition | None) -> tuple[Any, ...]:
-    """Return what changes when a hold is placed or lifted, or one of `entries` is committed."""
+    """Return what changes when a hold is placed or lifted, or one of `entries` is committed.
+
+    It begins with how many holds there have been, and how many of them were on deletions.
+    """
     holds = internal_table(context, "holds").c
-    values: list[Any] = [sa.func.count(holds.id), sa.func.count(holds.released_at)]
+    values: list[Any] = [sa.func.count(holds.id), sa.func.count(holds.deletion), sa.func.count(holds.released_at)]
     if entries is not None:
         values.append(sa.select(sa.func.count()).where(entries).scalar_subquery())
     return tuple(context.execute(context.current(sa.select(*values))).one())
@@ -122,6 +151,22 @@ class _Search:
                 for _, stamp in self._former_parents(reference, store.app_table, rows.has(store.app_table)):
                     self.add(stamp, holds)
 
+    def add_protected(self, holds: Sequence[HeldRow]) -> None:
+        """Add the stamps of the rows that some holds protect, and of the deleted parents of those that are live."""
+        if gone := {each.hold.row.table for each in holds if not each.store}:
+            self._add_tables(gone, {BY_ROWS})
+        for rows in protected_by(without_locks(self.context), holds).filters if holds else ():
+            place = rows.place
+            if place.keeps_deleted:
+                for stamp in (
+                    self.context.execute(self.context.current(rows.select(place.stamp).distinct())).scalars().all()
+                ):
+                    self.add(stamp, {BY_ROWS})
+            for reference in () if place.moved else self._followed(place.store):
+                for find in (self._parents, self._former_parents):
+                    for _, stamp in find(reference, place, rows.condition):
+                        self.add(stamp, {BY_ROWS})
+
     def add_owned_parents(self, stays: Callable[[Expression], Condition]) -> None:
         """Add the owned parents of the deleted rows whose stamp `stays`, where those have another stamp."""
         schema = self.context.schema
@@ -177,7 +222,8 @@ class _Search:
         return (self.unlinked or is_owned) and not reference.names_deleter
 
     def _parents(self, reference: Reference, place: Place, rows: Condition) -> Iterable[Any]:
-        if reference.keeps and not self.unlinked:  # Only a parent in the trash could not stay, blanked, for the row.
+        # Only a parent in the trash could not stay, blanked, for the row.
+        if reference.keeps and not self._keeps_unlinked(reference):
             if reference.can_clear or not place.moved:
                 return ()
             rows = sa.and_(rows, place[reference.pin].is_not(None))

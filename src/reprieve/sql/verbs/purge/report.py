@@ -84,13 +84,12 @@ def remainder(due: Due, *, unrecorded: list[str], stopped: bool) -> Purge:
 def with_passed_over(due: Due, result: Purge, unrecorded: Iterable[str]) -> Purge:
     """Add what purge did not try to destroy, and why."""
     context, entries, needed = due.context, due.entries, due.needed
-    held, waiting, holds, stuck, blocked = 0, 0, set[int](), Counter[str](), Counter[str]()
+    held, waiting, stuck, blocked = list[int](), 0, Counter[str](), Counter[str]()
     select = sa.select(entries.id, entries.counts, entries.hold.is_not(None))
     select = select.where(due.is_open(), due.is_due(), ~due.chosen())
     for number, text, on_hold in context.stream(select):
         if on_hold or number in needed.by_holds:
-            held += 1
-            holds |= needed.by_holds.get(number, {number})
+            held.append(number)
         elif number in needed.by_retention:
             waiting += 1
         else:
@@ -106,12 +105,14 @@ def with_passed_over(due: Due, result: Purge, unrecorded: Iterable[str]) -> Purg
     for marks in due.unmanaged_marks():
         left_alone[marks.place.store.name] += marks.count(context)
     failures = (Blocker(name, "", name, rows, (), True, _IF_FAILED, due.causes[name]) for name, rows in blocked.items())
+    holds, held_rows = needed.to_release(context, held)
     return replace(
         result,
         blockers=(*result.blockers, *failures),
         backlog=dict(Counter(result.backlog) + stuck),
-        held=held,
-        holds=tuple(sorted(holds)),
+        held=len(held),
+        holds=tuple(sorted({*holds, *(number for number in held if number not in needed.by_holds)})),
+        held_rows=held_rows,
         waiting=waiting,
         left_alone=dict(+left_alone),
         as_of=due.now,
