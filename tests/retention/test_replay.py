@@ -65,7 +65,7 @@ def ids(rows):
 
 
 @pytest.mark.parametrize("mark", [(), ("users", "orders")], ids=["moving", "marking"])
-def test_a_replay_erases_who_is_back_and_nobody_else(db, log, restore, mark, capsys):
+def test_a_replay_erases_who_is_back_and_nobody_else(db, log, restore, mark, capsys, monkeypatch):
     trash = create(db, mark=mark)
     trash.delete("users", 2, cascade=True)
     backup = dump(db)
@@ -90,7 +90,8 @@ def test_a_replay_erases_who_is_back_and_nobody_else(db, log, restore, mark, cap
     assert not any(f"{name}@" in dump(db) for name in ("ann", "bo", "cy"))
 
     capsys.readouterr()
-    assert run(["erase", "--replay", str(log), "--db", db.url, "--yes"]) == 1
+    monkeypatch.setenv("REPRIEVE_DB", db.url)
+    assert run(["erase", "--replay", str(log), "--yes"]) == 1
     command = next(line for line in capsys.readouterr().out.splitlines() if "erase users 4" in line)
     assert run([*shlex.split(command.partition("reprieve")[2]), "--yes"]) == 0
     db.run("INSERT INTO users (id, name) VALUES (1, 'Later')")
