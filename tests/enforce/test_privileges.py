@@ -76,8 +76,8 @@ def delete_secret(db, config=None, **options):
     trash.hold(deletion.id, reason=SECRET)
     values = {"id": deletion.id, "secret": SECRET}
     db.run(
-        "INSERT INTO reprieve.events (kind, deletion, table_name, row_values, created_at) "
-        "VALUES ('deleted', :id, 'users', :secret, now())",
+        "INSERT INTO reprieve.events (kind, table_name, row_values, created_at) "
+        "VALUES ('deleted', 'users', :secret, now())",
         "INSERT INTO reprieve.jobs (deletion, verb, request, created_at) VALUES (:id, 'delete', :secret, now())",
         "INSERT INTO reprieve.holds (deletion, reason) VALUES (:id, :secret)",
         "INSERT INTO reprieve.held_rows (hold, storage, key_form, row_key, since) "
