@@ -535,8 +535,15 @@ class Dialect(Syntax):
         """Build an INSERT ... SELECT that keeps the values given for identity columns."""
         return sa.insert(table).from_select(list(values), sa.select(*values.values()).where(where))
 
-    def together(self, statements: Sequence[sa.Insert | sa.Update]) -> PreparedWrites:
-        """Prepare writes of different rows, which may refer to each other."""
+    def noted_count(self, number: int) -> str:
+        """Return SQL for a count that `together` had the server note. It is for `supports_joint_writes`."""
+        raise NotImplementedError
+
+    def together(self, statements: Sequence[sa.Insert | sa.Update], first_note: int | None = None) -> PreparedWrites:
+        """Prepare writes of different rows, which may refer to each other.
+
+        With `first_note`, the server also keeps their counts until the transaction ends, numbered from that.
+        """
 
         def run(context: Context, parameters: Mapping[str, Any]) -> Sequence[int]:
             answers = [context.change(statement, parameters) for statement in statements]
@@ -544,7 +551,7 @@ class Dialect(Syntax):
 
         return run
 
-    def transfer(self, transfers: Sequence[Transfer]) -> PreparedWrites:
+    def transfer(self, transfers: Sequence[Transfer], first_note: int | None = None) -> PreparedWrites:
         """Prepare to move rows that may refer to each other. The transfers must not overlap."""
         copies = []
         for transfer in transfers:

@@ -31,11 +31,22 @@ class DeletionWriter:
     context: VerbContext
     stamp: datetime
     deleted_by: Mapping[TableStore, Any]
-    counts: Counter[TableStore] = field(default_factory=Counter)
-    """The rows that were live."""
+    noted: list[TableStore | None] | None = None
+    """For each count that the server has noted, the table if the rows were live. None unless it has noted them all."""
+    _written: list[tuple[Sequence[TableStore | None], Sequence[int]]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.context.parameters[NEW_STAMP.key] = self.stamp
+
+    @property
+    def counts(self) -> Counter[TableStore]:
+        """The rows that were live."""
+        counts = Counter[TableStore]()
+        for stores, numbers in self._written:
+            for store, number in zip(stores, numbers, strict=True):
+                if store:
+                    counts[store] += number
+        return counts
 
     def can_share_statement(self, filters: Sequence[RowFilter], event: str) -> bool:
         """Tell whether these rows can be written by one statement, which saves most of a small delete's time."""
@@ -68,18 +79,21 @@ class DeletionWriter:
         certain = tuple(rows.via for rows in filters if rows.via and rows.via.parent not in marking)
         self._report(filters)
         parts = [(rows, live) for rows in filters for live in (True, False) if live or rows.place.keeps_deleted]
+        note = self._next_note(filters, "DELETE")
 
         def build() -> PreparedWrites:
-            return context.dialect.transfer([self._transfer(rows, live, parents, certain) for rows, live in parts])
+            transfers = [self._transfer(rows, live, parents, certain) for rows, live in parts]
+            return context.dialect.transfer(transfers, note)
 
         if self.deleted_by.keys() & stores:
             step, parameters = build(), None
         else:
-            step, parameters = prepared(context, ("move", len(filters), certain), [*filters, *parents.values()], build)
+            purpose = "move", len(filters), certain, note
+            step, parameters = prepared(context, purpose, [*filters, *parents.values()], build)
         moved = app_triggers.write(context, stores, "DELETE", partial(step, context, parameters or {}))
-        for (rows, live), count in zip(parts, moved, strict=True):
-            self.counts[rows.place.store] += count if live else 0
-            if count:
+        self._count([rows.place.store if live else None for rows, live in parts], moved)
+        for number, (rows, live) in enumerate(parts):
+            if rows.place.store.unlinkable and moved[number]:
                 pin_own_records(context, _arrived(rows, live))
 
     def _report(self, filters: Sequence[RowFilter]) -> None:
@@ -89,7 +103,7 @@ class DeletionWriter:
 
     def _mark(self, filters: Sequence[RowFilter]) -> None:
         context, stores = self.context, [rows.place.store for rows in filters]
-        by = self.deleted_by.get(stores[0])
+        by, note = self.deleted_by.get(stores[0]), self._next_note(filters, "UPDATE")
         self._report(filters)
 
         def update(rows: RowFilter) -> sa.Update:
@@ -98,12 +112,25 @@ class DeletionWriter:
             return app_table.update(values, subqueries=not rows.form).where(rows.live.condition)
 
         step, parameters = prepared(
-            context, ("mark", by is None), filters, lambda: context.dialect.together(list(map(update, filters)))
+            context,
+            ("mark", by is None, note),
+            filters,
+            lambda: context.dialect.together([*map(update, filters)], note),
         )
         counts = app_triggers.write(
             context, stores, "UPDATE", partial(step, context, {**(parameters or {}), _BY.key: by})
         )
-        self.counts.update(dict(zip(stores, counts, strict=True)))
+        self._count(stores, counts)
+
+    def _next_note(self, filters: Sequence[RowFilter], event: str) -> int | None:
+        if self.noted is not None and not self.can_share_statement(filters, event):
+            self.noted = None
+        return None if self.noted is None else len(self.noted)
+
+    def _count(self, stores: Sequence[TableStore | None], counts: Sequence[int]) -> None:
+        self._written.append((stores, counts))
+        if self.noted is not None:
+            self.noted += stores
 
     def _last_move(self, reference: Reference, row: Place) -> Expression | None:
         """Look up the parent of a kept row, which may have left for the trash before it."""

@@ -20,6 +20,7 @@ from reprieve.sql.running.actions import current_action
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.internal_tables import internal_tables
 from reprieve.sql.storage.key_sets import chunks
+from reprieve.sql.storage.noted_counts import LIVE_ROOTS, NotedCounts
 from reprieve.sql.storage.unconverted import lacking_so_far
 
 LONGEST_TEXT = 10_000
@@ -154,8 +155,13 @@ def record(context: VerbContext, deletion: Deletion, root_keys: Sequence[str] = 
     return record_later(context, deletion, root_keys)()
 
 
-def record_later(context: VerbContext, deletion: Deletion, root_keys: Sequence[str] = ()) -> Callable[[], Deletion]:
-    """Do as `record`. If the result is asked for only after the transaction, the entry can be sent with its end."""
+def record_later(
+    context: VerbContext, deletion: Deletion, root_keys: Sequence[str] = (), noted: NotedCounts | None = None
+) -> Callable[[], Deletion]:
+    """Do as `record`. If the result is asked for only after the transaction, the entry can be sent with its end.
+
+    `noted` takes the place of the deletion's counts.
+    """
     values = {column: getattr(deletion, field) for column, field in _FIELDS.items() if column != "id"}
     values |= {
         "root_condition": deletion.where and deletion.where[:LONGEST_TEXT],
@@ -171,17 +177,23 @@ def record_later(context: VerbContext, deletion: Deletion, root_keys: Sequence[s
 
     def build() -> sa.Insert:
         ledger, given = table(context), dict[str, Any]((name, sa.bindparam(name)) for name in values)
-        insert = ledger.insert().values(given | ({"action": sa.literal_column(from_server)} if from_server else {}))
+        given |= {"action": sa.literal_column(from_server)} if from_server else {}
+        insert = ledger.insert().values(given | (noted.values(context.dialect, deletion.table) if noted else {}))
         return insert.inline() if context.dialect.reports_last_id else insert.returning(ledger.c.id, ledger.c.action)
 
+    insert = context.cached(("record", from_server, noted and (deletion.table, noted.notes, noted.tables)), build)
+    if noted:
+        del values["counts"]
+        values[LIVE_ROOTS] = noted.live_roots
     try:
-        answer = context.send(context.cached(("record", from_server), build), values)
+        answer = context.send(insert, values)
     except sa.exc.IntegrityError as error:  # Two deletions read the clock in the same microsecond.
         raise context.concurrent_change_error() from error
 
     def recorded() -> Deletion:
         number, action = answer.rows[0] if answer.rows else (answer.last_id, values["action"])
-        return with_purge_date(context, deletion, id=number, action=action)
+        counts = noted.read() if noted else deletion.counts
+        return with_purge_date(context, deletion, id=number, action=action, counts=counts)
 
     return recorded
 

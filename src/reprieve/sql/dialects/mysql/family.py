@@ -154,7 +154,7 @@ class MySQLFamily(Dialect):
         reflected = context.reflected
         others = context.cached(("databases",), lambda: {info.schema for info in reflected.tables.values()})
         schemas = [name for name in (reflected.default_schema, *others) if name]
-        now, revision = run_sql(context.connection, f"SELECT {self.clock}, revision FROM {PREFIX}catalog").one()
+        now, revision = context.read(context.text(f"SELECT {self.clock}, revision FROM {PREFIX}catalog"))[0]
         return Probe(as_time(now), revision, reflection.signatures(self, context.connection, schemas, infos))
 
     def may_be_older(self, connection: sa.Connection, first: TableInfo, second: TableInfo) -> bool:
@@ -185,7 +185,7 @@ class MySQLFamily(Dialect):
     def keep_migrations_out(self, context: Context, infos: Sequence[TableInfo]) -> None:
         # Naming a table takes its metadata lock, which lasts as long as the transaction.
         touches = (f"EXISTS (SELECT 1 FROM {self.qualified(info)} WHERE FALSE)" for info in infos)
-        run_sql(context.connection, f"SELECT {', '.join(touches)}")
+        context.ask(context.text(f"SELECT {', '.join(touches)}"))
 
     def keep_children_out(self, context: Context, info: TableInfo, rows: Callable[[], Condition]) -> None:
         ours = [index for index in info.indexes if index.name.startswith(GUARD_INDEX)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import starmap
 from types import MappingProxyType
 from typing import Any
 
@@ -72,7 +73,7 @@ _LIBPQ_OPTIONS = {
 """asyncpg takes none of these as an argument, and cannot bind a login to its TLS channel at all."""
 
 
-def _signature(connection: sa.Connection, oid: str) -> str:
+def _signature(connection: sa.Connection, oid: str, may_have_enum: bool = True) -> str:
     # Any change rewrites a catalog row, and so its xmin. A foreign key puts triggers on the table that it points at.
     labels = f"""(SELECT sum(e.xmin::text::bigint) FROM pg_attribute JOIN pg_type t ON t.oid = atttypid JOIN pg_enum e
         ON enumtypid = ANY (ARRAY[t.oid, t.typelem, t.typbasetype]) WHERE attrelid = {oid} AND atttypid >= 16384)"""
@@ -80,7 +81,7 @@ def _signature(connection: sa.Connection, oid: str) -> str:
     keys = f"""(SELECT sum(objid::bigint) FROM pg_depend
         WHERE refclassid = 'pg_class'::regclass AND refobjid = {oid} AND classid = 'pg_constraint'::regclass)"""
     may_be_unenforced = (connection.dialect.server_version_info or ()) >= (18,)
-    return f"""concat({labels}, '/', {keys if may_be_unenforced else "NULL"}, '/',
+    return f"""concat({labels if may_have_enum else "NULL"}, '/', {keys if may_be_unenforced else "NULL"}, '/',
         (SELECT sum(xmin::text::bigint) FROM pg_attribute WHERE attrelid = {oid} AND attnum > 0), '/',
         (SELECT sum(xmin::text::bigint + CASE WHEN tgisinternal THEN 0 ELSE
             (SELECT p.xmin::text::bigint FROM pg_proc p WHERE p.oid = tgfoid) END)
@@ -92,6 +93,11 @@ def _signature(connection: sa.Connection, oid: str) -> str:
 def _start_writing_sql(context: Context) -> str:
     """Return the SQL that tells the triggers that reprieve is writing. A caller's transaction keeps its `jit`."""
     return _WRITING if context.joined else _START_WRITING
+
+
+def _noting(number: int, count: Expression) -> Expression:
+    name = sa.literal_column(f"'reprieve.count_{number}'", sa.Text)
+    return cast(sa.func.set_config(name, cast(count, "text"), sa.true()), "bigint")
 
 
 class _Overriding(sa.Select[Any]):
@@ -175,9 +181,10 @@ class PostgreSQL(Dialect):
         unfiled = _HAS_UNFILED_ROWS if context.looks_for_unfiled_rows else "false"
 
         def build() -> sa.TextClause:
+            may_have_enum = any(column.kind is Kind.OTHER for info in infos for column in info.columns.values())
             return sa.text(
                 f"""SELECT clock_timestamp(), revision, current_setting('transaction_isolation'), current_user::text,
-                    ARRAY(SELECT {_signature(context.sender.connection, "given.id")}
+                    ARRAY(SELECT {_signature(context.sender.connection, "given.id", may_have_enum)}
                         FROM unnest('{{{",".join(map(str, oids))}}}'::oid[]) given (id)),
                     pg_backend_pid(), {unfiled}, {setting} FROM reprieve.catalog"""
             )
@@ -386,12 +393,16 @@ class PostgreSQL(Dialect):
         select = _Overriding if any(column.identity for column in info.columns.values()) else sa.select
         return sa.insert(table).from_select(list(values), select(*values.values()).where(where))
 
-    def together(self, statements: Sequence[sa.Insert | sa.Update]) -> PreparedWrites:
-        if len(statements) == 1:
+    def noted_count(self, number: int) -> str:
+        return f"current_setting('reprieve.count_{number}')::bigint"
+
+    def together(self, statements: Sequence[sa.Insert | sa.Update], first_note: int | None = None) -> PreparedWrites:
+        if len(statements) == 1 and first_note is None:
             return super().together(statements)
         # Foreign keys are checked when a statement ends, so one statement can write every table of a cycle.
         parts = [statement.returning(inline(1)).cte() for statement in statements]
-        counts = sa.select(*(sa.select(sa.func.count()).select_from(part).scalar_subquery() for part in parts))
+        counted: list[Expression] = [sa.select(sa.func.count()).select_from(part).scalar_subquery() for part in parts]
+        counts = sa.select(*counted if first_note is None else starmap(_noting, enumerate(counted, first_note)))
 
         def run(context: Context, parameters: Mapping[str, Any]) -> Sequence[int]:
             answer = context.send(counts, parameters)
@@ -399,13 +410,13 @@ class PostgreSQL(Dialect):
 
         return run
 
-    def transfer(self, transfers: Sequence[Transfer]) -> PreparedWrites:
+    def transfer(self, transfers: Sequence[Transfer], first_note: int | None = None) -> PreparedWrites:
         statements = []
         for transfer in transfers:
             taken = sa.delete(transfer.source).where(transfer.condition).returning(*transfer.source.c).cte()
             values = transfer.values(taken)
             statements.append(sa.insert(transfer.target).from_select(list(values), sa.select(*values.values())))
-        return self.together(statements)
+        return self.together(statements, first_note)
 
     def create_temporary(
         self,

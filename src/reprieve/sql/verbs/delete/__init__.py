@@ -33,7 +33,7 @@ def delete(context: VerbContext, request: DeleteRequest) -> Deletion:
 
 
 def delete_later(context: VerbContext, request: DeleteRequest) -> Callable[[], Deletion]:
-    """Do as `delete`. If the result is asked for only after the transaction, the last write is sent with its end."""
+    """Do as `delete`. If the result is asked for only after the transaction, the writes can be sent with its end."""
     selection, who = request.selection, request.attribution
     deleting = DeleteSet(context, selection)
     roots, blockers = deleting.roots, deleting.blockers()
@@ -47,10 +47,10 @@ def delete_later(context: VerbContext, request: DeleteRequest) -> Callable[[], D
     if request.expect and request.expect.fingerprint:
         check_roots(fingerprint_of(context, roots.filters), request.expect)
     context.access.require_private_trash_to_move(deleting.moving.stores)
-    deletion = Deletion(None, roots.store.name, {}, already_deleted=roots.already_deleted)
     if not roots.filters:
-        check_counts(deletion, request.expect)
-        return lambda: deletion
+        nothing = Deletion(None, roots.store.name, {}, already_deleted=roots.already_deleted)
+        check_counts(nothing, request.expect)
+        return lambda: nothing
     if request.approve or (observed and request.expect):
         plan = deleting.plan((), stamp)
         check_counts(plan, request.expect)
@@ -59,14 +59,17 @@ def delete_later(context: VerbContext, request: DeleteRequest) -> Callable[[], D
             request.approve(plan)
     scope, unlinked = who.scope if who.scope is not None else roots.scope(), deleting.unlinked()
     kept = deleting.kept()
-    taker = Taker(deleting, stamp, who.by)
+    taker = Taker(deleting, stamp, who.by, for_ledger=not request.expect)
     if observed:
         take_observed(taker, observed)
     else:
         taker.take(deleting.stores)
-    deletion = replace(
-        deletion,
-        counts=taker.counts,
+    noted = taker.noted_counts()
+    deletion = Deletion(
+        id=None,
+        table=roots.store.name,
+        counts={} if noted else taker.counts,
+        already_deleted=roots.already_deleted,
         unlinked=unlinked,
         kept=kept,
         stamp=stamp,
@@ -80,4 +83,4 @@ def delete_later(context: VerbContext, request: DeleteRequest) -> Callable[[], D
         cascade=selection.cascade,
     )
     check_counts(deletion, request.expect)
-    return ledger.record_later(context, deletion, roots.several_keys())
+    return ledger.record_later(context, deletion, roots.several_keys(), noted)

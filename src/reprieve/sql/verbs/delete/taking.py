@@ -18,16 +18,20 @@ from reprieve.sql.schema.places import TableStore
 from reprieve.sql.schema.references import RecordKey, stored_keys
 from reprieve.sql.storage import pins, unlink
 from reprieve.sql.storage.deletion_writer import DeletionWriter
+from reprieve.sql.storage.noted_counts import NotedCounts
 from reprieve.sql.storage.row_filters import RowFilter, referring
 from reprieve.sql.verbs.delete.delete_set import DeleteSet
 
 
 class Taker:
-    """Takes the rows of a `DeleteSet`, of all its tables at once or of a few at a time."""
+    """Takes the rows of a `DeleteSet`, of all its tables at once or of a few at a time.
 
-    def __init__(self, deleting: DeleteSet, stamp: datetime, by: str | None) -> None:
+    Pass `for_ledger` only if `noted_counts` will be given to the ledger, which then makes the check of the roots.
+    """
+
+    def __init__(self, deleting: DeleteSet, stamp: datetime, by: str | None, *, for_ledger: bool = False) -> None:
         self.deleting = deleting
-        self._stamp, self._by = stamp, by
+        self._stamp, self._by, self._for_ledger = stamp, by, for_ledger
         self._writer: DeletionWriter | None = None
         self._left = set(deleting.stores)
 
@@ -35,6 +39,14 @@ class Taker:
     def counts(self) -> Counts:
         counts = self._writer.counts if self._writer else {}
         return {store.name: counts[store] for store in self.deleting.stores if counts.get(store)}
+
+    def noted_counts(self) -> NotedCounts | None:
+        """Return the counts as the server has them, if it has all. The ledger then need not wait for the writes."""
+        if not (self._writer and self._writer.noted):
+            return None
+        deleting, notes = self.deleting, tuple([store.name if store else None for store in self._writer.noted])
+        tables = tuple([store.name for store in deleting.stores])
+        return NotedCounts(notes, tables, deleting.roots.live_count, lambda: self.counts)
 
     def take(self, stores: Collection[TableStore]) -> None:
         """Take the rows of those tables that have not had their turn. Their children must be among them, or gone."""
@@ -55,6 +67,7 @@ class Taker:
         values = {store: _deleted_by(deleting, store, self._by) for store in deleting.stores}
         deleted_by = {store: value for store, value in values.items() if value is not None}
         writer = DeletionWriter(deleting.context, self._stamp, deleted_by)
+        writer.noted = [] if self._for_ledger and deleting.context.sender.batches else None
         for reference in deleting.links(Rule.UNLINK):
             unlink.unlink(deleting.context, reference, deleting.targets(reference), deleting.taken(reference.child))
         return writer
@@ -113,7 +126,7 @@ def _deleted_by(deleting: DeleteSet, store: TableStore, by: str | None) -> Any:
 def _require_taken(deleting: DeleteSet, writer: DeletionWriter) -> None:
     """Refuse to report a delete that a trigger, rule or row policy has quietly cut short."""
     roots = deleting.roots
-    kept = [roots.store] if writer.counts[roots.store] < roots.live_count else []
+    kept = [roots.store] if not writer.noted and writer.counts[roots.store] < roots.live_count else []
     for reached, event in ((deleting.marking, "UPDATE"), (deleting.moving, "DELETE")):
         intercepted = (rows for rows in reached.filters if rows.place.store.info.intercepts(event))
         kept += [rows.place.store for rows in intercepted if rows.live.exists(deleting.context)]
