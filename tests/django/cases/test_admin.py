@@ -338,7 +338,7 @@ def test_erase_shows_its_whole_effect_and_does_only_that(staff, author, books):
         "Erase author “<b>Aiko</b>”?",
         "Destroyed for good 1 author 3 books 1 review",
         "The deletion of book “Tides 1” loses 1 book and 1 review. Nothing of it is left.",
-        "without their reference to it, for good 1 book",
+        "no longer linked to it 1 book",
     ):
         assert shown in staff.text
     answer = staff.form("Yes, erase")

@@ -83,6 +83,8 @@ def _outline(access: Access, model: Any, objs: Any, plan: Plan) -> list[Any]:
         lines.append(f"and {plan.roots - MOST_NAMED:,} more")
     kept = (amount(count, table) for table, count in plan.unlinked.items() if access.always(table, Right.VIEW))
     lines += [f"Kept, without their reference: {each}" for each in kept]
+    staying = (amount(count, table) for table, count in plan.kept.items() if access.always(table, Right.VIEW))
+    lines += [f"Kept: {each}" for each in staying]
     if plan.purge_at:
         lines.append(f"All of this can be restored until {formats.date_format(timezone.localtime(plan.purge_at))}.")
     return lines

@@ -12,6 +12,7 @@ from django.utils.html import format_html
 from reprieve.core.attribution import acting, current_actor
 from reprieve.core.confirmation import fingerprint
 from reprieve.core.requests import Selection
+from reprieve.core.wording import listed
 from reprieve.django.admin import finding, refusals
 from reprieve.django.admin.access import Access, root_table
 from reprieve.django.admin.changes import log
@@ -21,7 +22,7 @@ from reprieve.django.admin.wording import amount, amounts
 from reprieve.django.bookkeeping.copies import is_copy
 from reprieve.django.tables import model_of
 from reprieve.errors import PlanChanged
-from reprieve.results import Blocker, Erasure, format_key
+from reprieve.results import Blocker, Erasure, StayingRows, format_key
 
 MOST_NAMED = 20
 NOTHING = "Nothing was erased."
@@ -55,7 +56,7 @@ class Erasing:
         }
         if not access.may_take(self.effect.roots, taken):
             raise _not_allowed()
-        if plan.holds:
+        if plan.holds or plan.held_rows:
             raise Refusal(format_html("{} {}", NOTHING, refusals.on_hold(access, plan.holds)))
         shown = (self.effect.destroyed, self.effect.unlinked)
         rows = (
@@ -77,6 +78,7 @@ class Erasing:
             "live": [amount(count, table) for table, count in live.items()],
             "others": self._other_deletions(by_stamp),
             "unlinked": self._unlinked(),
+            "blanked": [self._blanked(each) for each in self.plan.staying if each.blanked],
         }
 
     def carry_out(self, confirmed: str | None) -> Erasure:
@@ -112,6 +114,13 @@ class Erasing:
         hidden = any(seen[table] < len(rows) for table, rows in unlinked.items())
         lines = [amount(count, table) for table, count in seen.items() if count]
         return [*lines, *["Objects that you do not have permission to view"] * hidden]
+
+    def _blanked(self, rows: StayingRows) -> str:
+        model = model_of(rows.table)
+        if model is None or not self.access.always(rows.table, Right.VIEW):
+            return "Objects that you do not have permission to view"
+        names = {field.column: str(field.verbose_name) for field in model._meta.concrete_fields}
+        return f"{amount(rows.count, rows.table)}: {listed([names.get(column, column) for column in rows.blanked])}"
 
     def _blocker(self, blocker: Blocker) -> Any:
         found = (finding.items_with_key(self.access, each.table, format_key(each.key)) for each in blocker.samples)

@@ -47,6 +47,12 @@ class Copies:
         """Whether something else clears those that an erase cannot take: an index's receiver, or `admin_log`."""
         return any(inherits(self.model, base) for base in _CLEARED_OTHERWISE)
 
+    def has_values_of(self, model: Any) -> bool:
+        """Tell whether these are copies of a model's own rows."""
+        if original := getattr(self.model, "instance_type", None):
+            return original is model and self.key.attname == model._meta.pk.attname
+        return not inherits(self.model, "wagtail.ReferenceIndex")
+
 
 def copies_of(model: Any) -> list[Copies]:
     if model._meta.auto_created or model._meta.is_composite_pk:

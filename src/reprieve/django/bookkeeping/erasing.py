@@ -36,6 +36,13 @@ def prepare_erase(rows: ModelRows[Erasing]) -> None:
         _Search(rows, copies).run()
 
 
+def add_own_copies(rows: ModelRows[Erasing]) -> None:
+    """Add the copies of rows that stay, and not those of their children or of references to them."""
+    for copies in copies_of(rows.model):
+        if copies.has_values_of(rows.model):
+            _Search(rows, copies).run()
+
+
 class _Search:
     """Looks in one table of copies for those of one table's rows."""
 

@@ -11,7 +11,7 @@ from reprieve.django.bookkeeping.copies import copies_of
 from reprieve.django.bookkeeping.declarations import Handler, declared, overrides, receivers_for_table, send_restored
 from reprieve.django.bookkeeping.deleting import run_delete
 from reprieve.django.bookkeeping.destroying import announce
-from reprieve.django.bookkeeping.erasing import prepare_erase
+from reprieve.django.bookkeeping.erasing import add_own_copies, prepare_erase
 from reprieve.django.bookkeeping.menders import menders_of
 from reprieve.django.bookkeeping.model_rows import ModelRows
 from reprieve.django.internals.connection import leaving_usable
@@ -78,6 +78,10 @@ class DjangoObserver(Observer):
     def erasing(self, rows: Erasing) -> None:
         for each in self._with_rows(rows):
             prepare_erase(each)
+
+    def blanking(self, rows: Erasing) -> None:
+        for each in self._with_rows(rows):
+            add_own_copies(each)
 
     def destroying(self, rows: Destroying) -> Callable[[str], None]:
         with leaving_usable(self.alias):

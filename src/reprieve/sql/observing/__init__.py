@@ -40,6 +40,10 @@ class Observer:
         """Called when an erase or its preview has found its rows, to `add` copies of them. It must not write."""
         _refuse(rows)
 
+    def blanking(self, rows: Erasing) -> None:
+        """Do as `erasing`, for the rows that an erase keeps and blanks. Their copies still have the values."""
+        _refuse(rows)
+
     def destroying(self, rows: Destroying) -> Callable[[str], None]:
         """Called before rows are destroyed. What it returns is called with each table once its rows are gone."""
         _refuse(rows)

@@ -149,9 +149,12 @@ class Destroying(VerbRows):
 
 
 class Erasing(Destroying):
-    """The rows that an erase has found."""
+    """Rows that an erase has found. What is added to them goes into the set that it has `reached`."""
 
-    added = False
+    def __init__(self, rows: RowSet, reached: RowSet, watched: list[str]) -> None:
+        super().__init__(rows, Verb.ERASE, watched)
+        self._reached = reached
+        self.added = False
 
     def shared(self, table: str, column: str, values: Sequence[Any]) -> list[Values]:
         """Read a column of the rows, live or deleted, that have one of a few values there and are not being erased."""
@@ -171,7 +174,7 @@ class Erasing(Destroying):
                 candidates = candidates.within(_among(place, name, values))
             for values in chunks() if candidates.exists(self.context) else ():
                 # With a limit their keys are read, and make one filter however many chunks there are.
-                self._rows.add(_among(place, column, values).within(candidates), _NO_LIMIT)
+                self._reached.add(_among(place, column, values).within(candidates), _NO_LIMIT)
                 self.added = True
 
 

@@ -16,6 +16,10 @@ if settings.WAY == "marked":
     from reprieve.django.models import SoftDeleteModel as Base
 else:
     Base = models.Model
+if settings.WAY == "plain":
+    KEEP = models.DO_NOTHING
+else:
+    from reprieve.django import KEEP
 
 
 class Named(Base):
@@ -33,6 +37,9 @@ class Patient(Named):
     tags = TaggableManager()
     history = HistoricalRecords()
 
+    class TrashMeta:
+        personal = ("name",)
+
 
 class Visit(Named):
     patient = models.ForeignKey(Patient, models.CASCADE)
@@ -40,6 +47,14 @@ class Visit(Named):
 
     def __str__(self):
         return f"{self.name} of {self.patient}"
+
+
+class Bill(Named):
+    patient = models.ForeignKey(Patient, KEEP, db_constraint=False)
+    history = HistoricalRecords()
+
+    class TrashMeta:
+        personal = ("name",)
 
 
 class Diary(Named):
@@ -102,6 +117,7 @@ class SortedTopic(MPTTModel, Named):
         order_insertion_by = ("name",)
 
 
+auditlog.register(Bill)
 for model in (Patient, Visit):
     auditlog.register(model, include_fields=["name", "photo", "patient"])
     reversion.register(model)

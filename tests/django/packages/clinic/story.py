@@ -282,11 +282,7 @@ def purge_and_erase(trash):
     assert files() == []
     assert Patient.history.count() == Patient.history.filter(id=2).count() > 0
     assert not clinic.Visit.history.exclude(patient_id=2)
-    with connection.cursor() as cursor:
-        for table in connection.introspection.table_names():
-            cursor.execute(f"SELECT * FROM {connection.ops.quote_name(table)}")
-            text = str(cursor.fetchall())
-            assert "chen@" not in text, table
+    require_absent("chen@")
 
 
 def keep_the_history_of_another_row_with_the_key(trash):
@@ -296,6 +292,25 @@ def keep_the_history_of_another_row_with_the_key(trash):
         with pytest.raises(reprieve.AmbiguousKey, match="does not say which"):
             trash.erase("clinic_patient", 900, pick=trash.deletions()[0].id)
         assert trash.erase("clinic_patient", 900, pick="all").counts["clinic_historicalpatient"] == 3
+
+
+def erase_the_history_of_a_kept_row(trash):
+    from reprieve.django import erase
+
+    patients = [Patient.objects.create(name=name) for name in ("Odalys", "Pim")]
+    for patient in patients:
+        clinic.Bill.objects.create(patient=patient, name=patient.name)
+    assert erase(patients[0]).kept == {"clinic_bill": 1}
+    assert (clinic.Bill.objects.count(), [each.name for each in clinic.Bill.history.all()]) == (2, ["Pim"])
+    require_absent("Odalys")
+    clinic.Bill.objects.all().delete()
+
+
+def require_absent(text):
+    with connection.cursor() as cursor:
+        for table in connection.introspection.table_names():
+            cursor.execute(f"SELECT * FROM {connection.ops.quote_name(table)}")
+            assert text not in str(cursor.fetchall()), table
 
 
 def uninstall_and_install(trash):
@@ -328,6 +343,7 @@ def test_story():
             refuse_the_plain_command,
             purge_and_erase,
             keep_the_history_of_another_row_with_the_key,
+            erase_the_history_of_a_kept_row,
             uninstall_and_install,
         ):
             chapter(get_trash())

@@ -66,7 +66,7 @@ class EraseSet(Cascade):
             context.schema.require_matching_trash(self.owned.involved)
             for rows in self.owned.going.filters:
                 self.to_destroy.add(rows)
-        if self._let_add(observer_of(context).erasing):
+        if self._let_add(observer_of(context).erasing) | self._let_add_copies_of_blanked_rows():
             self.to_destroy.descend(route)
         self.involved = with_children(context, self.stores)
         self.involved += [each for each in self.owned.involved if each not in self.involved] if self.owned else []
@@ -145,9 +145,19 @@ class EraseSet(Cascade):
             fingerprint=fingerprint_of(self.context, self.roots) if fingerprint else None,
         )
 
-    def _let_add(self, observe: Callable[[Erasing], None]) -> bool:
-        """Show the rows to a method of the observer, and tell whether it added any."""
-        found = Erasing(self.to_destroy, Verb.ERASE, watched(self.context, Verb.ERASE, self.stores))
+    def _let_add_copies_of_blanked_rows(self) -> bool:
+        context, blanked = self.context, RowSet(self.context)
+        children = (link.child for store in self.stores for link in context.schema.pinned(store))
+        names = watched(context, Verb.ERASE, {store for store in children if store.table.personal})
+        for rows in Keeping(self.reached, self.store, destroys=self.destroys).to_blank if names else ():
+            if rows.place.store.name in names:
+                blanked.add(rows)
+        return self._let_add(observer_of(context).blanking, blanked)
+
+    def _let_add(self, observe: Callable[[Erasing], None], rows: RowSet | None = None) -> bool:
+        """Show all the rows, or some others, to a method of the observer, and tell whether it added any."""
+        shown = self.reached if rows is None else rows
+        found = Erasing(shown, self.reached, watched(self.context, Verb.ERASE, shown.stores))
         if found.watched:
             observe(found)
         return found.added
