@@ -483,7 +483,7 @@ class Trash:
         *,
         jobs: int | Iterable[int | None] | None = None,
         every: timedelta | str | None = None,
-        batch_size: int = 10_000,
+        batch_size: int | None = None,
         time_budget: timedelta | str | None = None,
         pause: timedelta | str | None = None,
         max_lag: timedelta | str | None = None,
@@ -494,6 +494,7 @@ class Trash:
     ) -> Work:
         """Finish the jobs in the background, apply `expire`, and purge, with the pacing that `purge` has.
 
+        Without a `batch_size`, batches are sized by how long they take.
         With `jobs`, the ids of deletions, it does only those. What it cannot do is in the result's `problems`, and
         holds up nothing else. With `every`, it runs until `stop` or the time budget says so: it takes up new jobs as
         they come, and expires and purges that often. `report` is given each part of the result as it happens.

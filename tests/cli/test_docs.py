@@ -17,7 +17,7 @@ from reprieve.cli.terminal import Terminal
 from tests.support.manual import ROOT, examples, page
 
 MANUAL = page("docs/cli.md")
-UNIT = ROOT / "examples/systemd/reprieve-purge.service"
+UNIT = ROOT / "examples/systemd/reprieve-work.service"
 TRANSCRIPT = "".join(examples("docs/cli.md", "console"))
 
 
@@ -60,7 +60,7 @@ def deployed(planner, cli, monkeypatch):
 
 @pytest.mark.engines("sqlite")
 def test_the_cron_job_purges_quietly_and_speaks_up_on_failure(planner, deployed, shell):
-    *_, path, _, entry = deployed(page("examples/cron/reprieve-purge")).splitlines()
+    *_, path, _, entry = deployed(page("examples/cron/reprieve-work")).splitlines()
     job = f"{path}; {entry.split(maxsplit=6)[6]}"
     quiet = shell(job)
     assert (quiet.out, quiet.err) == ("", "")

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 import reprieve
+from reprieve.sql.verbs import expire
 
 NOW = datetime.now(UTC)
 
@@ -25,7 +26,7 @@ def fill(db, table, kind, values, key="id int PRIMARY KEY"):
 
 def test_old_rows_go_to_the_trash_in_batches_and_blocked_ones_stay(db):
     fill(db, "logs", "{stamp}", [ago(days=30)] * 8 + [ago(days=9), None])
-    fill(db, "lines", "{stamp}", [ago(days=30), ago(days=29), ago(days=28), ago(days=1)], key="id int")
+    fill(db, "visits", "{stamp}", [ago(days=30), ago(days=29), ago(days=28), ago(days=1)], key="id int")
     db.run(
         "ALTER TABLE logs ADD COLUMN reply_to int REFERENCES logs (id)",
         "UPDATE logs SET reply_to = 1 WHERE id = 8",
@@ -35,14 +36,14 @@ def test_old_rows_go_to_the_trash_in_batches_and_blocked_ones_stay(db):
         "INSERT INTO tags VALUES (1, 2), (2, 3)",
         "INSERT INTO cases VALUES (1, 2)",
     )
-    db.trash(expiring(logs={}, lines={}))
+    db.trash(expiring(logs={}, visits={}))
     trash, told = reprieve.Trash(db.engine), []
     trash.after_delete(told.append)
-    assert trash.status().backlog.expiring == {"logs": 8, "lines": 3}
+    assert trash.status().backlog.expiring == {"logs": 8, "visits": 3}
 
     work = trash.work(batch_size=2)
-    assert (db.live("logs"), db.live("lines"), db.live("tags")) == ([3, 5, 9, 10], [4], [2])
-    assert work.expired == {"logs": 6, "tags": 1, "lines": 3}
+    assert (db.live("logs"), db.live("visits"), db.live("tags")) == ([3, 5, 9, 10], [4], [2])
+    assert work.expired == {"logs": 6, "tags": 1, "visits": 3}
     (problem,) = work.problems
     assert (problem.task, problem.table) == ("expire", "logs")
     assert "2 logs" in problem.message
@@ -128,3 +129,15 @@ def test_it_follows_a_renaming_and_a_vetoed_table_stops_no_other(db):
     assert (db.live("logs"), db.live("visits")) == ([1, 2], [2])
     assert "Not during the audit." in problem.message
     assert db.trash({"links": {}}).work().expired == {}
+
+
+def test_a_row_with_many_descendants_becomes_one_job(tenants, monkeypatch):
+    monkeypatch.setattr(expire, "MOST_DESCENDANTS", 10)
+    tenants.run("ALTER TABLE tenants ADD COLUMN made {stamp}", "DELETE FROM projects WHERE id > 4")
+    tenants.run("UPDATE tenants SET made = '2001-01-01'")
+    trash = tenants.trash(expiring(tenants={}))
+    work = trash.work()
+    assert (work.expired, work.problems) == ({"tenants": 1, "projects": 1, "tasks": 4}, ())
+    assert [(each.counts, each.reason) for each in work.finished] == [
+        ({"tenants": 1, "projects": 3, "tasks": 12}, "expired")
+    ]

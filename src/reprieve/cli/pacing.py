@@ -18,7 +18,6 @@ def time_option(purpose: str) -> Any:
     return Option(metavar="TIME", help=purpose)
 
 
-BatchSize = Annotated[int, Option(metavar="N", help="Rows per transaction, at most.")]
 TimeBudget = Annotated[str | None, time_option("Start no batch after this long.")]
 Pause = Annotated[str | None, time_option("Wait this long between batches.")]
 MaxLag = Annotated[str | None, time_option("Wait while replicas are further behind than this.")]
@@ -33,7 +32,7 @@ def read_interval(every: str | None) -> timedelta | None:
 
 
 def pacing(
-    batch_size: int, time_budget: str | None, pause: str | None, max_lag: str | None, lag_command: str | None
+    batch_size: int | None, time_budget: str | None, pause: str | None, max_lag: str | None, lag_command: str | None
 ) -> dict[str, Any]:
     """Return the options as the library's arguments."""
     if lag_command is not None and max_lag is None:

@@ -254,7 +254,7 @@ class WorkRequest(Pacing):
 
     jobs: tuple[int, ...] | None = None
     every: timedelta | None = None
-    batch_size: int = 10_000
+    batch_size: int | None = None
     report: Callable[[Work], None] | None = None
 
     def __post_init__(self) -> None:
@@ -268,13 +268,13 @@ class ExpireRequest(Pacing):
     """One turn at the `expire` of a table. `deleted` is called with each deletion, once that is committed."""
 
     table: str
-    batch_size: int
+    batch_size: int | None
     deleted: Callable[[Deletion], None]
     approve: Callable[[Plan], None] | None
 
 
-def _check_batch_size(rows: int) -> None:
-    if rows < 1:
+def _check_batch_size(rows: int | None) -> None:
+    if rows is not None and rows < 1:
         raise UsageError(f"A batch needs at least one row, not {rows}.")
 
 

@@ -41,7 +41,9 @@ class _Tally:
         if work.purge:
             before = self.purge or Purge({})
             counts = dict(Counter(before.counts) + Counter(work.purge.counts))
-            self.purge = replace(work.purge, counts=counts, deletions=before.deletions + work.purge.deletions)
+            blanked = dict(Counter(before.blanked) + Counter(work.purge.blanked))
+            deletions = before.deletions + work.purge.deletions
+            self.purge = replace(work.purge, counts=counts, blanked=blanked, deletions=deletions)
         self.problems |= {(each.task, each.deletion or each.table): each for each in work.problems}
 
 
@@ -97,8 +99,7 @@ class Worker:
                 return
             tasks = [*(partial(self._advance, job) for job in jobs), *(partial(self._do_chore, c) for c in chores)]
             worked = [task() for task in tasks if self._pace.proceed()]
-            if jobs or self._pace.stopped or self._poll_is_due():
-                self._read_jobs()
+            self._read_jobs()
             if self._pace.stopped:
                 return
             # Other workers have the jobs that are left. They are asked for once more, in case one was only a moment.
@@ -166,21 +167,25 @@ class Worker:
         return True
 
     def _purge(self, pacing: Pacing) -> Work:
-        purge = self.backend.purge(PurgeRequest(batch_size=self.request.batch_size, **vars(pacing)))
+        size = self.request.batch_size or PurgeRequest.batch_size
+        purge = self.backend.purge(PurgeRequest(batch_size=size, **vars(pacing)))
         self._run_hooks(purge)
         causes = " ".join(f"{each} {each.advice or 'Delete or re-point those rows.'}" for each in purge.blockers)
         return Work(purge=purge, problems=(Problem("purge", causes),) if causes else ())
 
     def _expire(self, table: str, pacing: Pacing) -> Work:
         def deleted(deletion: Deletion) -> None:
-            self._tally.expired.update(deletion.counts)
             expired.update(deletion.counts)
             self._run_hooks(deletion)
 
         expired, approve = Counter[str](), self.hooks.approve if self.hooks.before_delete else None
-        causes = self.backend.expire(ExpireRequest(table, self.request.batch_size, deleted, approve, **vars(pacing)))
-        self._tally.expired -= expired
-        return Work(expired=dict(expired), problems=(Problem("expire", " ".join(causes), table),) if causes else ())
+        try:
+            causes = self.backend.expire(
+                ExpireRequest(table, self.request.batch_size, deleted, approve, **vars(pacing))
+            )
+        finally:
+            self._note(Work(expired=dict(expired)))
+        return Work(problems=(Problem("expire", " ".join(causes), table),) if causes else ())
 
     def _run_hooks(self, result: Finished | Purge) -> None:
         hooks = self.hooks

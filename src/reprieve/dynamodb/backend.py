@@ -163,7 +163,7 @@ class DynamoBackend:
     def jobs(self, deletion_id: int | None) -> Sequence[Job]:
         return jobs.unfinished(self.context, deletion_id)
 
-    def advance(self, job: Job, batch_size: int, pacing: Pacing) -> Deletion | Restoration | Erasure | None:
+    def advance(self, job: Job, batch_size: int | None, pacing: Pacing) -> Deletion | Restoration | Erasure | None:
         return jobs.advance(self._reread(), job.deletion, batch_size, pacing)
 
     def expiring_tables(self) -> Sequence[str]:

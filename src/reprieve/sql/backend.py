@@ -168,7 +168,7 @@ class SqlBackend(Runner):
 
         return self.run(lambda context: jobs(context, deletion_id))
 
-    def advance(self, job: Job, batch_size: int, pacing: Pacing) -> Deletion | Restoration | Erasure | None:
+    def advance(self, job: Job, batch_size: int | None, pacing: Pacing) -> Deletion | Restoration | Erasure | None:
         from reprieve.sql.verbs.work import advance
 
         return self._up_to_date(lambda: advance(self, job, batch_size, pacing))

@@ -8,12 +8,12 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 from reprieve.cli import views
 from reprieve.cli.invocation import Invocation
 from reprieve.cli.options import DryRun, Yes
-from reprieve.cli.pacing import BatchSize, LagCommand, MaxLag, Pause, TimeBudget, pacing, read_interval, time_option
+from reprieve.cli.pacing import LagCommand, MaxLag, Pause, TimeBudget, pacing, read_interval, time_option
 from reprieve.cli.passwords import mask_text
 from reprieve.cli.signals import StopRequest
 from reprieve.cli.terminal import Terminal
@@ -31,7 +31,7 @@ def purge(
     every: Annotated[str | None, time_option("Keep running, and purge this often until stopped.")] = None,
     dry_run: DryRun = False,
     yes: Yes = False,
-    batch_size: BatchSize = 10_000,
+    batch_size: Annotated[int, Option(metavar="N", help="Rows per transaction.")] = 10_000,
     time_budget: TimeBudget = None,
     pause: Pause = None,
     max_lag: MaxLag = None,

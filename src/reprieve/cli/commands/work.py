@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from reprieve.cli import jobs
 from reprieve.cli.invocation import Invocation
-from reprieve.cli.pacing import BatchSize, LagCommand, MaxLag, Pause, TimeBudget, pacing, read_interval, time_option
+from reprieve.cli.pacing import LagCommand, MaxLag, Pause, TimeBudget, pacing, read_interval, time_option
 from reprieve.cli.passwords import mask_text
 from reprieve.cli.signals import StopRequest
 from reprieve.cli.terminal import Terminal
@@ -31,7 +31,7 @@ def work(
     every: Annotated[
         str | None, time_option("Keep running: take up jobs as they come, and expire and purge this often.")
     ] = None,
-    batch_size: BatchSize = 10_000,
+    batch_size: Annotated[int | None, Option(metavar="N", help="Rows per transaction, at most.")] = None,
     time_budget: TimeBudget = None,
     pause: Pause = None,
     max_lag: MaxLag = None,
@@ -101,6 +101,8 @@ def _achievements(result: Work) -> Iterator[str]:
         yield f"Expired {wording.summary(result.expired)}."
     if result.purge and result.purge.counts:
         yield f"Purged {wording.summary(result.purge.counts)}."
+    if result.purge and result.purge.blanked:
+        yield f"Blanked, since kept rows refer to them: {wording.summary(result.purge.blanked)}."
 
 
 def _finished(result: Deletion | Restoration | Erasure) -> Iterator[str]:

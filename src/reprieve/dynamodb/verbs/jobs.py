@@ -46,7 +46,7 @@ def status(context: VerbContext) -> Status:
 
 
 def advance(
-    context: VerbContext, deletion_id: int, batch_size: int, pacing: Pacing
+    context: VerbContext, deletion_id: int, batch_size: int | None, pacing: Pacing
 ) -> Deletion | Restoration | Erasure | None:
     """Work on a job. Return its result if this finishes it, unless the call that began it meant to return that."""
     entry, totals, pace = context.ledger.entry(deletion_id), Counter[tuple[str, str]](), Pace(pacing)

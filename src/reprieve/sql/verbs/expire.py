@@ -6,6 +6,7 @@ import operator
 import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -19,7 +20,7 @@ from reprieve.graph import Rule, reachable
 from reprieve.results import Deletion
 from reprieve.sql.dialects.values import Condition, inline
 from reprieve.sql.jobs.batch_loop import BatchLoop, Outcome
-from reprieve.sql.jobs.working import FIRST_BATCH, next_size
+from reprieve.sql.jobs.working import FIRST_BATCH, LARGEST_BATCH, next_size
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.running.runner import Runner
 from reprieve.sql.schema.expiry import Expiry
@@ -27,14 +28,18 @@ from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.reading import RUN_INSTALL
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage.expired_rows import is_old, is_unreadable
-from reprieve.sql.storage.row_filters import RowFilter, compare_rows
+from reprieve.sql.storage.row_filters import RowFilter, children_of, compare_rows
 from reprieve.sql.storage.trash_indexes import index_large_trash
+from reprieve.sql.verbs.background.starting import Repeated, start_delete
 from reprieve.sql.verbs.delete import delete
 
 MOST_COUNTED = 100_000
 _FIRST_PARENTS = 10
 """The first batch, for a table whose rows take others with them."""
+MOST_DESCENDANTS = 20_000
+"""A batch that would take or unlink more is halved, and a single row becomes a job."""
 _DEEPEST = 4
+_WHO = Attribution(reason="expired")
 
 
 def expiring_tables(context: VerbContext) -> list[str]:
@@ -52,9 +57,9 @@ def old_rows(context: VerbContext, table: str, now: datetime) -> RowFilter:
     return RowFilter.where(store.app_table, lambda row: is_old(expiry, row, now)).live
 
 
-def count_some(context: VerbContext, rows: RowFilter) -> int:
-    """Count, but no further than `MOST_COUNTED`."""
-    some = rows.select(inline(1)).limit(inline(MOST_COUNTED)).subquery()
+def count_some(context: VerbContext, rows: RowFilter, most: int = MOST_COUNTED) -> int:
+    """Count, but no further than `most`."""
+    some = rows.select(inline(1)).limit(inline(most)).subquery()
     return int(context.execute(sa.select(sa.func.count()).select_from(some)).scalar_one())
 
 
@@ -80,12 +85,15 @@ class _Range:
     after: Sequence[Any] | None
     up_to: Sequence[Any] | None
     rows: int = 0
+    is_large: bool = False
 
     def of(self, rows: RowFilter, order: Sequence[str]) -> RowFilter:
         ends = (self.after, operator.gt, operator.gt), (self.up_to, operator.lt, operator.le)
-        columns = rows.place.columns(order)
-        tests = (compare_rows(columns, values, leading, last) for values, leading, last in ends if values)
-        return RowFilter.fixed(rows.place, rows.condition, *tests)
+        return rows.narrowed(
+            lambda row: sa.and_(
+                sa.true(), *(compare_rows(row.columns(order), key, one, last) for key, one, last in ends if key)
+            )
+        )
 
 
 class _Described(sa.Grouping[Any]):
@@ -101,6 +109,7 @@ class _Described(sa.Grouping[Any]):
 class _Run:
     def __init__(self, runner: Runner, request: ExpireRequest) -> None:
         self.runner, self.request = runner, request
+        self.largest = request.batch_size or LARGEST_BATCH
         self.loop = BatchLoop(runner, request)
         self.now, self.size = runner.run(self._begin)
         self._refused: Counter[type[ReprieveError]] = Counter()
@@ -120,15 +129,23 @@ class _Run:
     def _begin(self, context: VerbContext) -> tuple[datetime, int]:
         store, _ = _setting(context, self.request.table)
         first = _FIRST_PARENTS if context.schema.children(store) else FIRST_BATCH
-        return context.verify([]), min(first, self.request.batch_size)
+        return context.verify([]), min(first, self.largest)
 
     def _pass(self) -> None:
         # The search may read a whole table, so it is no part of the transaction that writes.
         after: Sequence[Any] | None = None
         while not self.loop.stopped and (batch := self._find(after)):
             self._made = None
+            if batch.is_large and self.size > 1:
+                self.size = max(batch.rows // 2, 1)
+                continue
             try:
-                self.loop.run(self._delete, batch, takes_turns=False, committed=self._committed)
+                self.loop.run(
+                    self._start_job if batch.is_large else self._delete,
+                    batch,
+                    takes_turns=False,
+                    committed=self._committed,
+                )
             except (Blocked, Vetoed) as refusal:
                 if self.size > 1:
                     self.size = max(batch.rows // 2, 1)
@@ -143,7 +160,12 @@ class _Run:
             columns = rows.place.columns(order)
             select = _Range(after, None).of(rows, order).select(*columns).order_by(*columns).limit(inline(self.size))
             found = context.execute(select).all()
-            return _Range(after, found[-1], len(found)) if found else None
+            if not found:
+                return None
+            large = bool(rows.place.store.key) and _has_many_descendants(
+                context, _Range(after, found[-1]).of(rows, order)
+            )
+            return _Range(after, found[-1], len(found), large)
 
         return self.runner.run(find)
 
@@ -160,10 +182,19 @@ class _Run:
         assert expiry
         where = _Described(batch.of(rows, order).condition)
         where.words = f"{expiry.column} before {self.now - timedelta(seconds=expiry.after):%Y-%m-%d %H:%M} UTC"
-        selection, who = Selection(self.request.table, None, where), Attribution(reason="expired")
-        self._made = delete(context, DeleteRequest(selection, who, approve=self.request.approve))
-        self.size = min(next_size(self.size, time.monotonic() - began, True, 1), self.request.batch_size)
+        selection = Selection(self.request.table, None, where)
+        self._made = delete(context, DeleteRequest(selection, _WHO, approve=self.request.approve))
+        self.size = min(next_size(self.size, time.monotonic() - began, True, 1), self.largest)
         return Outcome(None, Counter(self._made.counts), worked=bool(self._made.counts))
+
+    def _start_job(self, context: VerbContext, batch: _Range) -> Outcome[_Range]:
+        rows, order = self._candidates(context)
+        select = batch.of(rows, order).select(*rows.place.columns(order)).limit(inline(1))
+        if key := context.execute(context.lock(select)).first():
+            selection = Selection(self.request.table, [tuple(key)])
+            with suppress(Repeated):
+                start_delete(context, DeleteRequest(selection, _WHO, approve=self.request.approve, background=True))
+        return Outcome(None)
 
     def _committed(self) -> None:
         if self._made and self._made.counts:
@@ -189,6 +220,20 @@ class _Run:
                 "Correct the values, or the unit of expire."
             )
         return causes
+
+
+def _has_many_descendants(context: VerbContext, roots: RowFilter) -> bool:
+    """Count a few levels down, and no further than it takes to tell."""
+    room, pending = MOST_DESCENDANTS, [(roots, 1)]
+    while pending and room >= 0:
+        parents, depth = pending.pop()
+        for link in context.schema.children(parents.place.store):
+            if link.link.rule in (Rule.CASCADE, Rule.UNLINK) and room >= 0:
+                children = children_of(context, link, link.child.app_table, parents)
+                room -= (found := count_some(context, children, room + 1))
+                if found and link.link.rule is Rule.CASCADE and depth < _DEEPEST:
+                    pending.append((children, depth + 1))
+    return room < 0
 
 
 def _taken_with(context: VerbContext, store: TableStore) -> set[TableStore]:

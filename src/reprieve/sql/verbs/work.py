@@ -9,7 +9,7 @@ from reprieve.results import Deletion, Erasure, Job, Restoration
 from reprieve.sql.jobs import records
 from reprieve.sql.jobs.batch_loop import BatchLoop
 from reprieve.sql.jobs.records import JobRecord
-from reprieve.sql.jobs.working import JobKind, carry_out
+from reprieve.sql.jobs.working import LARGEST_BATCH, JobKind, carry_out
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.running.runner import Runner
 from reprieve.sql.storage import ledger
@@ -33,9 +33,11 @@ def jobs(context: VerbContext, deletion_id: int | None) -> list[Job]:
     return found
 
 
-def advance(runner: Runner, job: Job, batch_size: int, pacing: Pacing) -> Deletion | Restoration | Erasure | None:
+def advance(
+    runner: Runner, job: Job, batch_size: int | None, pacing: Pacing
+) -> Deletion | Restoration | Erasure | None:
     """Work on a job. Return its result if this finishes it, and raise what stops it."""
-    ending = carry_out(BatchLoop(runner, pacing), job.deletion, KINDS[Verb(job.verb)], batch_size)
+    ending = carry_out(BatchLoop(runner, pacing), job.deletion, KINDS[Verb(job.verb)], batch_size or LARGEST_BATCH)
     if ending.error:
         raise ending.error
     return ending.result

@@ -35,6 +35,10 @@ FEW_ROOTS = 500
 """Up to so many are marked by the call itself."""
 
 
+class Repeated(Refused):
+    """An unfinished job was asked for the same rows."""
+
+
 def start_delete(context: VerbContext, request: DeleteRequest) -> Deletion:
     call, who = _Call(context, request), request.attribution
     store, selection = call.store, request.selection
@@ -93,7 +97,7 @@ def _require_owned_in_any_order(context: VerbContext, tables: list[TableStore]) 
 def refuse_repeat(context: VerbContext, verb: Verb, request: dict[str, Any]) -> None:
     for job in records.unfinished(context):
         if job.verb is verb and job.request == request:
-            raise Refused(f"Deletion {job.deletion} has these rows to {verb} already. Let `reprieve work` finish it.")
+            raise Repeated(f"Deletion {job.deletion} has these rows to {verb} already. Let `reprieve work` finish it.")
 
 
 def _naming(entry: Deletion, roots: LiveRoots) -> Deletion:
