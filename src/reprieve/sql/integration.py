@@ -69,12 +69,11 @@ def is_installed(connection: sa.Connection) -> bool:
     return False
 
 
-def read_quickly(connection: sa.Connection, query: sa.TextClause) -> Sequence[Any]:
-    """Return the rows of a query that is run often, between verbs. It can share a round trip with BEGIN."""
+def read_quickly(connection: sa.Connection, sql: str) -> Sequence[Any]:
+    """Return the rows of a query that is run before each verb. It can share a round trip with BEGIN."""
     if not connection.in_transaction():
         connection.begin()
-    answer = dialect_for(connection.engine).sender(connection).ask(query, {})
-    return answer.rows if answer else connection.execute(query).all()
+    return dialect_for(connection.engine).sender(connection).command(sql).rows
 
 
 def autocommits(connection: sa.Connection) -> bool:

@@ -29,7 +29,6 @@ SETUP = "reprieve_setup"
 """Where an enabled session class keeps its `Setup`."""
 _DATABASES = "reprieve_databases"
 _DATABASES_KEPT = 100
-_SEARCH_PATH = sa.text("SELECT current_schemas(false)::text[]")
 
 
 def setup_of(session: Any) -> Setup:
@@ -118,7 +117,7 @@ def _search_path(connection: sa.Connection) -> tuple[str, ...]:
     """Return the schemas in which a bare name is looked for. An application may set them anew for each tenant."""
     if connection.dialect.name != "postgresql":
         return ()
-    return tuple(read_quickly(connection, _SEARCH_PATH)[0][0])
+    return tuple(read_quickly(connection, "SELECT current_schemas(false)::text[]")[0][0])
 
 
 def _schema_finder(

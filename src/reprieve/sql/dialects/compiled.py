@@ -53,17 +53,24 @@ class Spelling:
 
 
 class Compiled:
-    """One statement. It has to be given parameters of the same names each time."""
+    """One statement, for parameters of certain names."""
 
     def __init__(self, statement: Any, dialect: sa.Dialect, parameters: Parameters) -> None:
-        self._compiler = compiler = statement.compile(dialect=dialect, column_keys=[])
+        self._compiler = compiler = statement.compile(dialect=dialect, column_keys=sorted(parameters))
         self.given = [name for name in dict.fromkeys(compiler.bind_names.values()) if name in parameters]
+        # An INSERT or UPDATE writes each column that a parameter is named for.
+        columns = statement.table.c.keys() if isinstance(statement, sa.Insert | sa.Update) else ()
+        self._needed = frozenset(self.given)
+        self._unexpected = frozenset([*compiler.bind_names.values(), *columns]) - self._needed
         self._lists = [name for name in self.given if compiler.binds[name].expanding]
         self._spellings: dict[tuple[int, ...], Spelling] = {}
-        columns = compiler._result_columns
-        processors = (column.type.dialect_impl(dialect).result_processor(dialect, None) for column in columns)
+        results = compiler._result_columns
+        processors = (column.type.dialect_impl(dialect).result_processor(dialect, None) for column in results)
         self._processors = [(number, process) for number, process in enumerate(processors) if process]
-        self._row: Any = namedtuple("_row", [str(each.keyname) for each in columns], rename=True)  # type: ignore[misc]
+        self._row: Any = namedtuple("_row", [str(each.keyname) for each in results], rename=True)  # type: ignore[misc]
+
+    def takes(self, parameters: Parameters) -> bool:
+        return self._needed <= parameters.keys() and self._unexpected.isdisjoint(parameters)
 
     def spelling(self, parameters: Parameters) -> Spelling:
         lengths = tuple([_padded(len(parameters[name])) for name in self._lists])
@@ -113,7 +120,7 @@ class CompiledStatements:
 
     def get(self, statement: Any, dialect: sa.Dialect, parameters: Parameters) -> Compiled | None:
         if (found := self._compiled.get(statement)) is not None:
-            return found
+            return found if found.takes(parameters) else None
         if statement not in self._seen or statement.get_execution_options():
             self._seen.add(statement)
             return None

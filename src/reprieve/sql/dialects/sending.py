@@ -59,12 +59,12 @@ class Sender:
         kept = vars(connection.dialect)
         self._compiled: CompiledStatements = kept.get(_COMPILED) or kept.setdefault(_COMPILED, CompiledStatements())
 
-    def command(self, sql: str) -> None:
-        """Send SQL that has no parameters and whose result is not needed, exactly as it is written."""
+    def command(self, sql: str) -> Answer:
+        """Send SQL exactly as it is written, and never prepare it."""
         if self._may_skip_sqlalchemy():
-            self._run(sql)
-        else:
-            run_sql(self.connection, sql)
+            return self._run(sql)
+        result = run_sql(self.connection, sql)
+        return Answer().give(result.all() if result.returns_rows else (), result.rowcount)
 
     def send(self, statement: Any, parameters: Parameters) -> Answer | None:
         """Send a statement, or return None if it has to go through SQLAlchemy."""
@@ -92,7 +92,7 @@ class Sender:
         """Send what is waiting, since the transaction is about to be committed."""
 
     def stop_batching(self) -> None:
-        """Let no statement wait from now on, since the application's own code may use the connection."""
+        """From now on send each statement at once, as SQLAlchemy would. Call it before the application's code runs."""
 
     @contextmanager
     def reading_ahead(self) -> Iterator[None]:
@@ -122,9 +122,9 @@ class Sender:
             cursor = pooled.cursor()
             try:
                 cursor.execute(sql, *values)
-                rows = compiled.rows(cursor.fetchall()) if compiled and cursor.description else ()
+                rows = cursor.fetchall() if cursor.description else ()
                 answer.last_id = getattr(cursor, "lastrowid", None)
-                return answer.give(rows, cursor.rowcount)
+                return answer.give(compiled.rows(rows) if compiled else rows, cursor.rowcount)
             finally:
                 cursor.close()
         except BaseException as error:

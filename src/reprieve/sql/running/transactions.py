@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
@@ -49,7 +49,8 @@ def joined_transaction(dialect: Dialect, connection: sa.Connection, write: bool)
 def _by_statements(dialect: Dialect, connection: sa.Connection, write: bool) -> Iterator[None]:
     """Begin and end the transaction in SQL, where the driver autocommits."""
     sender = sender_of(connection)
-    send = sender.command if sender.batches else partial(run_sql, connection)  # `actions` listens for these.
+    # Where the server does not name transactions, `actions` has to hear of these statements.
+    send: Callable[[str], object] = sender.command if sender.batches else partial(run_sql, connection)
     for statement in dialect.begin_statements(write):
         send(statement)
     try:

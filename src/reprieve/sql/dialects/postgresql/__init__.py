@@ -266,6 +266,7 @@ class PostgreSQL(Dialect):
     def expecting_rows(self, context: Context, sizes: Sequence[tuple[TableInfo, int]]) -> AbstractContextManager[None]:
         if not sizes:
             return nullcontext()
+        context.sender.stop_batching()  # Its prepared statements may have been planned for a few rows.
         query = _UNDERESTIMATED.format(sizes=", ".join(f"({info.oid}::oid, {rows}::float8)" for info, rows in sizes))
         if run_sql(context.connection, query).first():
             return self._with_settings(context.connection, _BY_INDEX)

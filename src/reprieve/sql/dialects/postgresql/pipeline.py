@@ -75,12 +75,12 @@ class Pipeline(Sender):
         self._leaders: list[_Leader] | None = None
         self._followers: dict[Any, Any] = self._compiled.followers
 
-    def command(self, sql: str) -> None:
-        if self.batches:
-            self._break_off()
-            self._waiting.append(_Waiting(self._state.command(sql)))
-        else:
-            super().command(sql)
+    def command(self, sql: str) -> Answer:
+        if not self.batches:
+            return super().command(sql)
+        self._break_off()
+        self._waiting.append(_Waiting(self._state.command(sql), answer := Answer(self)))
+        return answer
 
     def send(self, statement: Any, parameters: Parameters) -> Answer | None:
         if not self.batches:
@@ -132,8 +132,9 @@ class Pipeline(Sender):
                     self._fail(each, result)
                 if each is None:
                     state.note_prepared()
-                elif each.answer and each.compiled:
-                    each.answer.give(each.compiled.rows(state.load(result)), result.command_tuples or 0)
+                elif each.answer:
+                    rows = state.load(result)
+                    each.answer.give(each.compiled.rows(rows) if each.compiled else rows, result.command_tuples or 0)
         except SchemaChanged:
             raise
         except BaseException as error:

@@ -55,7 +55,8 @@ class RestoreSet:
         known = context.schema.catalog.tables  # A table that is not there was dropped, and its trash given up.
         tables = {name for deletion in whole.values() for name in deletion.counts if name in known}
         in_place = len(whole) == 1 and not rows and not may_leave  # The usual case needs no new stamp or extra write.
-        if in_place:  # With this, the reads that follow can be sent along with the check.
+        if in_place and all(n <= _MANY_ROWS for deletion in whole.values() for n in deletion.counts.values()):
+            # The reads that follow can then be sent along with the check. Those of many rows are planned with care.
             context.parameters[_RESTORING.key] = next(iter(whole))
         self.now = self.verify(map(self._store, sorted(tables)))
         require_stamped(context.schema, whole.values())
