@@ -63,6 +63,13 @@ def test_the_ledger_spells_counts_in_one_way(db):
         assert deletion.counts == trash.restore(deletion.id).counts == counts
 
 
+def test_a_write_keeps_the_columns_that_only_its_parameters_name(shop):
+    trash = shop.trash()
+    deletions = [trash.delete("items", item) for item in (1, 2, 3, 4)]
+    trash.purge(older_than="0s", batch_size=1)
+    assert all(trash.deletion(each.id).closed_at for each in deletions)
+
+
 def test_a_listener_hears_every_statement_and_can_stop_the_commit(shop):
     trash = shop.trash()
     trash.restore(trash.delete("users", 1).id)
