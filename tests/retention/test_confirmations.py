@@ -141,10 +141,10 @@ def test_keys_from_an_iterator_outlast_a_change_of_the_schema(db):
 def test_keys_from_an_iterator_outlast_a_deadlock(db, monkeypatch):
     shop, scrub, failures = Shop(db), erase.scrub, [Contention("deadlock")]
 
-    def fail_once(reach):
+    def fail_once(*arguments):
         if failures:
             raise failures.pop()
-        scrub(reach)
+        scrub(*arguments)
 
     monkeypatch.setattr(erase, "scrub", fail_once)
     assert shop.trash.erase("users", map(int, ["1"])).counts == AIKO

@@ -30,4 +30,4 @@ def require_roots(selection: Selection, table: str, found: int, missing: Sequenc
     if not found and selection.where is not None:
         raise NoRoots(f"No row of {table}, live or deleted, matches the condition. Check it.", table, ())
     if not found:
-        raise UsageError(f"No key was given, as the list of keys is empty. Name a row of {table}.")
+        raise UsageError(f"The list of keys is empty, so there is nothing to erase or export. Name a row of {table}.")
