@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from reprieve import ConfigError, ParentDeleted, Trash
+from reprieve.sql.cascade import owned
 
 TABLES = {
     "cities": "name varchar(20)",
@@ -197,13 +198,15 @@ def left_by(rows, deletions):
         going = live & ({root} | {row for row in live if root in parents(row, {"shop_id"})})
         while going:
             live -= going
-            owned = {parent for row in going for parent in parents(row, OWNING)} & live
-            going = owned - {parent for row in live for parent in parents(row)}
+            parents_owned = {parent for row in going for parent in parents(row, OWNING)} & live
+            going = parents_owned - {parent for row in live for parent in parents(row)}
     return live
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_any_history_leaves_what_the_remaining_deletions_alone_would(db, seed):
+def test_any_history_leaves_what_the_remaining_deletions_alone_would(db, seed, monkeypatch):
+    if seed % 2:  # As if there were many parents.
+        monkeypatch.setattr(owned, "_FEW", 0)
     dice = random.Random(f"{db.kind} {seed}")
     rows = {"cities": {1: {}, 2: {}, 3: {}}, "shops": {1: {}, 2: {}, 3: {}}}
     rows["addresses"] = {key: {"city_id": dice.randint(1, 3)} for key in range(1, 7)}

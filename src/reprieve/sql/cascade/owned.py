@@ -19,6 +19,9 @@ from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage.row_filters import RowFilter, Test, all_rows, any_of, count, parents_of, union
 from reprieve.sql.storage.unlink import former_parents_of, records_about
 
+_FEW = 10
+"""So many parents each have a search that ends at the first child. More share one, as a link may have no index."""
+
 
 def owning_links(context: VerbContext, stores: Iterable[TableStore]) -> list[Reference]:
     """Return the links through which rows of these tables own their parents."""
@@ -40,7 +43,9 @@ def with_child(reference: Reference, parents: Rows, counts: Test) -> Iterator[Ro
         select = sa.select(inline(1)).select_from(child.source).where(reference.joins(child, parent), counts(child))
         return parents.context.current(select).correlate_except(child.source).exists()
 
-    if not parents.place.moved:
+    if parents.size > _FEW:
+        yield from _with_children_in(reference.child.app_table, reference, parents, counts)
+    elif not parents.place.moved:
         yield parents.whole().narrowed(has_child)
 
 
@@ -50,9 +55,13 @@ def with_stored_child(reference: Reference, parents: Rows, counts: Test, record_
     places: list[tuple[Place, Test]] = [(child.trash, counts)] if child.record else []
     places += [(child.unlinks, record_counts)] if reference.keeps_unlink_records else []
     for place, test in places:
-        for rows in parents.children(reference, [place]):
-            found = parents_of(parents.context, reference, rows.narrowed(test))
-            yield from (parents.whole().within(each) for each in found if each.place is parents.place)
+        yield from _with_children_in(place, reference, parents, test)
+
+
+def _with_children_in(place: Place, reference: Reference, parents: Rows, counts: Test) -> Iterator[RowFilter]:
+    for rows in parents.children(reference, [place]):
+        found = parents_of(parents.context, reference, rows.narrowed(counts))
+        yield from (parents.whole().within(each) for each in found if each.place is parents.place)
 
 
 class OwnedParents:

@@ -94,7 +94,7 @@ def _to_own(
         if is_own and not _holds_groups(reference.child) and _personal_looking(parent) and has_rows(reference):
             links[parent].append(reference)
     for parent, references in links.items():
-        why = f"The rows that {listed(each.link.name for each in references)} refers to stay, as no link owns them."
+        why = f"They are parents through {listed(each.link.name for each in references)}, with no owner."
         config = "\n".join(_owning(schema, each) for each in references)
         yield UncoveredColumns(parent.name, tuple(_personal_looking(parent)), config, why)
 

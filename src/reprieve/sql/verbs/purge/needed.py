@@ -6,22 +6,27 @@ A deletion cannot be restored once any of its rows is purged, and neither can th
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
 
 from reprieve.results import RowRef, State
 from reprieve.sql.cascade.held import HeldRow, locate, read_held
+from reprieve.sql.cascade.owned import with_child, with_stored_child
 from reprieve.sql.cascade.protected import protected_by, to_release, without_locks
-from reprieve.sql.dialects.values import ERASED, LIVE, STAMP, Condition, Expression, Stamp
+from reprieve.sql.cascade.walk import RowSet
+from reprieve.sql.dialects.values import ERASED, LIVE, STAMP, Condition, Stamp
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import RecordKey, Reference
 from reprieve.sql.storage import ledger
 from reprieve.sql.storage.held_rows import HeldRows, internal_table, recorded_key_forms
 from reprieve.sql.storage.key_sets import chunks
+from reprieve.sql.storage.row_filters import RowFilter, Test, any_of
+from reprieve.sql.storage.unlink import records_about
 
 BY_ROWS = 0
 """Stands for the holds on rows, among the ids of held deletions."""
@@ -111,11 +116,13 @@ def _with_owned_parents(context: VerbContext, old: Condition) -> set[int]:
     """Return the deletions that have an owned parent of a row in one that is not `old`, and those that they need."""
     entries, search = ledger.table(context), _Search(context, unlinked=False)
 
-    def stays(stamp: Expression) -> Condition:
-        found = entries.c.stamp == stamp, entries.c.state == State.RESTORABLE.value, ~old
-        return sa.select(entries.c.id).where(*found).correlate_except(entries).scalar_subquery().is_not(None)
+    def in_deletion(age: Condition, row: Place) -> Condition:
+        found = entries.c.stamp == row.stamp, entries.c.state == State.RESTORABLE.value, age
+        entry = sa.select(entries.c.id).where(*found).correlate_except(entries).scalar_subquery()
+        return sa.and_(row.deleted, entry.is_not(None))
 
-    search.add_owned_parents(stays)
+    for place in (place for name in sorted(context.schema.graph.owned) for place in context.schema.stores[name].places):
+        search.add_owned_parents(place, partial(in_deletion, old), partial(in_deletion, ~old))
     return {entry.id for entry in map(search.entries.get, search.run()) if entry and entry.state is State.RESTORABLE}
 
 
@@ -158,31 +165,34 @@ class _Search:
         for rows in protected_by(without_locks(self.context), holds).filters if holds else ():
             place = rows.place
             if place.keeps_deleted:
-                for stamp in (
-                    self.context.execute(self.context.current(rows.select(place.stamp).distinct())).scalars().all()
-                ):
-                    self.add(stamp, {BY_ROWS})
+                self._add_stamps(rows, {BY_ROWS})
             for reference in () if place.moved else self._followed(place.store):
                 for find in (self._parents, self._former_parents):
                     for _, stamp in find(reference, place, rows.condition):
                         self.add(stamp, {BY_ROWS})
 
-    def add_owned_parents(self, stays: Callable[[Expression], Condition]) -> None:
-        """Add the owned parents of the deleted rows whose stamp `stays`, where those have another stamp."""
-        schema = self.context.schema
-        links = (link for name in sorted(schema.graph.owned) for link in schema.children(schema.stores[name]))
-        for reference in links:
+    def add_owned_parents(self, place: Place, due: Test, stays: Test) -> None:
+        """Add the stamps of the `due` rows of an owned table that a deleted row which `stays` refers to."""
+        context = self.context
+
+        def record_stays(record: Place) -> Condition:
+            about = (records_about(context, RowFilter.where(at, stays)) for at in record.store.places)
+            return any_of(about, record)
+
+        if not self._readable(place.store.name):
+            return
+        parents = RowSet(without_locks(context))[place]
+        parents.add(RowFilter.where(place, due))
+        for reference in context.schema.children(place.store) if parents.size else ():
             if self._readable(reference.child.name) and reference in self._followed(reference.child):
-                for place in reference.child.places:
-                    rows = sa.and_(place.deleted, stays(place.stamp))
-                    parent = reference.parent_stamp(place, self.context.current)
-                    apart = sa.and_(rows, parent != place.stamp, parent != sa.literal(LIVE, STAMP))
-                    for own, stamp in (
-                        *self._parents(reference, place, apart),
-                        *self._former_parents(reference, place, rows),
-                    ):
-                        if stamp != own:
-                            self.add(stamp, {0})
+                in_table = with_child(reference, parents, stays)
+                for rows in (*in_table, *with_stored_child(reference, parents, stays, record_stays)):
+                    self._add_stamps(rows, {0})
+
+    def _add_stamps(self, rows: RowFilter, holds: set[int]) -> None:
+        select = rows.select(rows.place.stamp).distinct()
+        for stamp in self.context.execute(self.context.current(select)).scalars().all():
+            self.add(stamp, holds)
 
     def run(self) -> dict[Stamp, set[int]]:
         while self._pending:
