@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from reprieve.config import Config
 from reprieve.trash import Trash
 
+ARCHIVED = 50_000
 PLANNER = sa.MetaData()
 sa.Table(
     "resources",
@@ -87,15 +88,29 @@ def create_planner(engine: sa.Engine) -> None:
             connection.execute(PLANNER.tables[name].insert().values(numbered))
 
 
-def open_planner(database: str | os.PathLike[str]) -> Trash:
+def _add_archive(engine: sa.Engine) -> None:
+    """Add a project with so many assignments that deleting it is work for the background."""
+    resource, project, tables = len(_PEOPLE) + 1, len(_PROJECTS) + 1, PLANNER.tables
+    shared = {"resource_id": resource, "project_id": project, "title": "Support ticket", "hours": 1}
+    work = [{**shared, "id": 1_000 + n, "starts_on": date(2015, 1, 1) + timedelta(n // 20)} for n in range(ARCHIVED)]
+    with engine.begin() as connection:
+        connection.execute(tables["resources"].insert().values((resource, "Help desk", "Support", "help@example.com")))
+        connection.execute(tables["projects"].insert().values((project, "Archive", "Earlier years")))
+        connection.execute(tables["assignments"].insert(), work)
+
+
+def open_planner(database: str | os.PathLike[str], *, archive: bool = False) -> Trash:
     """Create the planner at a SQLAlchemy URL or in a new SQLite file, and install reprieve on it.
 
-    Resources and projects are marked, and assignments are moved. No reprieve.toml is read.
+    Resources and projects are marked, and assignments are moved. No reprieve.toml is read. `archive` adds one large
+    project.
     """
     location = os.fspath(database)
     engine = sa.create_engine(location if "://" in location else sa.URL.create("sqlite", database=location))
     try:
         create_planner(engine)
+        if archive:
+            _add_archive(engine)
     finally:
         engine.dispose()
     trash = Trash(location, config=Config())

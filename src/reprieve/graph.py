@@ -80,6 +80,7 @@ class Table:
     masked: tuple[str, ...] = ()
     personal: tuple[str, ...] = ()
     account: bool = False
+    events: tuple[str, ...] = ()
 
 
 class Graph:

@@ -58,7 +58,7 @@ def test_scroll_focus_filters_and_selection_outlast_a_delete(visit, db):
     rows.nth(11).get_by_role("link", name="Delete").click()
     top = page.evaluate("scrollY")
     press(page, "Delete 1 row")
-    expect(page.locator(f"[data-row='{keys[12]}'] .act a")).to_be_focused()
+    expect(page.locator(f"[data-row='{keys[12]}'] .act a").first).to_be_focused()
     press(page, "Delete selected (4)")
     press(page, "Delete 4 rows")
     expect(page.locator(f"[data-row='{keys[16]}'] .act a")).to_be_focused()

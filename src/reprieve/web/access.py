@@ -11,13 +11,14 @@ from reprieve.errors import ConfigError, Refused, ReprieveError, UsageError
 
 
 class Action(StrEnum):
-    """What a grant can allow. `hold` covers releasing too."""
+    """What a grant can allow. `hold` covers releasing too, and `erase` acknowledging events."""
 
     VIEW = "view"
     DELETE = "delete"
     RESTORE = "restore"
     HOLD = "hold"
     ERASE = "erase"
+    EXPORT = "export"
 
 
 class _Unscoped(Enum):

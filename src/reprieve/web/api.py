@@ -15,9 +15,10 @@ from reprieve.errors import UsageError
 from reprieve.graph import Rule, Table
 from reprieve.results import Census, DeletedRow, Deletion, Erasure, Finding, Hold, Plan, Purge, Restoration, Row, State
 from reprieve.web.access import Action
+from reprieve.web.confirming import name_to_type
 from reprieve.web.dependencies import Service, open_service, parse_filters
 from reprieve.web.security import check_json, root_of
-from reprieve.web.service import PAGE, ConsoleService, name_to_type
+from reprieve.web.service import PAGE, ConsoleService
 from reprieve.web.targets import Confirmed, DeletedRows, Matching, RowsToDelete, RowToErase, ToRestore
 
 _CASCADE = "Also take the rows that would block it."
@@ -28,6 +29,7 @@ Time = Annotated[datetime | None, Query(ge=datetime(1970, 1, 1), le=datetime(999
 Text = Annotated[str | None, Query(max_length=LONGEST_NAME)]
 Where = Annotated[list[str], Query(default_factory=list, description="`column=value`, once for each column.")]
 Partial = Annotated[bool, Query(description="Let a search answer early: a short page may have a `next`.")]
+Background = Annotated[bool, Field(description="Record a job for `reprieve work`, and answer at once.")]
 Key = str | StrictInt | dict[str, str | StrictInt]
 
 
@@ -80,6 +82,7 @@ class DeleteBody(Target):
 
     reason: str | None = None
     expect: Confirmed | None = None
+    background: Background = False
 
 
 class EraseTarget(RowName):
@@ -96,7 +99,9 @@ class EraseBody(EraseTarget):
     """`confirm` is the `name` from the preview, as a person typed it."""
 
     confirm: str
+    reason: str | None = None
     expect: Confirmed | None = None
+    background: Background = False
 
 
 class RestoreOptions(_Body):
@@ -107,8 +112,8 @@ class RestoreOptions(_Body):
     dry_run: bool = False
     expect: Confirmed | None = None
 
-    def run(self, service: ConsoleService, what: list[int] | DeletedRows, together: bool = False) -> Json:
-        target = ToRestore(what, together, self.with_parents, self.partial)
+    def run(self, service: ConsoleService, what: list[int] | DeletedRows, **options: bool) -> Json:
+        target = ToRestore(what, with_parents=self.with_parents, partial=self.partial, **options)
         return Json(service.restore(target, self.dry_run, self.expect))
 
 
@@ -116,6 +121,7 @@ class RestoreBody(RestoreOptions):
     """How to restore whole deletions."""
 
     together: bool = Field(False, description="Also restore the other deletions of the same transaction.")
+    background: Background = False
 
 
 class RestoreSeveralBody(RestoreBody):
@@ -134,7 +140,7 @@ class RestoreRowsBody(RestoreOptions):
 
 
 class HoldBody(_Body):
-    """Why a deletion must be kept."""
+    """Why the rows must be kept."""
 
     reason: str = ""
 
@@ -176,7 +182,7 @@ class Listing(Generic[Item]):
 
 @dataclass
 class Count:
-    """How many rows there are, or `up_to` if there are at least that many."""
+    """How many there are. A count with `up_to` stops there."""
 
     count: int
 
@@ -197,6 +203,7 @@ class LinkEntry:
     child: str
     parent: str
     rule: Rule
+    owns: bool
 
 
 @dataclass
@@ -210,12 +217,16 @@ class Schema:
     links: list[LinkEntry]
 
 
-router = APIRouter(
-    prefix="/api",
-    dependencies=[Depends(open_service), Depends(check_json)],
-    responses={"4XX": {"model": Refusal}, "5XX": {"model": Refusal}},
-    generate_unique_id_function=lambda route: route.name,
-)
+def api_router() -> APIRouter:
+    return APIRouter(
+        prefix="/api",
+        dependencies=[Depends(open_service), Depends(check_json)],
+        responses={"4XX": {"model": Refusal}, "5XX": {"model": Refusal}},
+        generate_unique_id_function=lambda route: route.name,
+    )
+
+
+router = api_router()
 
 
 @router.get("/openapi.json", include_in_schema=False)
@@ -228,7 +239,7 @@ def schema(service: Service) -> Json:
     """Describe the caller's grant and, if it allows viewing, the tables and links."""
     grant, viewer = service.grant, service.may(Action.VIEW)
     tables, links = (list(service.graph.tables.values()), service.graph.links) if viewer else ([], ())
-    entries = [LinkEntry(link.name, link.child, link.parent, link.rule) for link in links]
+    entries = [LinkEntry(link.name, link.child, link.parent, link.rule, link.owns) for link in links]
     return Json(Schema(grant.actor, sorted(grant.actions), grant.scope, tables, entries))
 
 
@@ -284,7 +295,7 @@ def preview(service: Service, body: Target) -> Json:
 @router.post("/delete", response_model=Deletion)
 def delete(service: Service, body: DeleteBody) -> Json:
     """Delete rows and what their links take with them, as one deletion. Keep the `id` to undo it."""
-    return Json(service.delete(body.rows(), body.reason, body.expect))
+    return Json(service.delete(body.rows(), body.reason, body.expect, body.background))
 
 
 @router.get("/deletions", response_model=Listing[Deletion])
@@ -321,14 +332,14 @@ def rows(service: Service, id: int, table: str, limit: Limit = PAGE, after: Afte
 
 @router.post("/deletions/{id}/restore", response_model=Restoration)
 def restore(service: Service, id: int, body: Annotated[RestoreBody, Body(default_factory=RestoreBody)]) -> Json:
-    """Undo a deletion, or with `dry_run` tell what that would do."""
-    return body.run(service, [id], body.together)
+    """Undo a deletion, even one that is still `deleting`, or with `dry_run` tell what that would do."""
+    return body.run(service, [id], together=body.together, background=body.background)
 
 
 @router.post("/deletions/restore", response_model=Restoration)
 def restore_several(service: Service, body: RestoreSeveralBody) -> Json:
     """Undo several deletions in one transaction."""
-    return body.run(service, body.ids, body.together)
+    return body.run(service, body.ids, together=body.together, background=body.background)
 
 
 @router.post("/restore", response_model=Restoration)
@@ -358,7 +369,7 @@ def release(service: Service, id: int, body: Annotated[ReleaseBody, Body(default
 
 @router.post("/erase/preview", response_model=ErasePreview)
 def preview_erase(service: Service, body: EraseTarget) -> Json:
-    """Count what an erase would destroy, live or deleted."""
+    """Count what an erase would destroy, blank and keep, live or deleted."""
     plan = service.preview_erase(body.row())
     return Json({"plan": plan, "name": name_to_type(plan, body.key)})
 
@@ -366,7 +377,7 @@ def preview_erase(service: Service, body: EraseTarget) -> Json:
 @router.post("/erase", response_model=Erasure)
 def erase(service: Service, body: EraseBody) -> Json:
     """Destroy a row and all that depends on it. This cannot be undone."""
-    return Json(service.erase(body.row(), body.confirm, body.expect))
+    return Json(service.erase(body.row(), body.confirm, body.reason, body.expect, body.background))
 
 
 @router.get("/census", response_model=list[Census])

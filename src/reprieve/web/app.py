@@ -18,8 +18,11 @@ from reprieve.errors import ReprieveError, UsageError
 from reprieve.trash import Trash
 from reprieve.web import api, dialogs, forms, pages, restoring
 from reprieve.web.attempts import Attempts
+from reprieve.web.background import routes as job_routes
 from reprieve.web.dependencies import Authorize, Settings
 from reprieve.web.failures import redacted, status_of
+from reprieve.web.privacy import api as privacy_api
+from reprieve.web.privacy import pages as privacy_pages
 from reprieve.web.rendering import View
 from reprieve.web.security import SecurityMiddleware
 
@@ -49,7 +52,9 @@ def create_app(
     app.add_middleware(SecurityMiddleware)
     for kind in (ReprieveError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _report)
-    for router in (api.router, pages.router, forms.router, dialogs.router, restoring.router):
+    for module in (api, privacy_api, pages, forms, dialogs, restoring, privacy_pages):
+        app.include_router(module.router)
+    for router in (job_routes.api, job_routes.pages):
         app.include_router(router)
     app.mount("/static", StaticFiles(packages=[("reprieve.web", "static")]))
     return app

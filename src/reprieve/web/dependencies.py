@@ -16,6 +16,7 @@ from starlette.concurrency import run_in_threadpool
 from reprieve.errors import UsageError
 from reprieve.trash import Trash
 from reprieve.web.access import Action, Grant, NotSignedIn
+from reprieve.web.background.worker import LocalWorker
 from reprieve.web.security import check_origin
 from reprieve.web.service import ConsoleService
 from reprieve.web.tenants import TenantService
@@ -32,6 +33,8 @@ class Settings:
     read_only: bool
     dependents: Sequence[str]
     origins: Collection[str]
+    worker: LocalWorker | None = None
+    """Only `serve` has one."""
 
 
 async def open_service(request: Request) -> ConsoleService:
@@ -50,7 +53,7 @@ async def open_service(request: Request) -> ConsoleService:
     if settings.read_only:
         grant = grant.limited_to(Action.VIEW)
     service = (
-        ConsoleService(settings.trash, grant)
+        ConsoleService(settings.trash, grant, settings.worker)
         if grant.scope is None
         else TenantService(settings.trash, grant, settings.dependents)
     )

@@ -66,7 +66,7 @@ def draw(graph: Graph, focus: str | None = None) -> Diagram:
     tables = sorted(neighbours) if focus is None else list(dict.fromkeys([focus, *neighbours[focus]]))[:MOST_TABLES]
     # Links that differ only in their columns would be drawn on top of each other.
     links = {
-        (link.parent, link.child, link.rule): link
+        (link.parent, link.child, link.rule, link.owns): link
         for link in graph.links
         if link.parent in tables and link.child in tables and focus in (None, link.parent, link.child)
     }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from itertools import compress
 
 from reprieve import errors
 from reprieve.core import wording
@@ -58,11 +59,11 @@ def _masked(error: ReprieveError, service: ConsoleService) -> ReprieveError:
         return errors.AmbiguousKey('Several rows have had this key. Pass pick: a deletion\'s id, or "current".')
     if isinstance(error, errors.OnHold):
         held = [each.id for each in service.visible_deletions(error.deletions) if each.id]
-        if not held:
+        seen = compress(error.rows, service.visible_refs(error.rows))
+        if not (rows := [service.masks.ref(row) for row in seen]) and not held:
             return OutOfScope()
-        return errors.OnHold(
-            f"Some of these rows are on legal hold. Release {wording.deletions_named(held)} first.", held
-        )
+        named = wording.listed([*([wording.deletions_named(held)] if held else []), *rows])
+        return errors.OnHold(f"Some of these rows are on legal hold. Release {named} first.", held, rows)
     if isinstance(error, errors.Conflict):
         return errors.Conflict(
             service.masks.ref(error.row), service.masks.ref(error.rival), error.columns, error.rival_deleted

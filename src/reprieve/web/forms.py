@@ -25,6 +25,7 @@ from reprieve.web.targets import Confirmed, RowsToDelete
 MOST_LISTED = 10
 Result = TypeVar("Result")
 Field = Annotated[str, Form()]
+Ticked = Annotated[bool, Form()]
 Texts = Annotated[list[str], Query(default_factory=list)]
 
 

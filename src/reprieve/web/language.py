@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from gettext import GNUTranslations, NullTranslations
 from importlib.resources import files
@@ -56,6 +56,9 @@ class Language:
         if age.total_seconds() < 60:
             return self.gettext("just now")
         return dates.format_timedelta(-age, threshold=1, add_direction=True, locale=self.locale)
+
+    def duration(self, seconds: float) -> str:
+        return dates.format_timedelta(timedelta(seconds=max(seconds, 1)), threshold=1.5, locale=self.locale)
 
     def moment(self, moment: datetime, *, with_time: bool) -> str:
         """Spell a time in UTC. The page's script respells it in the reader's zone."""

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from reprieve.core.labels import label_columns
 from reprieve.core.masking import MASK, is_masked, without_secrets
 from reprieve.graph import Graph
-from reprieve.results import Blocker, Deletion, Finding, LeftRows, Plan, Restoration, Row, RowRef
+from reprieve.results import Blocker, Deletion, Event, Finding, LeftRows, Plan, Purge, Restoration, Row, RowRef
 
 AnyRow = TypeVar("AnyRow", bound=Row)
 
@@ -39,6 +39,12 @@ class Masks:
         """Tell whether a search by key and label could be used to guess a secret."""
         return self.hides_key(table) or self.hides_label(table)
 
+    def may_quote_secret(self, message: str) -> bool:
+        """Tell whether a message names a masked column, or a table whose rows it would name by one."""
+        words = re.findall(r"\w+", message)
+        named = (table for table in self.graph.tables if table.rpartition(".")[2] in message)
+        return any(self.hides_name(table) or self.hides(table, words) for table in named)
+
     def ref(self, ref: RowRef) -> RowRef:
         return RowRef(ref.table, self._values(ref.table, ref.key), None if self.hides_label(ref.table) else ref.label)
 
@@ -55,7 +61,12 @@ class Masks:
         return replace(row, ref=self.ref(row.ref), values=values, parents=parents)
 
     def plan(self, plan: Plan) -> Plan:
-        return replace(plan, root=plan.root and self.ref(plan.root), blockers=tuple(map(self.blocker, plan.blockers)))
+        blockers, held = tuple(map(self.blocker, plan.blockers)), tuple(map(self.ref, plan.held_rows))
+        return replace(plan, root=plan.root and self.ref(plan.root), blockers=blockers, held_rows=held)
+
+    def purge(self, purge: Purge) -> Purge:
+        blockers, held = tuple(map(self.blocker, purge.blockers)), tuple(map(self.ref, purge.held_rows))
+        return replace(purge, blockers=blockers, held_rows=held)
 
     def blocker(self, blocker: Blocker) -> Blocker:
         return replace(blocker, samples=tuple(map(self.ref, blocker.samples)))
@@ -78,6 +89,9 @@ class Masks:
         row, other = left.row and self.ref(left.row), left.other and self.ref(left.other)
         message = left.message if (row, other) == (left.row, left.other) else left.cause.value
         return replace(left, row=row, other=other, message=message)
+
+    def event(self, event: Event) -> Event:
+        return replace(event, key=self._values(event.table, event.key), values=self._values(event.table, event.values))
 
     def finding(self, finding: Finding) -> Finding:
         """Its problem may quote some rows as examples."""

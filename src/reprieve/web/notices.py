@@ -21,12 +21,14 @@ UNDO_COOKIE = "reprieve_undo"
 class Notice(msgspec.Struct):
     """A notice that names a `deletion` offers Undo, and stays until it is dismissed. Any other is shown once."""
 
-    kind: Literal["deleted", "restored", "erased", "held", "released"]
+    kind: Literal["deleted", "restored", "erased", "started", "held", "released", "acknowledged"]
     deletion: int = 0
     rows: int = 0
     waiting: int = 0
     left: int = 0
     unlinked: int = 0
+    kept: int = 0
+    blanked: int = 0
     hook_failed: bool = False
 
     def leave(self, request: Request, response: Response) -> None:
@@ -39,7 +41,7 @@ def to_show(request: Request, service: ConsoleService) -> list[tuple[Notice, Del
     found: list[tuple[Notice, Deletion | None]] = []
     if undo := _read(request, UNDO_COOKIE):
         with suppress(ReprieveError):  # The page that was asked for matters more.
-            if (deletion := service.deletion(undo.deletion)).state is State.RESTORABLE:
+            if (deletion := service.deletion(undo.deletion)).state in (State.RESTORABLE, State.DELETING):
                 found.append((undo, deletion))
     if notice := _read(request, NOTICE_COOKIE):
         found.append((notice, None))

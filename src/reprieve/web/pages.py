@@ -14,10 +14,12 @@ from reprieve.errors import DatabaseError, NotInstalled, ReprieveError
 from reprieve.results import State
 from reprieve.web import diagram
 from reprieve.web.access import Action, Forbidden
+from reprieve.web.background.service import job_of, jobs
 from reprieve.web.dependencies import Service, parse_filters
 from reprieve.web.failures import redacted
 from reprieve.web.forms import MOST_LISTED
 from reprieve.web.grid import Found, Grid
+from reprieve.web.privacy import row_holds
 from reprieve.web.rendering import CurrentView
 from reprieve.web.service import PAGE
 from reprieve.web.targets import RowsToDelete
@@ -52,6 +54,7 @@ def overview(view: CurrentView, service: Service, focus: Text = None) -> Respons
         and sum(entry.live for entry in census) <= MOST_ROWS_TO_CHECK,
         diagram=diagram.draw(service.graph, focus and service.graph.table(focus).name),
         box=(diagram.WIDTH, diagram.HEIGHT),
+        jobs=jobs(service) if service.is_sql else [],
         recent=service.deletions(limit=RECENT),
     )
 
@@ -99,6 +102,7 @@ def browse(
     return view.render(
         "browse",
         grid=Grid.of(service.graph, table, page, live=True),
+        held=row_holds.held_among(service, service.graph.table(table).name, page),
         where=where,
         order=order,
         total=total,
@@ -125,6 +129,7 @@ def trash(
     after: str | None = None,
 ) -> Response:
     filters: dict[str, Any] = {"table": table, "by": by, "scope": scope, "search": search}
+    unfinished = jobs(service) if service.is_sql else []  # First, so that one that ends meanwhile is in either list.
     page = service.deletions(
         **filters,
         since=since and datetime.combine(since, time.min, _zone(zone)),
@@ -140,7 +145,10 @@ def trash(
         except NotInstalled as error:  # The list of deletions does not depend on any table's trash.
             problem = redacted(error, service)
     filters |= {"since": since, "until": until}
-    return view.render("trash", page=page, found=found, problem=problem, state=state, filters=filters)
+    held = [each for each in row_holds.holds(service, table) if each.in_force] if state == "held" and not after else []
+    return view.render(
+        "trash", page=page, found=found, problem=problem, state=state, filters=filters, held=held, jobs=unfinished
+    )
 
 
 @router.get("/find")
@@ -178,6 +186,9 @@ def deletion(
 ) -> Response:
     service.require(Action.VIEW)
     found, grid, problem = service.deletion(number), None, None
+    job = job_of(service, number) if found.state.unfinished else None
+    if found.state.unfinished and not job:  # It has just ended.
+        found = service.deletion(number)
     others = sorted(service.action(number) - {number})
     listable = [name for name in (found.table, *found.counts) if name in found.counts and name in service.graph.tables]
     if found.state is State.RESTORABLE and listable:
@@ -190,6 +201,7 @@ def deletion(
         "deletion",
         deletion=found,
         holds=service.holds(number),
+        job=job,
         action=service.visible_deletions(others[:MOST_LISTED]),
         others=len(others),
         grid=grid,

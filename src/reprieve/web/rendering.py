@@ -22,10 +22,12 @@ from reprieve.core.serialize import plain
 from reprieve.graph import Link
 from reprieve.results import Row, RowRef, format_key
 from reprieve.web import notices
+from reprieve.web.background.service import is_large
 from reprieve.web.dependencies import Service
 from reprieve.web.language import Language, negotiate
 from reprieve.web.security import CSRF_COOKIE, LONGEST_QUERY, root_of, set_cookie
 from reprieve.web.service import ConsoleService
+from reprieve.web.targets import RowToErase
 from reprieve.web.tree import plan_tree
 
 LONGEST_CELL = 300
@@ -70,9 +72,14 @@ class View:
             response.headers[IN_DIALOG] = "1"
         return response
 
-    def done(self, notice: notices.Notice | None) -> Response:
-        """Leave a dialog for the page that it was opened from, or `then` for the question that it was a remedy for."""
+    def done(self, notice: notices.Notice | None, job: int | None = None) -> Response:
+        """Leave a dialog for the page that it was opened from, or `then` for the question that it was a remedy for.
+
+        If it started a `job`, go to that deletion's page, which shows the progress.
+        """
         then = _local(self.request.query_params.get("then", ""))
+        if job and self.service and self.service.may("view"):
+            self.back, then = f"/trash/{job}", None
         response: Response = RedirectResponse(self.root + (then or self.back), 303)
         if self.in_dialog:  # A script cannot see where a redirect leads without following it.
             headers = {"Location": RedirectResponse(self.root + self.back).headers["location"]}
@@ -100,6 +107,10 @@ class View:
     def remedy(self, path: str, **query: Any) -> str:
         """Return the address of a question that removes what is in this one's way, and then leads back to it."""
         return self.dialog(path, **query, then=self.here)
+
+    def export(self, row: RowToErase) -> str:
+        """Return the address that downloads a row's export."""
+        return self.url("/export.zip", **vars(row), back=self.back)
 
     def url_with(self, **changes: Any) -> str:
         """Return this page's address with some parameters changed, or with None, dropped."""
@@ -169,7 +180,7 @@ def environment(language: Language) -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.install_gettext_translations(language.translations, newstyle=True)  # type: ignore[attr-defined]
-    templates.globals.update(say=language, plan_tree=plan_tree, MASK=MASK)
+    templates.globals.update(say=language, plan_tree=plan_tree, is_large=is_large, MASK=MASK)
     templates.filters.update(
         number=language.number,
         key=_key,
@@ -189,7 +200,7 @@ def _local(address: str) -> str | None:
 
 
 def _is_page(path: str) -> bool:
-    return re.fullmatch(r"/|/find|/tables/.*|/trash(/\d+)?", path) is not None
+    return re.fullmatch(r"/|/find|/events|/jobs|/tables/.*|/trash(/\d+)?", path) is not None
 
 
 def _key(ref: RowRef) -> str:

@@ -1,5 +1,6 @@
 """The page that asks before a restore, or says what is in its way and offers a remedy."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Any
 from urllib.parse import unquote
@@ -8,10 +9,12 @@ from fastapi import Query
 from starlette.responses import Response
 
 from reprieve import errors
-from reprieve.results import Deletion, Restoration
+from reprieve.results import Deletion, Restoration, State
+from reprieve.web.access import Action
+from reprieve.web.background.service import is_large
 from reprieve.web.dependencies import Service
 from reprieve.web.failures import redacted
-from reprieve.web.forms import MOST_LISTED, Field, Texts, confirmed, form_router, once, row_to_show, written
+from reprieve.web.forms import MOST_LISTED, Field, Texts, Ticked, confirmed, form_router, once, row_to_show, written
 from reprieve.web.notices import Notice
 from reprieve.web.rendering import CurrentView, View
 from reprieve.web.service import ConsoleService
@@ -30,9 +33,10 @@ def restore(
     with_parents: bool = False,
     partial: bool = False,
     expect: Field = "",
+    background: Ticked = False,
 ) -> Response:
     """Undo a deletion and, unless told otherwise, the others of its transaction."""
-    return _restore(view, service, ToRestore([number], together, with_parents, partial), expect)
+    return _restore(view, service, ToRestore([number], together, with_parents, partial, background), expect)
 
 
 @router.api_route("/restore-deletions", methods=["GET", "POST"])
@@ -45,8 +49,9 @@ def restore_several(
     with_parents: bool = False,
     partial: bool = False,
     expect: Field = "",
+    background: Ticked = False,
 ) -> Response:
-    return _restore(view, service, ToRestore(selected, together, with_parents, partial), expect)
+    return _restore(view, service, ToRestore(selected, together, with_parents, partial, background), expect)
 
 
 @router.api_route("/restore", methods=["GET", "POST"])
@@ -69,6 +74,8 @@ def restore_rows(
 def _restore(view: View, service: ConsoleService, target: ToRestore, expect: str) -> Response:
     """Restore on a POST. Otherwise, or if that is refused, show what would happen or what is in the way."""
     writing, result, refusal, changed = view.request.method == "POST", None, None, False
+    if not writing and (question := _ask_without_dry_run(view, service, target)):
+        return question
     try:
         try:
             result, hook_failed = written(
@@ -78,6 +85,8 @@ def _restore(view: View, service: ConsoleService, target: ToRestore, expect: str
             result, changed = service.restore(target, True, None), True
     except errors.RestoreRefused as error:
         refusal = redacted(error, service)
+    if result and result.state.unfinished and not result.dry_run:
+        return view.done(Notice("started"), job=result.deletions[0])
     if result and not result.dry_run:
         rows, waiting = sum(result.counts.values()), sum(result.waiting.values())
         left = sum(sum(each.counts.values()) for each in result.left)
@@ -92,6 +101,24 @@ def _restore(view: View, service: ConsoleService, target: ToRestore, expect: str
         listed=lambda numbers: _listed(service, numbers),
         **_subject(view, service, target, result),
     )
+
+
+def _ask_without_dry_run(view: View, service: ConsoleService, target: ToRestore) -> Response | None:
+    """Ask from the ledger's counts, if the deletions are large or still growing. A dry run is as slow as a restore."""
+    if isinstance(target.what, DeletedRows) or target.with_parents or target.partial:
+        return None
+    service.require(Action.RESTORE)
+    asked = [service.deletion(number) for number in dict.fromkeys(target.what)]
+    action = {each for number in target.what for each in service.action(number)} if target.together else set()
+    deletions = [*asked, *service.visible_deletions(sorted(action.difference(target.what)))]
+    states, counts = (
+        {each.state for each in deletions},
+        sum((Counter(each.counts) for each in deletions), Counter[str]()),
+    )
+    large = states == {State.RESTORABLE} and is_large(counts) and "dry_run" not in view.request.query_params
+    if not (large or State.DELETING in states):
+        return None
+    return view.render("restore_large", deletions=deletions, counts=counts, cancels=not large, most=MOST_LISTED)
 
 
 def _subject(view: View, service: ConsoleService, target: ToRestore, result: Restoration | None) -> dict[str, Any]:

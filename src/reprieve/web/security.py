@@ -71,6 +71,11 @@ def check_origin(request: Request, trusted: Collection[str]) -> None:
         raise Forbidden(_FORGED)
 
 
+def is_from_another_site(request: Request) -> bool:
+    """Tell whether the browser says that a page of another site or port led to this request."""
+    return request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+
+
 async def check_form(request: Request) -> None:
     """Require a form's CSRF token to equal the cookie that came with its page, and note which form it is."""
     if request.method not in SAFE_METHODS:

@@ -6,6 +6,7 @@ import getpass
 import secrets
 import socket
 from contextlib import suppress
+from dataclasses import replace
 
 import uvicorn
 from starlette.middleware.trustedhost import TrustedHostMiddleware
@@ -13,10 +14,12 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from reprieve.core.wording import deletions_named
 from reprieve.errors import ReprieveError
 from reprieve.trash import Trash
 from reprieve.web.access import UNSCOPED, Action, Grant
 from reprieve.web.app import create_app
+from reprieve.web.background.worker import LocalWorker
 from reprieve.web.security import SecurityMiddleware, same_secret, set_cookie
 
 HOST = "127.0.0.1"
@@ -29,6 +32,8 @@ class LocalConsole:
         self.token, self._session = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
         self._grant = Grant(_login_name(), Action, scope=UNSCOPED)
         self._console = create_app(trash, authorize=self._authorize, read_only=read_only)
+        self.worker = LocalWorker(trash)
+        self._console.state.settings = replace(self._console.state.settings, worker=self.worker)
         # Checking the Host header prevents DNS rebinding.
         self._app: ASGIApp = SecurityMiddleware(
             TrustedHostMiddleware(self._sign_in, [HOST, "localhost"], www_redirect=False)
@@ -54,7 +59,10 @@ class LocalConsole:
 
 
 def serve(trash: Trash, *, port: int = 8765, read_only: bool = False) -> None:
-    """Print the console's address, and serve it until interrupted. Port 0 is any free one."""
+    """Print the console's address, and serve it until interrupted. Port 0 is any free one.
+
+    A thread advances the jobs that are started in this console, and no others. It never purges or expires.
+    """
     trash.deletions(limit=1, by="")  # A wrong URL or a missing install is reported now, not on the first page.
     console = LocalConsole(trash, read_only=read_only)
     try:
@@ -67,7 +75,11 @@ def serve(trash: Trash, *, port: int = 8765, read_only: bool = False) -> None:
         address = f"http://{HOST}:{listener.getsockname()[1]}/?token={console.token}"
         print(f"The console{' (read-only)' if read_only else ''} is at {address}\nPress Ctrl+C to stop it.", flush=True)
         config = uvicorn.Config(console, log_level="warning", lifespan="off", ws="none", proxy_headers=False)
-        uvicorn.Server(config).run([listener])
+        try:
+            uvicorn.Server(config).run([listener])
+        finally:
+            if left := console.worker.close():
+                print(f"The work on {deletions_named(left)} is unfinished. `reprieve work` goes on with it.")
 
 
 def _cookie_name(request: Request) -> str:

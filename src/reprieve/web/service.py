@@ -1,17 +1,15 @@
-"""`Trash` as one person may use it. Pages and the API reach the database through this and nothing else."""
+"""`Trash` as one person may use it. Pages and the API go through this, or through the modules that build on it."""
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 from reprieve import errors
 from reprieve.core import names
-from reprieve.core.confirmation import check_plan
 from reprieve.core.keys import parse_keys
 from reprieve.core.requests import LARGEST_PAGE, read_position
 from reprieve.errors import NotFound, UsageError
@@ -30,11 +28,13 @@ from reprieve.results import (
     Row,
     RowRef,
     State,
-    format_key,
 )
+from reprieve.sql.backend import SqlBackend
 from reprieve.trash import Trash
 from reprieve.web import targets
-from reprieve.web.access import Action, Forbidden, Grant, NotConfirmed, NotYourHold
+from reprieve.web.access import Action, Forbidden, Grant, NotYourHold
+from reprieve.web.background.worker import LocalWorker
+from reprieve.web.confirming import check_confirmed, check_typed, expected, name_to_type
 from reprieve.web.masks import AnyRow, Masks
 from reprieve.web.targets import (
     Confirmed,
@@ -48,17 +48,19 @@ from reprieve.web.targets import (
 )
 
 PAGE = 50
-LONGEST_TYPED_NAME = 60
 _READS_PER_PAGE = 20
 
 Key = dict[str, Any]
+AnyHold = TypeVar("AnyHold", bound=Hold)
 
 
 class ConsoleService:
     """Checks each action against the grant, and masks secrets. `TenantService` also keeps to a scope."""
 
-    def __init__(self, trash: Trash, grant: Grant) -> None:
-        self._trash = trash
+    def __init__(self, trash: Trash, grant: Grant, worker: LocalWorker | None = None) -> None:
+        self.trash = trash
+        """It makes none of the checks, so a page never calls it."""
+        self.worker = worker
         self.grant = grant
         self.scope = grant.scope
 
@@ -76,7 +78,12 @@ class ConsoleService:
 
     @cached_property
     def masks(self) -> Masks:
-        return Masks(self._trash.graph())
+        return Masks(self.trash.graph())
+
+    @property
+    def is_sql(self) -> bool:
+        """DynamoDB has no holds on live rows, and reads its whole ledger to list the jobs."""
+        return isinstance(self.trash.backend, SqlBackend)
 
     def has_keys(self, table: str) -> bool:
         """Tell whether single rows of a table can be named."""
@@ -85,7 +92,7 @@ class ConsoleService:
     def can_name_root(self, deletion: Deletion) -> bool:
         """Tell whether a deletion's `key` names its root. With a value like `1,b=2` in it, it cannot be read back."""
         with suppress(UsageError):
-            return deletion.key is not None and bool(self._table_and_key(deletion.table, deletion.key))
+            return deletion.key is not None and bool(self.table_and_key(deletion.table, deletion.key))
         return False
 
     # Live rows
@@ -115,7 +122,7 @@ class ConsoleService:
         self.require(Action.VIEW)
         table = self.graph.table(name)
         own = self._own_filters(table, self._filters(table, where, search))
-        return 0 if own is None else self._trash.count(table.name, where=own, search=search, up_to=up_to)
+        return 0 if own is None else self.trash.count(table.name, where=own, search=search, up_to=up_to)
 
     def preview(self, target: RowsToDelete) -> Plan:
         self.require(Action.DELETE, Action.VIEW)
@@ -130,32 +137,51 @@ class ConsoleService:
         table, keys = self._table_and_keys(target.table, wanted[:limit])
         return Page(tuple(map(self._shown_row, self._browse(table, {}, keys=keys, limit=limit))))
 
-    def delete(self, target: RowsToDelete, reason: str | None, expect: Confirmed | None) -> Deletion:
+    def delete(self, target: RowsToDelete, reason: str | None, expect: Confirmed | None, background: bool) -> Deletion:
         self.require(Action.DELETE)
         if isinstance(target.rows, Matching) and not (expect and expect.fingerprint):
             raise UsageError("To delete what matches, pass the whole preview as expect, so that no other row goes.")
         table, keys = self._roots(target)
-        reason = (reason or "").replace("\r\n", "\n").strip() or None
         plan = expect.as_plan(table.name) if expect else None
-        return self.masks.deletion(self._delete(table, keys, target.cascade, reason, plan))
+        deletion = self._delete(table, keys, target.cascade, _tidied(reason), plan, background)
+        self._hand_to_worker(deletion.state, [deletion.id])
+        return self.masks.deletion(deletion)
 
     def preview_erase(self, target: RowToErase) -> Plan:
         self.require(Action.ERASE)
-        return self._shown_plan(self._preview_erase(*self._table_and_key(target.table, target.key), target))
+        return self.plan_of_erase(target)
 
-    def erase(self, target: RowToErase, typed: str, expect: Confirmed | None) -> Erasure:
+    def plan_of_erase(self, target: RowToErase) -> Plan:
+        """The caller has to require an action."""
+        return self._shown_plan(self._preview_erase(*self.table_and_key(target.table, target.key), target))
+
+    def erase(
+        self, target: RowToErase, typed: str, reason: str | None, expect: Confirmed | None, background: bool
+    ) -> Erasure:
         self.require(Action.ERASE)
-        table, key = self._table_and_key(target.table, target.key)
+        if background:  # Another tenant's row could come to refer to these while the job runs, and be lost for good.
+            self.unscoped(Action.ERASE)
+        table, key = self.table_and_key(target.table, target.key)
         plan = self._preview_erase(table, key, target)
         shown = self._shown_plan(plan)
-        check_plan(shown, expect.as_plan(table.name) if expect else None)
-        if _normalized(typed) != _normalized(name := name_to_type(shown, target.key)):
-            raise NotConfirmed(f"To confirm, type the name {name!r}.")
-        options = self._erase_options(target)
+        check_confirmed(shown, expect.as_plan(table.name) if expect else None, background)
+        if expect and not background:
+            expect.check_staying(shown)
+        check_typed(typed, name_to_type(shown, target.key))
+        options: dict[str, Any] = {"by": self.grant.actor, "reason": _tidied(reason), "scope": self.scope}
+        options |= self.erase_options(target)
         try:
-            return self._trash.erase(table.name, key, by=self.grant.actor, scope=self.scope, expect=plan, **options)
+            erasure = self.trash.erase(
+                table.name, key, expect=expected(plan, background), background=background, **options
+            )
         except (errors.Blocked, NotFound):
             raise errors.PlanChanged from None
+        self._hand_to_worker(erasure.state, [erasure.id])
+        return erasure if self.scope is None else replace(erasure, staying=shown.staying)
+
+    def _hand_to_worker(self, state: State, deletions: Iterable[int | None]) -> None:
+        if self.worker and state.unfinished:
+            self.worker.take(filter(None, deletions))
 
     # The trash
 
@@ -180,18 +206,18 @@ class ConsoleService:
         self.require(Action.VIEW)
         table = table and self.graph.table(table).name
         if table and key is not None:
-            _, key = self._table_and_key(table, key)
+            _, key = self.table_and_key(table, key)
         if self.scope is not None and scope not in (None, self.scope):
             return Page(())
-        page = self._trash.find(text, table=table, key=key, scope=self.scope or scope, **paging)
-        visible = self._visible_ids({row.deletion for row in page if row.deletion})
+        page = self.trash.find(text, table=table, key=key, scope=self.scope or scope, **paging)
+        visible = self.visible_ids({row.deletion for row in page if row.deletion})
         rows = (row if row.deletion in visible else replace(row, deletion=None) for row in page)
         return Page(tuple(self._shown_row(row) for row in rows if row.table in self.graph.tables), page.next)
 
     def deletion(self, number: int) -> Deletion:
         self.require(*Action)
         try:
-            (deletion,) = self._owned([self._trash.deletion(number)])
+            (deletion,) = self._owned([self.trash.deletion(number)])
         except (NotFound, ValueError):
             raise NotFound(f"There is no deletion {number}.") from None
         return self._shown_deletion(deletion)
@@ -199,12 +225,12 @@ class ConsoleService:
     def visible_deletions(self, numbers: Iterable[int]) -> list[Deletion]:
         """Return those of these deletions that this person may see."""
         self.require(*Action)
-        return [self._shown_deletion(each) for each in self._owned([self._trash.deletion(n) for n in numbers])]
+        return [self._shown_deletion(each) for each in self._owned([self.trash.deletion(n) for n in numbers])]
 
     def rows(self, number: int, table: str, limit: int = PAGE, after: str | None = None) -> Page[Row]:
         self.require(Action.VIEW)
         self._require_own(number)
-        page = self._trash.rows(number, self.graph.table(table).name, scope=self.scope, limit=limit, after=after)
+        page = self.trash.rows(number, self.graph.table(table).name, scope=self.scope, limit=limit, after=after)
         return Page(tuple(map(self._shown_row, page)), page.next)
 
     def restore(self, target: ToRestore, dry_run: bool, expect: Confirmed | None) -> Restoration:
@@ -216,28 +242,35 @@ class ConsoleService:
         }
         if isinstance(rows := target.what, DeletedRows):
             if rows.pick is None:  # The key can have been another tenant's before.
-                self._unscoped(Action.RESTORE)
+                self.unscoped(Action.RESTORE)
             else:
                 self._require_own(rows.pick)
             table, keys = self._table_and_keys(rows.table, rows.keys)
-            run, empty = partial(self._trash.restore_row, table.name, keys, pick=rows.pick, **options), not keys
+            run, empty = partial(self.trash.restore_row, table.name, keys, pick=rows.pick, **options), not keys
         else:
             for number in rows:
                 self._require_own(number)
             numbers = self._with_actions(rows) if target.together else set(rows)
-            run, empty = partial(self._trash.restore, numbers, **options), not numbers
+            run, empty = partial(self._restore_deletions, numbers, target.background, **options), not numbers
         if empty:
             raise NothingSelected
-        return self.masks.restoration(self._restore(run, dry_run, expect.as_restoration() if expect else None))
+        result = self._restore(run, dry_run, expect.as_restoration() if expect else None)
+        self._hand_to_worker(result.state, result.deletions)
+        return self.masks.restoration(result)
+
+    def _restore_deletions(
+        self, numbers: set[int], background: bool, dry_run: bool = False, **rest: Any
+    ) -> Restoration:
+        return self.trash.restore(numbers, dry_run=dry_run, background=background and not dry_run, **rest)
 
     def action(self, number: int) -> set[int]:
         """Return the restorable deletions that were made in one transaction with this, if this person may see them."""
         self.require(*Action)
-        return self._visible_ids(self._trash.action(number, scope=self.scope))
+        return self.visible_ids(self.trash.action(number, scope=self.scope))
 
     def _with_actions(self, named: Sequence[int]) -> set[int]:
         """Add the others of their transactions. As in `Trash.restore`, one that is named may be restored already."""
-        restored = {number for number in named if self._trash.deletion(number).state is State.RESTORED}
+        restored = {number for number in named if self.trash.deletion(number).state is State.RESTORED}
         return {each for number in named for each in (number, *self.action(number))} - restored or restored
 
     # Legal holds
@@ -245,7 +278,7 @@ class ConsoleService:
     def holds(self, number: int) -> list[Hold]:
         self.require(Action.VIEW, Action.HOLD)
         self._require_own(number)
-        return self._shown_holds(number)
+        return self.shown_holds(self.trash.holds(number))
 
     def may_release(self, hold: Hold) -> bool:
         """A tenant lifts only the holds that were placed for it."""
@@ -254,14 +287,16 @@ class ConsoleService:
     def hold(self, number: int, reason: str) -> Deletion:
         self.require(Action.HOLD)
         self._require_own(number)
-        return self._shown_deletion(self._trash.hold(number, reason.strip(), by=self.grant.actor, scope=self.scope))
+        return self._shown_deletion(self.trash.hold(number, reason.strip(), by=self.grant.actor, scope=self.scope))
 
     def to_release(self, number: int, chosen: Collection[int]) -> list[Hold]:
-        """Return the `chosen` holds that are in force, or if none is chosen, all that this person may lift."""
         self.require(Action.HOLD)
-        holds = self.holds(number)
+        return self.releasable(self.holds(number), chosen, f"Deletion {number}")
+
+    def releasable(self, holds: Sequence[AnyHold], chosen: Collection[int], subject: str) -> list[AnyHold]:
+        """Return the `chosen` holds that are in force, or if none is chosen, all that this person may lift."""
         if unknown := set(chosen) - {hold.number for hold in holds}:
-            raise NotFound(f"Deletion {number} has no hold {min(unknown)}.")
+            raise NotFound(f"{subject} has no hold {min(unknown)}.")
         in_force = [hold for hold in holds if hold.in_force and (not chosen or hold.number in chosen)]
         own = [hold for hold in in_force if self.may_release(hold)]
         if own != in_force and (chosen or not own):
@@ -270,24 +305,23 @@ class ConsoleService:
 
     def release(self, number: int, chosen: Collection[int]) -> Deletion:
         for hold in self.to_release(number, chosen):
-            self._trash.release(number, hold=hold.number, by=self.grant.actor)
+            self.trash.release(number, hold=hold.number, by=self.grant.actor)
         return self.deletion(number)
 
     # The whole database
 
     def census(self) -> list[Census]:
-        return self._unscoped(Action.VIEW).census()
+        return self.unscoped(Action.VIEW).census()
 
     def backlog(self) -> Purge:
-        purge = self._unscoped(Action.VIEW).purge(dry_run=True)
-        return replace(purge, blockers=tuple(map(self.masks.blocker, purge.blockers)))
+        return self.masks.purge(self.unscoped(Action.VIEW).purge(dry_run=True))
 
     def findings(self) -> list[Finding]:
-        return [self.masks.finding(each) for each in self._unscoped(Action.VIEW).doctor()]
+        return [self.masks.finding(each) for each in self.unscoped(Action.VIEW).doctor()]
 
     # Reading a request
 
-    def _table_and_key(self, name: str, key: Any) -> tuple[Table, Key]:
+    def table_and_key(self, name: str, key: Any) -> tuple[Table, Key]:
         table, (values,) = self._table_and_keys(name, [key])
         return table, values
 
@@ -323,7 +357,7 @@ class ConsoleService:
 
     def _browse(self, table: Table, where: Mapping[str, Any], **options: Any) -> Page[Row]:
         own = self._own_filters(table, where)
-        return Page(()) if own is None else self._trash.browse(table.name, where=own, **options)
+        return Page(()) if own is None else self.trash.browse(table.name, where=own, **options)
 
     def _filters(self, table: Table, where: Mapping[str, str], search: str | None) -> dict[str, str]:
         """Return `where` with its columns' own names, and refuse a filter or a search that could probe for a secret."""
@@ -343,9 +377,9 @@ class ConsoleService:
 
     # What `TenantService` overrides, to keep to its scope
 
-    def _unscoped(self, action: Action) -> Trash:
+    def unscoped(self, action: Action) -> Trash:
         self.require(action)
-        return self._trash
+        return self.trash
 
     def _own_filters(self, table: Table, where: Mapping[str, Any]) -> Mapping[str, Any] | None:
         """Add what keeps to the scope. None means that no row can match."""
@@ -355,45 +389,52 @@ class ConsoleService:
         return keys
 
     def _preview(self, table: Table, keys: list[Key], cascade: bool) -> Plan:
-        return self._shown_plan(self._trash.preview(table.name, keys, cascade=cascade))
+        return self._shown_plan(self.trash.preview(table.name, keys, cascade=cascade))
 
     def _delete(
-        self, table: Table, keys: list[Key], cascade: bool, reason: str | None, expect: Plan | None
+        self, table: Table, keys: list[Key], cascade: bool, reason: str | None, expect: Plan | None, background: bool
     ) -> Deletion:
-        return self._trash.delete(
-            table.name, keys, cascade=cascade, by=self.grant.actor, reason=reason, scope=self.scope, expect=expect
-        )
+        who: dict[str, Any] = {"by": self.grant.actor, "reason": reason, "scope": self.scope}
+        expect = expected(expect, background)
+        return self.trash.delete(table.name, keys, cascade=cascade, expect=expect, background=background, **who)
 
     def _preview_erase(self, table: Table, key: Key, target: RowToErase) -> Plan:
         """Return the plan unmasked, since `erase` passes it as `expect=`."""
         try:
-            return self._trash.preview_erase(table.name, key, **self._erase_options(target))
+            return self.trash.preview_erase(table.name, key, **self.erase_options(target))
         except NotFound:  # Its message lists the other rows that have had the key.
             raise row_not_found(table, key) from None
 
-    def _erase_options(self, target: RowToErase) -> dict[str, Any]:
+    def erase_options(self, target: RowToErase) -> dict[str, Any]:
         return {"cascade": target.cascade, "pick": target.pick or None}
 
     def _restore(self, run: Callable[..., Restoration], dry_run: bool, expect: Restoration | None) -> Restoration:
         return run(dry_run=dry_run, expect=expect)
 
     def _deletions(self, **filters: Any) -> Page[Deletion]:
-        return self._trash.deletions(**filters)
+        return self.trash.deletions(**filters)
 
     def _owned(self, deletions: Sequence[Deletion]) -> Sequence[Deletion]:
         return deletions
 
-    def _visible_ids(self, numbers: Collection[int]) -> set[int]:
+    def visible_ids(self, numbers: Collection[int]) -> set[int]:
         return set(numbers)
 
     def _require_own(self, number: int) -> None:
         """Refuse a deletion that is another tenant's. An unscoped grant needs no check."""
 
+    def require_own_row(self, table: Table, key: Key) -> None:
+        """Refuse a row that is another tenant's, or from which an erase would reach any that is."""
+
+    def visible_refs(self, refs: Sequence[RowRef]) -> list[bool]:
+        """Tell for each row, live or deleted, whether this person may know of it."""
+        return [True] * len(refs)
+
     def _shown_row(self, row: AnyRow) -> AnyRow:
         return self.masks.row(row)
 
-    def _shown_holds(self, number: int) -> list[Hold]:
-        return list(self._trash.holds(number))
+    def shown_holds(self, holds: Iterable[AnyHold]) -> list[AnyHold]:
+        return list(holds)
 
     def _shown_plan(self, plan: Plan) -> Plan:
         return self.masks.plan(plan)
@@ -402,18 +443,10 @@ class ConsoleService:
         return self.masks.deletion(deletion)
 
 
-def name_to_type(plan: Plan, key: Any) -> str:
-    """Return what a person has to type to confirm an erase: the row's label if it is short, else its key."""
-    if plan.root and plan.root.label and len(plan.root.label) <= LONGEST_TYPED_NAME:
-        return plan.root.label
-    return format_key(plan.root.key if plan.root else key) if plan.root or isinstance(key, Mapping) else str(key)
-
-
 def row_not_found(table: Table, key: Key) -> NotFound:
     """Say that a row does not exist, in the same words as if it is another tenant's."""
     return NotFound(f"There is no {RowRef(table.name, key)}. Check the key.")
 
 
-def _normalized(name: str) -> str:
-    """Ignore letter case, full-width forms and spaces."""
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+def _tidied(reason: str | None) -> str | None:
+    return (reason or "").replace("\r\n", "\n").strip() or None

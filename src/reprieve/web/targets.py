@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from reprieve.errors import UsageError
+from reprieve.errors import PlanChanged, UsageError
 from reprieve.results import Counts, Plan, Restoration
 
 MOST_AT_ONCE = 10_000
@@ -23,6 +23,13 @@ class Confirmed:
     unlinked: Counts = field(default_factory=dict)
     fingerprint: str | None = None
     deletions: tuple[int, ...] = ()
+    kept: Counts | None = None
+    blanked: Counts | None = None
+
+    def check_staying(self, plan: Plan) -> None:
+        """Raise `PlanChanged` if an erase would keep or blank other numbers of rows than these, where given."""
+        if self.kept not in (None, plan.kept) or self.blanked not in (None, plan.blanked):
+            raise PlanChanged
 
     def as_plan(self, table: str) -> Plan:
         return Plan(table, 1, self.counts, self.unlinked, fingerprint=self.fingerprint)
@@ -82,6 +89,7 @@ class ToRestore:
     together: bool = False
     with_parents: bool = False
     partial: bool = False
+    background: bool = False
 
 
 class NothingSelected(UsageError):

@@ -11,18 +11,23 @@ from typing import Any, cast
 
 from reprieve import errors
 from reprieve.core import names
-from reprieve.core.confirmation import check_plan, check_restoration
+from reprieve.core.confirmation import check_restoration
+from reprieve.core.keys import exact_key
 from reprieve.core.requests import LARGEST_PAGE
 from reprieve.core.reused_keys import CURRENT
 from reprieve.errors import NotFound, ReprieveError
 from reprieve.graph import Graph, Table
-from reprieve.results import DeletedRow, Deletion, Hold, LeftRows, Page, Plan, Restoration, RowRef, State
+from reprieve.results import DeletedRow, Deletion, LeftRows, Page, Plan, Restoration, RowRef, State
 from reprieve.trash import Trash
 from reprieve.web.access import Action, Grant, OutOfScope
+from reprieve.web.confirming import check_confirmed
 from reprieve.web.failures import log
 from reprieve.web.masks import AnyRow
-from reprieve.web.service import ConsoleService, Key, row_not_found
+from reprieve.web.service import AnyHold, ConsoleService, Key, row_not_found
 from reprieve.web.targets import RowToErase
+
+_KEYS_AT_ONCE = 200
+"""Fewer than a page holds, since several deleted rows can have had one key."""
 
 
 class TenantService(ConsoleService):
@@ -48,7 +53,7 @@ class TenantService(ConsoleService):
         dependents = (names.resolve(name, tables, "table", errors.ConfigError) for name in self._dependents)
         return {*self.graph.tables, *dependents}
 
-    def _unscoped(self, action: Action) -> Trash:
+    def unscoped(self, action: Action) -> Trash:
         self.require(action)
         raise OutOfScope
 
@@ -70,26 +75,26 @@ class TenantService(ConsoleService):
         return [row.ref.key for row in own]
 
     def _preview(self, table: Table, keys: list[Key], cascade: bool) -> Plan:
-        if not self._trash.stays_within(self.scope, table.name, keys, cascade=cascade):
+        if not self.trash.stays_within(self.scope, table.name, keys, cascade=cascade):
             raise OutOfScope
         return super()._preview(table, keys, cascade)
 
     def _delete(
-        self, table: Table, keys: list[Key], cascade: bool, reason: str | None, expect: Plan | None
+        self, table: Table, keys: list[Key], cascade: bool, reason: str | None, expect: Plan | None, background: bool
     ) -> Deletion:
         plan = self._preview(table, keys, cascade)
-        check_plan(plan, expect)
+        check_confirmed(plan, expect, background)
         try:
-            return super()._delete(table, keys, cascade, reason, plan)
+            return super()._delete(table, keys, cascade, reason, plan, background)
         except errors.Blocked:  # The blockers are new, so nothing has checked whose they are.
             raise errors.PlanChanged from None
 
     def _preview_erase(self, table: Table, key: Key, target: RowToErase) -> Plan:
-        options = self._erase_options(target)
+        options = self.erase_options(target)
         if isinstance(target.pick, int):
             self._require_own(target.pick)
         try:
-            within = self._trash.stays_within(self.scope, table.name, key, erase=True, **options)
+            within = self.trash.stays_within(self.scope, table.name, key, erase=True, **options)
             if not within and options["pick"] == CURRENT:
                 self._own_keys(table, [key])
         except NotFound:  # Its message lists the other rows that have had the key.
@@ -97,11 +102,26 @@ class TenantService(ConsoleService):
         if not within:
             raise OutOfScope
         plan = super()._preview_erase(table, key, target)
-        if not self._owns_all({*plan.deletions, *plan.holds}):
+        if not (self._owns_all({*plan.deletions, *plan.holds}) and all(self.visible_refs(plan.held_rows))):
             raise OutOfScope
         return plan
 
-    def _erase_options(self, target: RowToErase) -> dict[str, Any]:
+    def require_own_row(self, table: Table, key: Key) -> None:
+        self._own_keys(table, [key])
+        self.plan_of_erase(RowToErase(table.name, key, cascade=True))
+
+    def visible_refs(self, refs: Sequence[RowRef]) -> list[bool]:
+        own: set[tuple[str, str, str | None]] = set()
+        for name in filter(self.has_keys, {ref.table for ref in refs}):
+            keys = [ref.key for ref in refs if ref.table == name and ref.key]
+            for start in range(0, len(keys), _KEYS_AT_ONCE):
+                some = keys[start : start + _KEYS_AT_ONCE]
+                live = self._browse(self.graph.tables[name], {}, keys=some, limit=LARGEST_PAGE, related=False)
+                deleted = self.trash.find(table=name, key=some, scope=self.scope, limit=LARGEST_PAGE)
+                own.update(_identity(row.ref) for row in (*live, *deleted))
+        return [_identity(ref) in own for ref in refs]
+
+    def erase_options(self, target: RowToErase) -> dict[str, Any]:
         """Always pick one row, since `AmbiguousKey` would reveal that another has had the key."""
         return {"cascade": target.cascade, "pick": target.pick or CURRENT}
 
@@ -118,19 +138,19 @@ class TenantService(ConsoleService):
             for each in deletions
             if each.table in self.graph.tables and {*each.counts, *each.unlinked} <= self._countable
         ]
-        within = self._trash.deletions_within(self.scope, [each.id for each in fit if each.id])
+        within = self.trash.deletions_within(self.scope, [each.id for each in fit if each.id])
         return [each for each in fit if each.id in within]
 
     def _require_own(self, number: int) -> None:
         self.deletion(number)
 
-    def _visible_ids(self, numbers: Collection[int]) -> set[int]:
-        within = self._trash.deletions_within(self.scope, numbers)
-        return {each.id for each in self._owned([self._trash.deletion(number) for number in within]) if each.id}
+    def visible_ids(self, numbers: Collection[int]) -> set[int]:
+        within = self.trash.deletions_within(self.scope, numbers)
+        return {each.id for each in self._owned([self.trash.deletion(number) for number in within]) if each.id}
 
     def _owns_all(self, numbers: Iterable[int]) -> bool:
         wanted = set(numbers)
-        return self._visible_ids(wanted) == wanted
+        return self.visible_ids(wanted) == wanted
 
     def _restore(self, run: Callable[..., Restoration], dry_run: bool, expect: Restoration | None) -> Restoration:
         try:
@@ -144,14 +164,15 @@ class TenantService(ConsoleService):
                 raise OutOfScope
             check_restoration(result, expect)
             left = tuple(map(self._own_left, result.left))
-            if not dry_run:
-                result = run(expect=result)
+            if not dry_run:  # A job that is being cancelled takes more rows between the two calls.
+                cancels = any(self.trash.deletion(number).state is State.DELETING for number in result.deletions)
+                result = run(expect=None if cancels else result)
         except errors.RestoreRefused as refusal:
             own = self._own_refusal(refusal)
             if isinstance(own, errors.RestoreRefused):
                 own.partial_helps = refusal.partial_helps and self._may_restore_part(run)
             raise own from None
-        others = tuple(sorted(self._visible_ids(result.others), reverse=True))
+        others = tuple(sorted(self.visible_ids(result.others), reverse=True))
         return replace(result, relinked={}, missing={}, lacks=self._own_names(result.lacks), others=others, left=left)
 
     def _may_restore_part(self, run: Callable[..., Restoration]) -> bool:
@@ -164,7 +185,7 @@ class TenantService(ConsoleService):
     def _is_all_in_ledger(self, result: Restoration) -> bool:
         """Tell whether all that returns or stays is from its deletions, and none a parent that other code marked."""
         numbers = {*result.deletions, *(number for left in result.left for number in left.deletions)}
-        in_ledger = sum((Counter(self._trash.deletion(number).counts) for number in numbers), Counter[str]())
+        in_ledger = sum((Counter(self.trash.deletion(number).counts) for number in numbers), Counter[str]())
         counted = (result.counts, result.waiting, *(left.counts for left in result.left))
         return sum(map(Counter, counted), Counter[str]()) <= in_ledger
 
@@ -203,7 +224,7 @@ class TenantService(ConsoleService):
         if not (ref.key and self.has_keys(ref.table)):
             return False
         live = self._browse(self.graph.tables[ref.table], {}, keys=[ref.key], related=False)
-        deleted = self._trash.find(table=ref.table, key=ref.key, scope=self.scope)
+        deleted = self.trash.find(table=ref.table, key=ref.key, scope=self.scope)
         return sum(row.ref.label == ref.label for row in (*live, *deleted)) > (ref == besides)
 
     # What is shown
@@ -218,23 +239,25 @@ class TenantService(ConsoleService):
         return cast(AnyRow, super()._shown_row(shown))
 
     def _shown_plan(self, plan: Plan) -> Plan:
-        if not {*plan.counts, *plan.unlinked, *(each.table for each in plan.blockers)} <= self._countable:
+        staying = tuple(each for each in plan.staying if not each.owned)  # Other tenants' rows can be what keeps those.
+        tables = {*plan.counts, *plan.unlinked, *plan.kept, *(each.table for each in staying)}
+        if not {*tables, *(each.table for each in plan.blockers)} <= self._countable:
             raise OutOfScope
         blockers = (
             replace(
                 each,
                 samples=each.samples if each.table in self.graph.tables else (),
-                deletions=tuple(sorted(self._visible_ids(each.deletions))),
+                deletions=tuple(sorted(self.visible_ids(each.deletions))),
             )
             for each in plan.blockers
         )
-        return super()._shown_plan(replace(plan, blockers=tuple(blockers)))
+        return super()._shown_plan(replace(plan, blockers=tuple(blockers), staying=staying, uncovered=()))
 
-    def _shown_holds(self, number: int) -> list[Hold]:
+    def shown_holds(self, holds: Iterable[AnyHold]) -> list[AnyHold]:
         """Of a hold that others placed, a tenant learns only that it is in force."""
-        holds = super()._shown_holds(number)
+        withheld: dict[str, Any] = {"reason": "legal hold", "placed_at": None, "placed_by": None, "scope": None}
         return [
-            hold if hold.scope == self.scope else Hold(hold.number, "legal hold")
+            hold if hold.scope == self.scope else replace(hold, **withheld)
             for hold in holds
             if hold.scope == self.scope or hold.in_force
         ]
@@ -242,10 +265,11 @@ class TenantService(ConsoleService):
     def _shown_deletion(self, deletion: Deletion) -> Deletion:
         """Only the rows that a deletion still holds can be checked for whose they are."""
         if deletion.id and deletion.hold is not None:
-            reasons = (hold.reason for hold in self._shown_holds(deletion.id) if hold.in_force and hold.reason)
+            holds = self.shown_holds(self.trash.holds(deletion.id))
+            reasons = (hold.reason for hold in holds if hold.in_force and hold.reason)
             deletion = replace(deletion, hold="; ".join(dict.fromkeys(reasons)) or None)
         deletion = replace(deletion, action=None)
-        counts = deletion.counts if deletion.state is State.RESTORABLE else {}
+        counts = deletion.counts if deletion.state in (State.RESTORABLE, State.DELETING) else {}
         return super()._shown_deletion(
             replace(deletion, counts=counts, unlinked={}, where=None, lacks=self._own_names(deletion.lacks))
         )
@@ -253,3 +277,7 @@ class TenantService(ConsoleService):
     def _own_names(self, names: Iterable[str]) -> tuple[str, ...]:
         """Of some tables and `table.column` names, keep those of the tables that a tenant knows of."""
         return tuple(name for name in names if {name, name.rpartition(".")[0]} & self._countable)
+
+
+def _identity(ref: RowRef) -> tuple[str, str, str | None]:
+    return ref.table, exact_key(ref.key), ref.label

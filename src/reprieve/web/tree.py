@@ -35,6 +35,14 @@ class Tree:
     """Some rows are reached through two links, so the branches add up to more than the total."""
 
 
+def erased_rows(plan: Plan) -> int:
+    """Count the rows that an erase destroys, and those that it only blanks because kept rows refer to them."""
+    blanked: Counter[str] = Counter()
+    for rows in plan.staying:
+        blanked |= Counter({rows.table: rows.count if rows.parent else 0})
+    return sum(plan.counts.values()) + blanked.total()
+
+
 def plan_tree(plan: Plan) -> Tree:
     """Put each link in the tree once, under the appearance of its parent that is nearest the root."""
     below: dict[str, list[Branch | Blocker]] = defaultdict(list)
@@ -52,4 +60,4 @@ def plan_tree(plan: Plan) -> Tree:
             children.append(node := Node(each))
             if node.rule is Rule.CASCADE:
                 queue.append((each.table, node.children if depth < DEEPEST else children, depth + 1))
-    return Tree(top, reached.total() > sum(plan.counts.values()))
+    return Tree(top, reached.total() > erased_rows(plan))

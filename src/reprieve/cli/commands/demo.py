@@ -63,8 +63,9 @@ def demo(
         path.touch(exist_ok=False)
     except OSError as error:
         raise UsageError(f"Cannot create {path}: {error.strerror}. Give --keep the path of a new file.") from error
-    trash = call.cleanup.enter_context(open_planner(path))
+    trash = call.cleanup.enter_context(open_planner(path, archive=serve))
     if serve:
+        call.err.line('To watch a job in the background, delete the project "Archive".')
         run_console(call, trash, port)
     else:
         _run_script(_AlwaysYes((call.err if call.json else call.out).stream), trash)

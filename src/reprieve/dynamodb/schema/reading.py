@@ -187,9 +187,8 @@ def undescribed(entity: str) -> ConfigError:
 
 def _table(entity: Entity, settings: TableConfig) -> Table:
     masked, personal = tuple(settings.masked or ()), tuple(settings.personal or ())
-    return Table(
-        entity.name, entity.fields, Way.MOVE, entity.label, entity.scope, masked, personal, bool(settings.account)
-    )
+    stated = masked, personal, bool(settings.account), tuple(settings.events or ())
+    return Table(entity.name, entity.fields, Way.MOVE, entity.label, entity.scope, *stated)
 
 
 def _convert(values: Mapping[str, Any], kind: type[Section], section: str) -> Section:

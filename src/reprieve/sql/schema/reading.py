@@ -308,6 +308,5 @@ class Schema:
         else:
             label = tuple(name for name in settings.label if name in info.columns)
         way = record.way if record else Way.MOVE
-        return Table(
-            info.name, info.key, way, label, settings.scope, settings.masked, (*settings.personal,), settings.account
-        )
+        stated = settings.scope, settings.masked, (*settings.personal,), settings.account, settings.events
+        return Table(info.name, info.key, way, label, *stated)

@@ -1,6 +1,7 @@
 // The page behind the dialogs: times in the reader's zone, long searches, selected rows, and reloading in place.
 
 const FRAGMENT = "X-Reprieve-Dialog";
+const JOBS_POLL = 1000;
 
 // Fetch part of a page. Null means that no answer came, or that it came from a proxy or a login page.
 export async function request(address, options = {}) {
@@ -86,8 +87,26 @@ document.addEventListener("click", ({ target, shiftKey }) => {
   showSelection();
 });
 
+// Keep the progress of jobs up to date. Only the figures are replaced, so the focus stays. When a job ends, reload.
+async function followJobs(card) {
+  const names = (root) => [...root.querySelectorAll("[data-job]")].map((job) => job.dataset.job).join();
+  card.querySelector("[data-reload]").hidden = true;
+  while (card.isConnected) {
+    await new Promise((resume) => setTimeout(resume, JOBS_POLL));
+    const answer = document.hidden || !card.isConnected ? null : await request(card.dataset.jobs);
+    if (!card.isConnected || !answer?.status || answer.status >= 500) continue;
+    const latest = document.createElement("div");
+    fill(latest, answer.text);
+    if (names(latest) === names(card)) {
+      const parts = card.querySelectorAll(".progress > *");
+      latest.querySelectorAll(".progress > *").forEach((part, index) => part.isEqualNode(parts[index]) || parts[index].replaceWith(part));
+    } else if (!document.activeElement.matches("main input:not([type=checkbox]), main select")) await refresh();
+  }
+}
+
 function start() {
   localise(document);
+  document.querySelectorAll("[data-jobs]").forEach(followJobs);
   showSelection();
   for (const part of document.querySelectorAll("[data-later]")) {
     part.ariaBusy = "true";

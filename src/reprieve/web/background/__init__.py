@@ -1,0 +1,1 @@
+"""Deletes, restores and erases that go on in the background, as jobs."""

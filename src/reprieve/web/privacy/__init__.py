@@ -1,0 +1,1 @@
+"""What a privacy request needs besides an erase: exports, legal holds on rows, and events."""
