@@ -61,8 +61,8 @@ def test_scroll_focus_filters_and_selection_outlast_a_delete(visit, db):
     expect(page.locator(f"[data-row='{keys[12]}'] .act a").first).to_be_focused()
     press(page, "Delete selected (4)")
     press(page, "Delete 4 rows")
-    expect(page.locator(f"[data-row='{keys[16]}'] .act a")).to_be_focused()
+    expect(page.locator(f"[data-row='{keys[16]}'] .act a").first).to_be_focused()
     assert page.evaluate("scrollY") == top > 0 and page.url.endswith("?search=e")
     press(page, "Undo")
-    expect(page.locator(f"[data-row='{keys[12]}'] .act a")).to_be_focused()
+    expect(page.locator(f"[data-row='{keys[12]}'] .act a").first).to_be_focused()
     assert len(db.live("assignments")) == 66
