@@ -41,6 +41,54 @@ class Working(Living):
         """Chance alone seldom picks a row with much below it."""
         self.run_delete(self.largest())
 
+    @precondition(lambda self: self.model.rows)
+    @rule()
+    def erase_in_background(self):
+        """What has been erased cannot come back, so meanwhile the application only inserts."""
+        root = self.largest() if self.model.live() and rarely(self.draw, 3) else self.pick(self.model.rows.values())
+        if not (key := self.key_of(root)):
+            return
+        roots, cascade = [root, *self.model.namesakes(root)], self.pick((False, True, True))
+
+        def reach():
+            return self.model.reach(roots, cascade, self.model.rows.values())
+
+        erasure = self.call("erase", root.table, key, pick="all", cascade=cascade, background=True)
+        assert isinstance(erasure, reprieve.Blocked if reach().blocking else reprieve.Erasure), erasure
+        if reach().blocking:
+            return
+        size = self.pick((1, 2, 3))
+        for _ in range(MOST_BATCHES):
+            if rarely(self.draw, 5):
+                self.insert_meanwhile(reach)
+            assert not self.batch(erasure.id, size)
+            if self.trash.job(erasure.id) is None:
+                break
+        assert self.trash.deletion(erasure.id).counts == counts(reach().taken)
+        self.model.purge([], reach().taken)
+        self.model.ledger[erasure.id] = Entry(cascade, state="erased")
+        found = {each.table: each.live + each.deleted for each in self.trash.census()}
+        assert found == {table.name: len(self.model.of(table.name)) for table in self.schema.tables}
+        self.seen["erased by a job"] += 1
+
+    def insert_meanwhile(self, reach):
+        table = self.pick(self.schema.tables)
+        values = application.new_row(self.model, table, self.draw)
+        if values and self.has_parents(table, values, self.still_live()):
+            row = self.model.write(table.name, values)
+            if reach().blocking:
+                del self.model.rows[row.tag]
+            else:
+                self.store.insert(table.name, values)
+
+    def has_parents(self, table, values, visible):
+        references = ((link, link.reference(values)) for link in self.schema.links_from(table.name))
+        return all(
+            any(parent.table == link.parent and parent.at(link.parent_columns) == wanted for parent in visible)
+            for link, wanted in references
+            if wanted
+        )
+
     def largest(self):
         return max(self.model.live(), key=lambda row: len(self.model.spread([row], self.model.rows.values())))
 
@@ -76,7 +124,7 @@ class Working(Living):
                 else self.pick(["batch"] * 24 + ["write"] * 14 + ["other", "other", "cancel"])
             )
             if event == "write":
-                self.write_meanwhile(number)
+                self.write_meanwhile()
             elif event == "other":
                 other = self.restore_other(other) if other else self.delete_other()
             elif event == "cancel" and not other:
@@ -109,7 +157,7 @@ class Working(Living):
         found = [values for table in self.schema.tables for values, marked in self.store.read(table.name) if not marked]
         return [row for row in self.model.live() if row.values in found]
 
-    def write_meanwhile(self, number):
+    def write_meanwhile(self):
         """Insert or re-point a row, preferably one that has lost children already."""
         visible = self.still_live()
         emptied = [
@@ -121,12 +169,8 @@ class Working(Living):
         table = self.schema.table(row.table) if row else self.pick(self.schema.tables)
         changes = application.new_values(self.model, row, self.draw) if row else None
         values = changes and row.values | changes if row else application.new_row(self.model, table, self.draw)
-        references = ((link, link.reference(values)) for link in self.schema.links_from(table.name) if values)
-        if not values or not all(
-            any(parent.table == link.parent and parent.at(link.parent_columns) == wanted for parent in visible)
-            for link, wanted in references
-            if wanted and (not row or wanted != link.reference(row.values))
-        ):
+        changed = {name: value for name, value in (values or {}).items() if not row or name in changes}
+        if not values or not self.has_parents(table, dict.fromkeys(values) | changed, visible):
             return
         self.store.update(row.table, row.values, changes) if row else self.store.insert(table.name, values)
         self.model.write(table.name, values)

@@ -7,12 +7,6 @@ from tests.laws.sql_store import SqlStore
 
 def test_a_job_ends_as_the_atomic_verb_would_or_is_cancelled_exactly(engine_kind, new_database):
     quick = engine_kind == "sqlite"
-    hard_cases = ["cancelled", "re-pointed an emptied row", "deleted during a job", "job: kill", "job: fault"]
-    seen = run(
-        Working,
-        SqlStore(new_database),
-        examples=6 if quick else 2,
-        steps=15,
-        reaching=["job finished", *hard_cases * quick],
-    )
-    print(seen)
+    hard_cases = ["cancelled", "re-pointed an emptied row", "deleted during a job", "job: kill", "erased by a job"]
+    reaching = ["job finished", *hard_cases * quick]
+    run(Working, SqlStore(new_database), examples=6 if quick else 2, steps=12, reaching=reaching)

@@ -159,7 +159,10 @@ class SqlBackend(Runner):
         return self._up_to_date(lambda: preview_erase(self, selection))
 
     def erase(self, request: DeleteRequest) -> Erasure:
-        from reprieve.sql.verbs.erase import erase
+        if request.background:
+            from reprieve.sql.verbs.background.starting_erase import start_erase as erase
+        else:
+            from reprieve.sql.verbs.erase import erase
 
         return self._up_to_date(lambda: erase(self, request))
 

@@ -16,7 +16,7 @@ from reprieve.graph import Link, Rule
 from reprieve.results import Finding, State
 from reprieve.sql.cascade.app_marks import is_recorded
 from reprieve.sql.dialects.reflected import Kind
-from reprieve.sql.dialects.values import Condition, among, equal, inline, sql_text
+from reprieve.sql.dialects.values import STAMP, Condition, Expression, among, equal, inline, sql_text
 from reprieve.sql.doctor.survey import Diagnosis, Fix, Survey
 from reprieve.sql.install.installer import render
 from reprieve.sql.running.context import VerbContext
@@ -75,8 +75,14 @@ def _under_deleted(survey: Survey, reference: Reference) -> str | None:
     places += [parent.trash] if survey.has_trash(parent) and not reference.validated else []
     if not places:
         return None
+    jobs = _stamps_of_jobs(survey)  # A job has yet to come to the children of the rows that it has marked.
     deleted = sa.union_all(
-        *(sa.select(*reference.targets(place)).where(_deleted(survey.context, place)) for place in places)
+        *(
+            sa.select(*reference.targets(place)).where(
+                _deleted(survey.context, place), *(place.stamp != at for at in jobs)
+            )
+            for place in places
+        )
     )
     conditions: list[Condition] = [reference.applies(row), among(reference.values(row), deleted)]
     if places[-1].moved or not reference.link.foreign_key:  # Another row may have the same key by now.
@@ -84,6 +90,14 @@ def _under_deleted(survey: Survey, reference: Reference) -> str | None:
         live = ~_deleted(survey.context, app_table) if parent.app_table in places else sa.true()
         conditions.append(~sa.exists().where(equal(reference.values(row), reference.targets(app_table)), live))
     return " ".join(render(survey.context, sa.and_(*conditions)).splitlines())
+
+
+def _stamps_of_jobs(survey: Survey) -> list[Expression]:
+    if not survey.installed or "deletions" not in survey.context.schema.reflected.internal:
+        return []
+    entries = ledger.table(survey.context).c
+    select = sa.select(entries.stamp).where(entries.state.in_([each.value for each in State if each.unfinished]))
+    return [sa.literal(stamp, STAMP) for stamp in survey.context.execute(select).scalars()]
 
 
 def _deleted(context: VerbContext, place: Place) -> Condition:

@@ -21,6 +21,8 @@ from reprieve.sql.schema.places import MOVE, STAMP_COLUMN, table_clause
 from reprieve.sql.schema.reading import Schema
 from reprieve.sql.storage import ledger
 
+_CAN_RETURN = (State.RESTORABLE.value, State.DELETING.value, State.RESTORING.value)
+
 
 class FormerMarks:
     """It reads the database as it is before the install. `linked` and `renamed` say what has been renamed since."""
@@ -78,7 +80,7 @@ class FormerMarks:
             return Counter()
         context, entries = self.context, ledger.table(self.context).c
         select = sa.select(entries.id, entries.counts).where(
-            entries.state == State.RESTORABLE.value, ledger.has_rows_in(context, self.name_in_ledger)
+            entries.state.in_(_CAN_RETURN), ledger.has_rows_in(context, self.name_in_ledger)
         )
         taken = Counter({number: json.loads(text)[self.name_in_ledger] for number, text in context.stream(select)})
         marked = self._count(self._stamps_in(self.column)) if self.column else Counter()
@@ -119,7 +121,7 @@ class FormerMarks:
         """Count rows by the restorable deletion whose stamp they have."""
         entries = ledger.table(self.context).c
         select = sa.select(entries.id, sa.func.count()).group_by(entries.id)
-        select = select.where(entries.stamp == stamp, entries.state == State.RESTORABLE.value, *conditions)
+        select = select.where(entries.stamp == stamp, entries.state.in_(_CAN_RETURN), *conditions)
         return Counter(dict(self.context.stream(select)))
 
     def _has_unrecorded(self, stamp: Expression) -> bool:

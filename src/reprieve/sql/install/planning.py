@@ -17,6 +17,7 @@ from reprieve.sql.install.internal_tables import create_internal_tables, save_ca
 from reprieve.sql.install.keeping import check_keeping
 from reprieve.sql.install.removal import exclusion_steps
 from reprieve.sql.install.stamps import deleted_at_steps, deleted_at_updates
+from reprieve.sql.install.statements import require_no_job
 from reprieve.sql.install.subscribers import alters, require_subscribers_ready
 from reprieve.sql.install.summary import Summarizer
 from reprieve.sql.install.target import InstallTarget
@@ -34,6 +35,12 @@ def plan_install(target: InstallTarget) -> InstallPlan:
     """List the steps, reading but not writing. The catalog comes last, since it says that the rest is there."""
     installer, schema = target.installer, target.schema
     check_keeping(target)
+    before, request = target.current.catalog.tables, target.request
+    changes_way = any(
+        name in before and before[name].way is not each.way for name, each in target.catalog.tables.items()
+    )
+    if changes_way and (request.mark or request.move):
+        require_no_job(target.context, "change how a table keeps its deleted rows")
     _record_options(target)
     former_roles = _settle_roles(target)
     if not target.request.catching_up:

@@ -11,7 +11,7 @@ from reprieve.sql.dialects.reflected import PREFIX, TableInfo
 from reprieve.sql.install.db_objects import drop_by_table
 from reprieve.sql.install.indexes import internal_indexes
 from reprieve.sql.install.installer import DbObject, Installer, InstallPlan
-from reprieve.sql.install.statements import drop_table, has_rows, is_restorable
+from reprieve.sql.install.statements import drop_table, has_rows, is_restorable, require_no_job
 from reprieve.sql.install.target import InstallTarget
 from reprieve.sql.install.uniques import has_duplicates, making_global, spelled
 from reprieve.sql.schema.catalog_copy import STEM
@@ -113,6 +113,7 @@ def _refuse_to_lose_or_show(installer: Installer, internal: list[TableInfo]) -> 
     context, schema = installer.context, installer.context.schema
     if has_rows(context, schema.reflected.internal.get("events")):
         raise Refused(EVENTS_WAITING)
+    require_no_job(context, "uninstall")
     if ledger := schema.reflected.internal.get("deletions"):
         open_ = f"state IN ('{State.RESTORABLE}', '{State.PURGING}')"
         if count := installer.rows(f"SELECT count(*) FROM {context.dialect.qualified(ledger)} WHERE {open_}")[0][0]:

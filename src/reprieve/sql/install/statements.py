@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 
+from reprieve.errors import Refused
 from reprieve.results import State
 from reprieve.sql.dialects.base import Dialect, run_sql
 from reprieve.sql.dialects.reflected import TableInfo
@@ -21,8 +22,19 @@ def count_key(dialect: Dialect, table: str) -> str:
 
 def is_restorable(context: VerbContext, table: str) -> bool:
     """Tell whether a deletion that can be restored has rows of a table."""
-    counted = f"state = '{State.RESTORABLE}' AND counts <> REPLACE(counts, {count_key(context.dialect, table)}, '')"
+    states = f"state IN ('{State.RESTORABLE}', '{State.DELETING}', '{State.RESTORING}')"
+    counted = f"{states} AND counts <> REPLACE(counts, {count_key(context.dialect, table)}, '')"
     return has_rows(context, context.schema.reflected.internal.get("deletions"), counted)
+
+
+def require_no_job(context: VerbContext, then: str) -> None:
+    """Refuse while a deletion has a job under way."""
+    if not (ledger := context.schema.reflected.internal.get("deletions")):
+        return
+    states = ", ".join(f"'{state}'" for state in State if state.unfinished)
+    query = f"SELECT id, state FROM {context.dialect.qualified(ledger)} WHERE state IN ({states}) LIMIT 1"
+    if job := run_sql(context.connection, query).first():
+        raise Refused(f"Deletion {job.id} is still {job.state}. Let `reprieve work` finish it, then {then}.")
 
 
 def has_rows(context: VerbContext, info: TableInfo | None, condition: str = "1 = 1") -> bool:

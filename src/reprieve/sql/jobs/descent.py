@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 
 import sqlalchemy as sa
@@ -20,12 +20,13 @@ from reprieve.results import Blocker, Plan, RowRef
 from reprieve.sql.cascade.plans import blocker, read_rows
 from reprieve.sql.cascade.walk import Route, RowSet, groups_of
 from reprieve.sql.dialects.base import digest
+from reprieve.sql.dialects.values import STAMP
 from reprieve.sql.jobs.estimate import estimate
 from reprieve.sql.jobs.opened import Opened, OpenedRecord
 from reprieve.sql.jobs.portions import Portion, Progress, Source, next_portion
 from reprieve.sql.jobs.records import JobRecord
 from reprieve.sql.jobs.roots import JobRoots, storage_of, stored_table
-from reprieve.sql.jobs.stored_values import UnstorableValue, encode
+from reprieve.sql.jobs.stored_values import UnstorableValue, decode, encode
 from reprieve.sql.running.budget import Budget, TooManyRows
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore
@@ -92,6 +93,10 @@ class Descent(ABC):
     def let_go(self, opened: Opened) -> None:
         """Deal with an opened row that no longer belongs to the job."""
 
+    def all_roots(self) -> Iterable[RowFilter]:
+        """Select the roots that have yet to have their turn."""
+        return (source.rows for source in self.sources(None))
+
     def is_same_row(self, opened: Opened) -> bool:
         return opened.exists
 
@@ -135,7 +140,9 @@ class Descent(ABC):
     def _estimate(self) -> None:
         """Give the job a total in its first batch, and drop one that has proved too low."""
         job, store = self.job, self.roots.store
-        if job.total is None and job.worked_at is None and store and (roots := next(self.roots.filters(), None)):
+        if job.total is None and job.worked_at is None and store:
+            stamped = RowFilter.where(store.app_table, lambda row: row.with_stamp(sa.literal(self.entry.stamp, STAMP)))
+            roots = next(self.roots.filters(), stamped)
             tables = sorted(tables_below(self.context, store, self.entry.cascade), key=_name)
             job.total = estimate(self.context, roots, self.entry.roots, tables, self.cascades)
         if job.total is not None and job.done > job.total * _OVERRUN:
@@ -243,7 +250,9 @@ class Descent(ABC):
         """Return an opened row as a source, if it is still a root, or the child of the row that it was found under."""
         record, parent, link = opened.record, self._parent(opened), None
         if record.parent is None:
-            found = [opened.rows] if self.roots.has_keys else [opened.rows.within(at) for at in self.roots.filters()]
+            roots = (source.rows for source in self.sources(None) if source.rows.place is opened.place)
+            key = decode(record.keys[0])
+            found = [opened.rows.within(rows) for rows in roots if not rows.lists or key in rows.lists[0].rows]
         elif parent and (link := self.link_numbered(parent.store, record.link)) and link.needs_parent_in_table:
             found = [opened.rows.within(rows) for rows in parent.children(link, [opened.place])]
         else:
@@ -330,7 +339,7 @@ class Descent(ABC):
                 return rows.narrowed(lambda _: sa.false(), "none")
             return rows.within(above[rows.place].whole())
 
-        starts = [*(source.rows for source in self.sources(None)), *(each.rows for each in self.opened)]
+        starts = [*self.all_roots(), *(each.rows for each in self.opened)]
         entering = [above[rows.place].whole().within(rows) for rows in starts if above.filters_in(rows.place)]
         inside.descend(Route(None, self.cascades, lambda _, rows: among_ancestors(rows)), entering)
         return inside

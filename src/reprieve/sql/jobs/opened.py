@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from operator import methodcaller
 from typing import Any
 
 from reprieve.sql.cascade.roots import with_identities
 from reprieve.sql.cascade.rows import Rows
 from reprieve.sql.jobs.portions import Progress
+from reprieve.sql.jobs.records import JobRecord
+from reprieve.sql.jobs.roots import storage_of
 from reprieve.sql.jobs.stored_values import decode
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place
 from reprieve.sql.schema.references import Reference
+from reprieve.sql.storage.key_sets import ListedKeys
 from reprieve.sql.storage.row_filters import RowFilter, union
 
 
@@ -35,6 +39,8 @@ class OpenedRecord:
     """It is empty, but can only go together with a row above it, as in a cycle."""
     targets: dict[str, list[Any]] = field(default_factory=dict)
     """By link number, what its children referred to when it was opened."""
+    since: str | None = None
+    """When it was opened, if it `moves`."""
     witness: int | None = None
     """See `verbs.background.pins_ahead`."""
     progress: Progress = field(default_factory=Progress)
@@ -66,3 +72,14 @@ class Opened:
 
     def children(self, reference: Reference, places: Sequence[Place]) -> list[RowFilter]:
         return list(self.reached.children(reference, places))
+
+
+def is_emptying(context: VerbContext, job: JobRecord, filters: Sequence[RowFilter]) -> bool:
+    """Tell whether a job has opened any of these rows. It may have pinned their children to its own stamp."""
+    for record in map(OpenedRecord.load, job.position.get("opened", ())):
+        for rows in (rows for rows in filters if record.moves and storage_of(rows.place.store) == record.storage):
+            key = rows.place.store.key
+            keys = ListedKeys(list(map(decode, record.keys)), tuple(each.type for each in rows.place.columns(key)))
+            if RowFilter.matching(rows.place, keys, methodcaller("columns", key), key).within(rows).exists(context):
+                return True
+    return False

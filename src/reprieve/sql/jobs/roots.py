@@ -17,7 +17,7 @@ from reprieve.sql.dialects.values import Condition
 from reprieve.sql.jobs.stored_values import UnstorableValue, decode, encode
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.linking import find_column
-from reprieve.sql.schema.places import Place, TableStore
+from reprieve.sql.schema.places import TableStore
 from reprieve.sql.storage.row_filters import RowFilter
 
 MOST_KEYS = 100_000
@@ -50,16 +50,14 @@ def storage_of(store: TableStore) -> str:
 
 def by_keys(context: VerbContext, store: TableStore, filters: Sequence[RowFilter], size: int) -> dict[str, Any]:
     """Describe some rows for `JobRoots` by reading their keys."""
-    if size > MOST_KEYS or not store.key:
+    if size > MOST_KEYS or (size and not store.key):
         why = f"takes at most {MOST_KEYS:,} rows by key" if store.key else f"needs a key, which {store.name} lacks"
         raise UsageError(
             f"A job {why}. Name fewer rows or their parent, or for a delete give a condition that only compares "
             "columns with fixed values, such as \"created_at < '2030-01-31'\"."
         )
-    request: dict[str, Any] = {"storage": storage_of(store), "keys": [], "moved_keys": []}
-    for rows in filters:
-        request["moved_keys" if rows.place.moved else "keys"] += map(encode, read_rows(context, rows, rows.place.key))
-    return request
+    keys = [encode(key) for rows in filters for key in read_rows(context, rows, store.key)]
+    return {"storage": storage_of(store), "keys": keys}
 
 
 def by_condition(
@@ -96,9 +94,7 @@ class JobRoots:
             where = self._condition(store)
             yield RowFilter.where(store.app_table, lambda _: where)
             return
-        places: dict[str, Place] = {"keys": store.app_table, "moved_keys": store.trash}
-        for name, place in places.items():
-            yield from with_identities(place, list(map(decode, self._request[name])))
+        yield from with_identities(store.app_table, list(map(decode, self._request["keys"])))
 
     def _condition(self, store: TableStore) -> Condition:
         where, zone = self._request["where"], self._request["zone"]

@@ -14,10 +14,12 @@ from reprieve.sql.running.context import VerbContext
 from reprieve.sql.running.runner import Runner
 from reprieve.sql.storage import ledger
 from reprieve.sql.verbs.background.deleting import DELETING
+from reprieve.sql.verbs.background.erasing import ERASING
+from reprieve.sql.verbs.erase.compaction import compact
 from reprieve.sql.verbs.restore_job import deletions_of
 from reprieve.sql.verbs.restore_job.batches import RESTORING
 
-KINDS: dict[Verb, JobKind] = {Verb.RESTORE: RESTORING, Verb.DELETE: DELETING}
+KINDS: dict[Verb, JobKind] = {Verb.RESTORE: RESTORING, Verb.DELETE: DELETING, Verb.ERASE: ERASING}
 
 
 def jobs(context: VerbContext, deletion_id: int | None) -> list[Job]:
@@ -40,6 +42,8 @@ def advance(
     ending = carry_out(BatchLoop(runner, pacing), job.deletion, KINDS[Verb(job.verb)], batch_size or LARGEST_BATCH)
     if ending.error:
         raise ending.error
+    if isinstance(ending.result, Erasure):
+        compact(runner, job.deletion)
     return ending.result
 
 

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 
+from reprieve.core.observing import Verb
 from reprieve.core.requests import Selection
 from reprieve.graph import Rule
+from reprieve.results import Counts
 from reprieve.sql.cascade.app_marks import marked_by_app
+from reprieve.sql.cascade.plans import Cascade
 from reprieve.sql.cascade.roots import LiveRoots
 from reprieve.sql.cascade.rows import spend, walk_columns
 from reprieve.sql.jobs.portions import Portion
+from reprieve.sql.observing import watched
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import pins
 from reprieve.sql.storage.key_sets import KeySet
 from reprieve.sql.storage.row_filters import RowFilter, referring, union
 from reprieve.sql.verbs.delete.delete_set import DeleteSet
-from reprieve.sql.verbs.delete.taking import earlier_children
+from reprieve.sql.verbs.delete.observed import take_observed
+from reprieve.sql.verbs.delete.taking import Taker, earlier_children
 
 
 class PortionRoots(LiveRoots):
@@ -68,19 +74,28 @@ class BatchSet(DeleteSet):
                 spend(context, rows)
 
 
-class ThroughRestrictions(BatchSet):
-    """Also takes the rows that would block the batch. That is right only if the job would come to them later."""
+class FollowsRestrictions(Cascade):
+    """Also takes the rows that would block a batch. That is right only if the job would come to them later."""
 
     def cascades(self, reference: Reference) -> bool:
         return super().cascades(reference) or self._is_followed(reference)
 
     def links(self, rule: Rule) -> list[Reference]:
         found = [each for each in super().links(rule) if not self._is_followed(each)]
-        return [*found, *self._followed()] if rule is Rule.CASCADE else found
+        return [*found, *self.followed()] if rule is Rule.CASCADE else found
 
+    def followed(self) -> list[Reference]:
+        return list(filter(self._is_followed, super().links(Rule.RESTRICT)))
+
+    def _is_followed(self, reference: Reference) -> bool:
+        link = reference.link
+        return link.effect(self.cascade) is Rule.RESTRICT and not link.protect and bool(reference.child.record)
+
+
+class ThroughRestrictions(FollowsRestrictions, BatchSet):
     def in_the_way(self) -> Iterator[tuple[Reference, list[RowFilter]]]:
         """Yield each restricting link that was followed, with the rows that would have blocked the batch through it."""
-        for reference in self._followed():
+        for reference in self.followed():
             staying = [rows.live for rows in self.marking.children(reference)]
             leaving = (each for rows in self.moving.children(reference) for each in blocking(self.context, rows, True))
             yield reference, [*staying, *leaving]
@@ -96,19 +111,16 @@ class ThroughRestrictions(BatchSet):
     def _leaving(self, reference: Reference, children: RowFilter) -> RowFilter:
         return children if self._keeps_in_table(reference) else super()._leaving(reference, children)
 
-    def _followed(self) -> list[Reference]:
-        return list(filter(self._is_followed, super().links(Rule.RESTRICT)))
-
-    def _is_followed(self, reference: Reference) -> bool:
-        link = reference.link
-        return link.effect(self.cascade) is Rule.RESTRICT and not link.protect and bool(reference.child.record)
-
     def _staying(self, reference: Reference, children: RowFilter) -> RowFilter:
         return children.live if self._is_followed(reference) else super()._staying(reference, children)
 
 
 class RootsAlone(BatchSet):
     """Marks rows before what is below them, so that they are hidden and refuse new children."""
+
+    @classmethod
+    def of(cls, context: VerbContext, portion: Portion) -> RootsAlone:
+        return cls(PortionRoots(context, portion, False), False, {})
 
     def cascades(self, reference: Reference) -> bool:
         return False
@@ -118,6 +130,20 @@ class RootsAlone(BatchSet):
 
     def children(self, reference: Reference) -> list[RowFilter]:
         return []
+
+
+def write(deleting: BatchSet, stamp: datetime | None, by: str | None) -> tuple[Counts, datetime]:
+    """Take the rows under a stamp, or else under a new one."""
+    context = deleting.context
+    now = context.verify(deleting.involved, deleting.moving.stores)
+    deleting.require_movable()
+    context.access.require_private_trash_to_move(deleting.moving.stores)
+    taker = Taker(deleting, stamp or now, by)
+    if observed := watched(context, Verb.DELETE, deleting.stores):
+        take_observed(taker, observed)
+    else:
+        taker.take(deleting.stores)
+    return taker.counts, stamp or now
 
 
 def blocking(context: VerbContext, children: RowFilter, parent_moves: bool) -> list[RowFilter]:

@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
 
 import sqlalchemy as sa
 
@@ -31,12 +30,17 @@ from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import RecordKey, Reference
 from reprieve.sql.storage import ledger, outbox, unlink
 from reprieve.sql.storage.row_filters import RowFilter, count, disjoint, referring, union
-from reprieve.sql.verbs.background.batch_sets import BatchSet, PortionRoots, RootsAlone, ThroughRestrictions, blocking
+from reprieve.sql.verbs.background.batch_sets import (
+    BatchSet,
+    PortionRoots,
+    RootsAlone,
+    ThroughRestrictions,
+    blocking,
+    write,
+)
 from reprieve.sql.verbs.background.giving_back import give_back, record_apart
 from reprieve.sql.verbs.background.pins_ahead import KeyChanged, PinsAhead, current_targets
 from reprieve.sql.verbs.background.reused_keys import with_reused_keys
-from reprieve.sql.verbs.delete.observed import take_observed
-from reprieve.sql.verbs.delete.taking import Taker
 from reprieve.sql.verbs.destroy import require_visible, with_children
 
 
@@ -168,9 +172,10 @@ class Deleting(Descent):
         may_stay = all(context.schema.stores[name].app_table.keeps_deleted for name in owned)
         if source.moves or source.unchanged or not may_stay:
             record.targets = current_targets(context, portion.rows)
+            record.since = context.dialect.now(context.connection).isoformat()
             return not (source.moves and any(with_reused_keys(context, self.entry, portion.rows)))
         record.hidden = True
-        self._write(RootsAlone(PortionRoots(context, portion, False), self.entry.cascade, {}), portion, source)
+        self._write(RootsAlone.of(context, portion), portion, source)
         return True
 
     def is_same_row(self, opened: Opened) -> bool:
@@ -234,7 +239,7 @@ class Deleting(Descent):
 
     def _write(self, deleting: BatchSet, portion: Portion, source: Source) -> Counts:
         self._count_unlinked(deleting)
-        counts, _ = self._take_rows(deleting, self.stamp)
+        counts, _ = write(deleting, self.stamp, self.entry.by)
         store = portion.rows.place.store
         if counts.get(store.name, 0) < portion.size and portion.read and portion.rows.live.exists(self.context):
             raise Refused(
@@ -245,22 +250,9 @@ class Deleting(Descent):
         self._roots_taken += portion.size if source.link is None else 0
         return counts
 
-    def _take_rows(self, deleting: BatchSet, stamp: datetime | None) -> tuple[Counts, datetime]:
-        """Take them under a stamp, or else under a new one."""
-        context = self.context
-        now = context.verify(deleting.involved, deleting.moving.stores)
-        deleting.require_movable()
-        context.access.require_private_trash_to_move(deleting.moving.stores)
-        taker = Taker(deleting, stamp or now, self.entry.by)
-        if observed := watched(context, Verb.DELETE, deleting.stores):
-            take_observed(taker, observed)
-        else:
-            taker.take(deleting.stores)
-        return taker.counts, stamp or now
-
     def _take_apart(self, reused: RowFilter) -> None:
         portion = next_portion(self.context, Source(reused, unchanged=True), Progress(), 2**31)
-        counts, stamp = self._take_rows(self._walk(portion, True, {}), None)
+        counts, stamp = write(self._walk(portion, True, {}), None, self.entry.by)
         why = "which has earlier rows with the same keys"
         record_apart(self.context, self.entry, reused.place.store.name, counts, stamp, why)
 

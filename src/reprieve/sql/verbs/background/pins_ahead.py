@@ -94,6 +94,10 @@ class PinsAhead:
         witnessed = bool(link and self._has_witness(opened, link))
         if not witnessed and link and (pin := self._told_by_witness(opened, link)):
             return pin
+        since = as_time(record.since or self.stamp)
+        moves = [] if witnessed else [move for move in self._moves_of(opened) if as_time(move) >= since]
+        if moves:
+            return min(moves, key=as_time)
         if opened.exists:
             now = current_targets(context, opened.rows)
             if any(
@@ -102,10 +106,9 @@ class PinsAhead:
                 raise KeyChanged(opened)
             record.targets, record.witness = now or record.targets, record.witness if witnessed else None
             return None
-        moves = [move for move in self._moves_of(opened) if as_time(move) >= self.stamp]
-        if link and not (witnessed or moves):
+        if link and not witnessed:
             raise KeyChanged(opened)
-        return GONE if witnessed or not moves else max(moves, key=as_time)
+        return GONE
 
     def make_true(self, opened: Opened, pin: Stamp | None, *, but_own: bool = False) -> None:
         """Give all that was pinned ahead to an opened row its `true_pin`, or all but the job's own rows."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -24,7 +26,7 @@ from reprieve.sql.jobs.records import JobRecord
 from reprieve.sql.observing import watched
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.keeping import require_keepable
-from reprieve.sql.schema.places import TableStore
+from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.storage import app_triggers, ledger
 from reprieve.sql.storage.row_filters import RowFilter
 from reprieve.sql.verbs.background.deleting import Deleting
@@ -57,7 +59,7 @@ def start_delete(context: VerbContext, request: DeleteRequest) -> Deletion:
         where = job_roots.by_keys(context, store, roots.filters, roots.key_set.size)
     assert where
     stored = {**where, "uncounted": roots is None}
-    refuse_repeat(context, Verb.DELETE, stored)
+    _refuse_repeat(context, stored)
     entry = Deletion(None, store.name, {}, stamp, State.DELETING, where=describe(selection.where))
     entry = replace(entry, by=who.by, reason=who.reason, scope=who.scope, cascade=selection.cascade)
     entry = ledger.record(context, _naming(entry, roots) if roots else entry, roots.several_keys() if roots else ())
@@ -69,6 +71,29 @@ def start_delete(context: VerbContext, request: DeleteRequest) -> Deletion:
         entry, job.done = deleting.entry, deleting.counts.total()
     records.record(context, job)
     return replace(entry, already_deleted=roots.already_deleted if roots else 0)
+
+
+def reached_tables(context: VerbContext, store: TableStore, cascade: bool) -> list[TableStore]:
+    context.schema.catalog.require_included(store.name)
+    context.schema.require_matching_trash([store])
+    return sorted(tables_below(context, store, cascade), key=lambda each: each.name)
+
+
+def may_be_blocked(
+    context: VerbContext, tables: list[TableStore], cascade: bool, places: Callable[[TableStore], list[Place]]
+) -> bool:
+    """Tell whether any row at all refers to these tables through a link that can block."""
+    links = [link for store in tables for link in context.schema.children(store)]
+    kept = [link for link in links if link.keeps and link.needs_parent_in_table]
+    for link in kept:
+        require_keepable(link)
+    any_moves = not all(store.app_table.keeps_deleted for store in tables)
+    return any(
+        RowFilter.where(place, link.refers).exists(context)
+        for link in links
+        if link.link.effect(cascade) is Rule.RESTRICT or (any_moves and link in kept)
+        for place in places(link.child)
+    )
 
 
 def require_rights(context: VerbContext, tables: list[TableStore]) -> None:
@@ -94,10 +119,10 @@ def _require_owned_in_any_order(context: VerbContext, tables: list[TableStore]) 
                 )
 
 
-def refuse_repeat(context: VerbContext, verb: Verb, request: dict[str, Any]) -> None:
+def _refuse_repeat(context: VerbContext, request: dict[str, Any]) -> None:
     for job in records.unfinished(context):
-        if job.verb is verb and job.request == request:
-            raise Repeated(f"Deletion {job.deletion} has these rows to {verb} already. Let `reprieve work` finish it.")
+        if job.verb is Verb.DELETE and job.request == request:
+            raise Repeated(f"Deletion {job.deletion} has these rows to delete already. Let `reprieve work` finish it.")
 
 
 def _naming(entry: Deletion, roots: LiveRoots) -> Deletion:
@@ -117,9 +142,7 @@ class _Call:
         self.context, self.request = context, request
         self.selection: Selection = request.selection
         self.store = context.store(self.selection.table)
-        context.schema.catalog.require_included(self.store.name)
-        context.schema.require_matching_trash([self.store])
-        self.tables = sorted(tables_below(context, self.store, self.selection.cascade), key=lambda each: each.name)
+        self.tables = reached_tables(context, self.store, self.selection.cascade)
 
     @cached_property
     def roots(self) -> LiveRoots:
@@ -146,10 +169,11 @@ class _Call:
             beyond = rows.select(inline(1)).limit(inline(1)).offset(inline(FEW_ROOTS))
             return self.context.execute(beyond).first() is not None
 
-    def check(self, now: Any) -> Plan | None:
+    def check(self, now: datetime) -> Plan | None:
         """Refuse what the atomic delete would. Return the plan if that had to be counted."""
         context, request, expect = self.context, self.request, self.request.expect
-        if self._may_be_blocked() and (blockers := self._walk.blockers()):
+        could_block = may_be_blocked(context, self.tables, self.selection.cascade, lambda store: [store.app_table])
+        if could_block and (blockers := self._walk.blockers()):
             raise Blocked(self._walk.plan(blockers, now))
 
         def has_rows(store: TableStore) -> bool:
@@ -163,15 +187,3 @@ class _Call:
         plan = self._walk.plan((), now)
         check_counts(plan, expect if expect and expect.counts else None)
         return plan
-
-    def _may_be_blocked(self) -> bool:
-        links = [link for store in self.tables for link in self.context.schema.children(store)]
-        kept = [link for link in links if link.keeps and link.needs_parent_in_table]
-        for link in kept:
-            require_keepable(link)
-        any_moves = not all(store.app_table.keeps_deleted for store in self.tables)
-        return any(
-            RowFilter.where(link.child.app_table, link.refers).exists(self.context)
-            for link in links
-            if link.link.effect(self.selection.cascade) is Rule.RESTRICT or (any_moves and link in kept)
-        )

@@ -12,7 +12,7 @@ from reprieve.core.observing import Verb
 from reprieve.core.requests import Selection
 from reprieve.errors import SchemaChanged, Unsupported
 from reprieve.graph import Rule
-from reprieve.results import Blocker, Deletion, Plan
+from reprieve.results import Blocker, Deletion, Plan, State
 from reprieve.sql.cascade.owned import OwnedParents, owning_links
 from reprieve.sql.cascade.plans import Cascade, fingerprint_of
 from reprieve.sql.cascade.walk import Route, RowSet, both_places
@@ -49,14 +49,14 @@ class EraseSet(Cascade):
         context.schema.require_matching_trash([self.store])
         context.dialect.disable_jit(context)
         require_visible(context, [self.store], ledger=True)
-        self.named = Roots(context, self.store, selection)
-        self.roots, self.root_count = self.named.filters, self.named.size
         self.reached = self.to_destroy = RowSet(context, needs_lock=needs_lock)
-        for rows in self.roots:
-            self.to_destroy.add(rows, self.root_count)  # With a limit their keys are read, and make one filter.
-        self.root_count = self.to_destroy.size
+        self._start(selection)
+        self.roots, self.root_count = self.named.filters, self.to_destroy.size
         route = Route(
-            ("erase", self.cascade) if self.destroys else None, self.cascades, self.narrow, needs_matching_trash=True
+            ("erase", type(self), self.cascade) if self.destroys else None,
+            self.cascades,
+            self.narrow,
+            needs_matching_trash=True,
         )
         self.to_destroy.descend(route)
         while self._let_add(observer_of(context).extending):
@@ -78,13 +78,22 @@ class EraseSet(Cascade):
         self.involved += [each for each in with_children(context, self.to_destroy.stores) if each not in self.involved]
         require_visible(context, self.involved)
         self.keeping.require_unambiguous()
+        self.count_deletions()
+        self._require_within_reach()
+
+    def _start(self, selection: Selection) -> None:
+        self.named = Roots(self.context, self.store, selection)
+        for rows in self.named.filters:
+            self.reached.add(rows, self.named.size)  # With a limit their keys are read, and make one filter.
+
+    def count_deletions(self) -> None:
+        """The receipt of an unfinished erase is none of them, though that erase's roots have its stamp."""
         self.by_stamp = self._count_by_stamp(self.reached.filters)
         self.deletions: dict[Stamp, Deletion] = {
             stamp: entry
-            for stamp, entry in ledger.by_stamp(context, self.by_stamp).items()
-            if entry.state in ledger.OPEN
+            for stamp, entry in ledger.by_stamp(self.context, self.by_stamp).items()
+            if entry.state in ledger.OPEN and entry.state is not State.ERASING
         }
-        self._require_within_reach()
 
     @property
     def stores(self) -> list[TableStore]:

@@ -51,6 +51,18 @@ def scrub(erasing: EraseSet, values: PersonalValues) -> None:
     _Scrub(erasing).run(values)
 
 
+def scrub_losing(erasing: EraseSet) -> None:
+    """Do the part of `scrub` that is about the deletions which have some of the rows."""
+    entries, losing = _Scrub(erasing), erasing.deletions.values()
+    entries._update([entry.id for entry in losing], _NOTES)
+    entries._update([entry.id for entry in losing if entry.key is None], {"label": None})
+
+
+def remove_values(erasing: EraseSet, values: PersonalValues) -> None:
+    """Do the part of `scrub` that is about personal values, wherever the ledger has them."""
+    _Scrub(erasing)._remove_values(values)
+
+
 def entries_rooted_in(erasing: EraseSet, rows: RowSet) -> list[int]:
     """Return the ids of the entries that have any of the rows among their roots, once for each such root."""
     search = _Scrub(erasing)
@@ -65,9 +77,8 @@ class _Scrub:
         self.entries = self.ledger.c
 
     def run(self, values: PersonalValues) -> None:
-        reached, losing = self.erasing.reached, self.erasing.deletions.values()
-        self._update([entry.id for entry in losing], _NOTES)
-        self._update([entry.id for entry in losing if entry.key is None], {"label": None})
+        reached = self.erasing.reached
+        scrub_losing(self.erasing)
         for store in reached.stores:
             self._update(self._rooted_in(reached, store, sa.true()), ledger.SCRUBBED)
             if is_account(self.context.schema, store):

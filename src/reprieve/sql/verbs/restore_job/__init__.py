@@ -12,6 +12,7 @@ from reprieve.errors import ParentDeleted, PlanChanged, Unsupported
 from reprieve.results import Deletion, Restoration, State
 from reprieve.sql.dialects.base import savepoint
 from reprieve.sql.jobs import records
+from reprieve.sql.jobs.opened import is_emptying
 from reprieve.sql.jobs.records import JobRecord
 from reprieve.sql.jobs.working import LARGEST_BATCH
 from reprieve.sql.running.context import VerbContext
@@ -127,8 +128,10 @@ def _counts(deletions: Sequence[Deletion]) -> Counter[str]:
 
 
 def require_children_pinned(context: VerbContext, rows: Sequence[RowFilter]) -> None:
-    """Refuse to follow links down from rows that a job has brought back, before their children."""
+    """Refuse to follow links down from rows whose children a job has pinned ahead, or has yet to bring back."""
     jobs = records.unfinished(context) if any(context.schema.children(each.place.store) for each in rows) else []
+    for job in (each for each in jobs if each.verb is Verb.DELETE and is_emptying(context, each, rows)):
+        raise Unfinished(ledger.get(context, job.deletion))
     for job in (each for each in jobs if each.verb is Verb.RESTORE):
         if children_not_yet_pinned(context, read_sources(context, deletions_of(job), job.created_at), rows):
             raise Unfinished(ledger.get(context, job.deletion))

@@ -1,0 +1,287 @@
+"""The batches of a background erase. Each is an ordinary erase of some subtrees, under the job's one receipt.
+
+A key may be given to someone else while the job runs. So the call gives the job's stamp to each root that can carry
+it, and the job forgets the key of any other root as soon as that is erased.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import sqlalchemy as sa
+
+from reprieve.core.holds import refuse_held
+from reprieve.core.requests import Selection
+from reprieve.graph import Rule
+from reprieve.results import Erasure, Plan, State, StayingRows
+from reprieve.sql.cascade.plans import read_rows
+from reprieve.sql.cascade.roots import with_identities
+from reprieve.sql.cascade.rows import spend
+from reprieve.sql.cascade.walk import RowSet, both_places
+from reprieve.sql.dialects.base import savepoint
+from reprieve.sql.dialects.values import STAMP, Condition, among, equal, is_false
+from reprieve.sql.jobs.descent import Descent
+from reprieve.sql.jobs.opened import Opened, OpenedRecord
+from reprieve.sql.jobs.portions import Portion, Source
+from reprieve.sql.jobs.records import JobRecord
+from reprieve.sql.jobs.stored_values import encode
+from reprieve.sql.jobs.working import Done, JobKind
+from reprieve.sql.running.context import VerbContext
+from reprieve.sql.schema.keeping import blanks_children, staying_tables
+from reprieve.sql.schema.places import Place, TableStore
+from reprieve.sql.schema.references import Reference
+from reprieve.sql.storage import ledger
+from reprieve.sql.storage.row_filters import RowFilter, union
+from reprieve.sql.verbs.background.batch_sets import FollowsRestrictions
+from reprieve.sql.verbs.blanking import blank
+from reprieve.sql.verbs.destroy import clear_rows, require_visible, with_children
+from reprieve.sql.verbs.erase import require_erasable, write_erase
+from reprieve.sql.verbs.erase.erase_set import EraseSet
+from reprieve.sql.verbs.erase.keeping import Keeping
+from reprieve.sql.verbs.erase.roots import Roots
+from reprieve.sql.verbs.erase.scrubbing import personal_values, remove_values
+
+
+def _batch(context: VerbContext, job: JobRecord, size: int) -> Done:
+    erasing = Erasing(context, job)
+    finished = erasing.run(size)
+    erasing.save()
+    return Done(erasing.counts, erasing.finish() if finished else None, erasing.was_full(size))
+
+
+ERASING = JobKind(_batch, takes_turns=True)
+
+
+class _KnownRoots(Roots):
+    def __init__(self, context: VerbContext, store: TableStore, filters: list[RowFilter]) -> None:
+        self.context, self.store, self.filters = context, store, filters
+        self.size, self.missing, self.row = 0, [], None
+
+
+class _BatchSet(EraseSet):
+    """The erase of some `rows`. They count as the person's own only if they are among the job's roots."""
+
+    def __init__(self, context: VerbContext, selection: Selection, rows: RowFilter, are_roots: bool) -> None:
+        self._rows, self._are_roots = rows, are_roots
+        super().__init__(context, selection)
+
+    def _start(self, selection: Selection) -> None:
+        self.named = _KnownRoots(self.context, self.store, [self._rows] * self._are_roots)
+        self.reached.add(self._rows)
+
+    def spend_on_references(self) -> None:
+        for link in filter(_is_cleared, (*self.links(Rule.UNLINK), *self.links(Rule.KEEP))):
+            for rows in self.children(link):
+                spend(self.context, rows)
+
+
+class _ThroughRestrictions(FollowsRestrictions, _BatchSet):
+    pass
+
+
+class RowsAlone(EraseSet):
+    """Some rows that are written to, with none of what is below them, for the checks that an erase makes."""
+
+    def __init__(self, context: VerbContext, store: TableStore, filters: Sequence[RowFilter], are_roots: bool) -> None:
+        self.context, self.cascade, self.store, self.owned = context, False, store, None
+        self.named = _KnownRoots(context, store, list(filters) * are_roots)
+        self.reached = self.to_destroy = RowSet(context)
+        for rows in filters:
+            self.reached.add(rows)
+        self.keeping = Keeping(RowSet(context), store, destroys=False)
+        self.count_deletions()
+
+    def links(self, rule: Rule) -> list[Reference]:
+        return []
+
+
+class Erasing(Descent):
+    def __init__(self, context: VerbContext, job: JobRecord) -> None:
+        super().__init__(context, job)
+        refuse_held([self.entry], "erase")
+        stores = [*filter(None, [self.roots.store]), *(each.store for each in self.opened)]
+        require_visible(context, with_children(context, stores), ledger=True)
+        self._stamp = sa.literal(self.entry.stamp, STAMP)
+        self._unlinked = Counter[str]()
+        self._tally: dict[str, Any] = job.position.setdefault(
+            "tally", {"deletions": [], "kept": {}, "blanked": {}, "staying": []}
+        )
+        self._keyed: list[RowFilter] = []
+        """Selects the roots that are known only by the keys that are having their turn."""
+
+    def save(self) -> None:
+        """Store the job's position, and add this batch to the receipt."""
+        super().save()
+        counts, unlinked = Counter(self.entry.counts) + self.counts, Counter(self.entry.unlinked) + self._unlinked
+        self.entry = replace(self.entry, counts=dict(counts), unlinked=dict(unlinked))
+        ledger.update(self.context, self.job.deletion, counts=ledger.encode(counts), unlinked=ledger.encode(unlinked))
+
+    def finish(self) -> Erasure:
+        context, entry, tally = self.context, self.entry, self._tally
+        closed_at = None if context.dialect.can_compact else context.dialect.now(context.connection)
+        ledger.update(context, self.job.deletion, state=State.ERASED.value, closed_at=closed_at)
+        staying = tuple(StayingRows(**{**each, "blanked": tuple(each["blanked"])}) for each in tally["staying"])
+        erasure = Erasure(entry.id, entry.counts, entry.unlinked, tuple(tally["deletions"]))
+        return replace(erasure, kept=tally["kept"], blanked=tally["blanked"], staying=staying)
+
+    # What there is to go through
+
+    def places(self, store: TableStore) -> list[Place]:
+        return both_places(store)
+
+    def all_roots(self) -> Iterator[RowFilter]:
+        yield from self._stamped()
+        for named in islice(self.roots.filters(), self.job.position.get("chunk", 0), None):
+            yield from self._with_keys(named)
+
+    def sources(self, opened: Opened | None) -> Sequence[Source]:
+        if opened is None:
+            return [Source(rows, moves=True) for rows in (*self._stamped(), *self._next_keyed())]
+        sources = [
+            Source(self._unblanked(rows), link, moves=True)
+            for rule in (Rule.CASCADE, Rule.RESTRICT)
+            for link in self.links_in_turn(opened.store, rule)
+            for rows in opened.children(link, both_places(link.child))
+        ]
+        for link in filter(_is_cleared, self.context.schema.children(opened.store)):
+            sources += [Source(rows, link, False) for rows in opened.children(link, both_places(link.child))]
+        return sources
+
+    def _unblanked(self, rows: RowFilter) -> RowFilter:
+        can_stay = rows.place.store in staying_tables(self.context.schema)
+        return rows.narrowed(lambda row: ~row.is_blanked_parent, "not blanked") if can_stay else rows
+
+    def _stamped(self) -> list[RowFilter]:
+        places = self.roots.store.places if self.roots.store else []
+        return [RowFilter.where(place, lambda row: row.with_stamp(self._stamp)) for place in places]
+
+    def _next_keyed(self) -> list[RowFilter]:
+        position = self.job.position
+        for named in islice(self.roots.filters(), position.setdefault("chunk", 0), None):
+            self._keyed = self._with_keys(named)
+            if any(rows.exists(self.context) for rows in self._keyed):
+                return self._keyed
+            position["chunk"], position["erased"] = position["chunk"] + 1, []
+        return []
+
+    def _with_keys(self, named: RowFilter) -> list[RowFilter]:
+        """Select the rows that had some keys at the call: the first to have moved since, or else that in the table."""
+        store, erased = named.place.store, self.job.position.get("erased", [])
+        keys = [tuple(key) for key in named.lists[0].rows if encode(key) not in erased]
+
+        def moved_since(row: Place, listed: RowFilter) -> Condition:
+            return sa.and_(listed.lists[0].find(row.columns(store.key)), row.move >= self._stamp)
+
+        def select(listed: RowFilter) -> list[RowFilter]:
+            def never_moved(row: Place) -> Condition:
+                trash = store.trash.alias()
+                moved = sa.select(*trash.columns(store.key)).where(moved_since(trash, listed)).correlate(None)
+                return is_false(among(row.identity, moved))
+
+            def is_first(row: Place) -> Condition:
+                trash = store.trash.alias()
+                earlier = equal(trash.columns(store.key), row.columns(store.key)), trash.move < row.move
+                select = sa.exists().where(*earlier, trash.move >= self._stamp).correlate_except(trash.source)
+                return sa.and_(moved_since(row, listed), ~select)
+
+            return [listed.narrowed(never_moved), RowFilter.where(store.trash, is_first)]
+
+        return [rows for listed in with_identities(store.app_table, keys) for rows in select(listed)]
+
+    # Opened rows
+
+    def prepare(self, record: OpenedRecord, source: Source, portion: Portion) -> bool:
+        self._require_unrestricted(source, portion)
+        return True
+
+    def let_go(self, opened: Opened) -> None:
+        """What was below it cannot be given back."""
+
+    # Erasing
+
+    def take(self, source: Source, portion: Portion) -> bool:
+        context, store = self.context, self.roots.store or portion.rows.place.store
+        if not source.whole_subtrees:
+            self._clear_references(store, source, portion.rows)
+            return True
+        self._require_unrestricted(source, portion)
+        with savepoint(context.connection, "batch") if context.observer else nullcontext():
+            erasing, plan = self._walk(store, source, portion.rows)
+            erasing.spend_on_references()
+        context.budget = None
+        holds = require_erasable(erasing)
+        self._forget_keys(erasing, store)
+        assert self.entry.stamp
+        write_erase(erasing, holds, personal_values(erasing), self.entry.stamp)
+        self._add(plan)
+        return True
+
+    def _require_unrestricted(self, source: Source, portion: Portion) -> None:
+        if source.link and not self.cascades(source.link):
+            self.require_inside(source.link, [portion.rows])
+
+    def _walk(self, store: TableStore, source: Source, rows: RowFilter) -> tuple[_BatchSet, Plan]:
+        context, selection = self.context, Selection(store.name, (), cascade=self.entry.cascade)
+        spent = context.budget.spent if context.budget else 0
+        erasing = _BatchSet(context, selection, rows, source.link is None)
+        if not (plan := erasing.plan(branches=False, fingerprint=False)).blockers:
+            return erasing, plan
+        if context.budget:
+            context.budget.spent = spent
+        wider = _ThroughRestrictions(context, selection, rows, source.link is None)
+        for link in wider.followed():
+            self.require_inside(link, wider.children(link))
+        if (plan := wider.plan(branches=False, fingerprint=False)).blockers:
+            raise self.blocked(plan.blockers)
+        return wider, plan
+
+    def _forget_keys(self, erasing: EraseSet, store: TableStore) -> None:
+        if store not in erasing.stores:
+            return
+        for rows in self._keyed or self._next_keyed():
+            if filters := erasing.reached.filters_in(rows.place):
+                erased = map(encode, read_rows(self.context, rows.within(union(filters)), store.key))
+                self.job.position["erased"] = [*self.job.position.get("erased", ()), *erased]
+
+    def _clear_references(self, root: TableStore, source: Source, rows: RowFilter) -> None:
+        context, link = self.context, source.link
+        assert link
+        context.budget = None
+        alone = RowsAlone(context, root, [rows], are_roots=False)
+        rows = alone.reached[rows.place].whole()
+        if not link.names_deleter:
+            require_erasable(alone)
+        name, size = link.child.name, alone.reached.size
+        if link.keeps:
+            self._add(Plan(name, 0, {}, kept={name: size}))
+        elif not rows.place.moved:
+            self._unlinked[name] += rows.live.count(context)
+        with context.dialect.writing(context):
+            if blanks_children(context.schema, link) and link.child is not root:
+                remove_values(alone, personal_values(alone))
+                blank(context, rows, self.entry.stamp)
+                self._add(Plan(name, 0, {}, blanked={name: size}))
+            clear_rows(context, link, rows.within(source.rows))
+
+    def _add(self, plan: Plan) -> None:
+        tally = self._tally
+        self.counts.update(plan.counts)
+        self._unlinked.update(plan.unlinked)
+        tally["deletions"] = sorted({*tally["deletions"], *plan.deletions})
+        for name, counts in (("kept", plan.kept), ("blanked", plan.blanked)):
+            tally[name] = dict(Counter(tally[name]) + Counter(counts))
+        for rows in plan.staying:
+            same = (each for each in tally["staying"] if (each["link"], each["why"]) == (rows.link, rows.why))
+            if earlier := next(same, None):
+                earlier["count"] += rows.count
+            else:
+                tally["staying"].append(dict(vars(rows)))
+
+
+def _is_cleared(link: Reference) -> bool:
+    return link.link.rule is Rule.UNLINK or (link.keeps and link.can_clear)
