@@ -17,6 +17,12 @@ def assert_protected(planner, holds, *rows):
     assert planner.everything() == before
 
 
+def test_a_live_item_cannot_be_held(planner):
+    with pytest.raises(reprieve.Unsupported, match="holds on live items"):
+        planner.trash.hold_row("resource", AIKO)
+    assert planner.trash.row_holds() == ()
+
+
 def test_items_that_are_handed_to_another_deletion_stay_held(planner):
     first = planner.fill(2)
     planner.trash.delete("resource", AIKO)

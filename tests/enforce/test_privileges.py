@@ -276,6 +276,13 @@ def test_a_role_with_some_of_the_tables_purges_unless_it_could_miss_a_hold(peopl
     trash = reprieve.Trash(app.engine)
     trash.delete("tags", 1)
     assert trash.purge(older_than="0s").counts == {"tags": 1}
+    owner.hold_row("users", 1, SECRET)
+    assert trash.row_holds() == ()
+    for call in (lambda: trash.purge(older_than="0s"), lambda: trash.hold_row("tags", 2)):
+        with pytest.raises(reprieve.PermissionDenied):
+            call()
+    owner.release_row("users", 1)
+    assert trash.purge(older_than="0s").counts == {}
     owner.delete("users", 1)
     with pytest.raises(reprieve.PermissionDenied):
         trash.purge(older_than="0s")

@@ -124,6 +124,21 @@ def test_a_parent_that_was_deleted_for_its_own_sake_stays_deleted(db):
         trash.restore(parent.id)
 
 
+def test_rows_can_own_others_of_their_table_and_the_applications_marks_count_as_live(db):
+    db.run(
+        "CREATE TABLE nodes (id int PRIMARY KEY, up int, deleted_at {stamp}, FOREIGN KEY (up) REFERENCES nodes (id))",
+        "INSERT INTO nodes (id, up) VALUES (1, NULL), (2, 1), (3, 2), (4, 2), (5, NULL), (6, 5), (7, 5)",
+        "UPDATE nodes SET up = 1 WHERE id = 1",
+        "UPDATE nodes SET deleted_at = '2020-01-01' WHERE id = 7",
+    )
+    trash = db.trash({"links": {"nodes.up": {"owns": True}}})
+    deletions = [trash.delete("nodes", key) for key in (3, 4, 6)]
+    assert [each.counts["nodes"] for each in deletions] == [1, 3, 1]
+    trash.restore(deletions[0].id)
+    assert db.live("nodes") == [1, 2, 3, 5]
+    assert trash.export("nodes", 3).counts == {"nodes": 1}
+
+
 def test_a_partial_restore_leaves_a_parent_with_its_owner(db):
     trash = create(db)
     deletion = trash.delete("customers", [1, 4])
