@@ -70,6 +70,15 @@ def test_a_write_keeps_the_columns_that_only_its_parameters_name(shop):
     assert all(trash.deletion(each.id).closed_at for each in deletions)
 
 
+def test_a_new_foreign_key_is_noticed(shop):
+    trash = warm(shop.trash())
+    shop.run(
+        "CREATE TABLE cards (item int, FOREIGN KEY (item) REFERENCES items (id) ON DELETE CASCADE)",
+        "INSERT INTO cards VALUES (1)",
+    )
+    assert trash.delete("users", 1).counts == {**ALL, "cards": 1}
+
+
 def test_a_listener_hears_every_statement_and_can_stop_the_commit(shop):
     trash = shop.trash()
     trash.restore(trash.delete("users", 1).id)

@@ -46,6 +46,7 @@ referenced_column_name FROM information_schema.key_column_usage WHERE table_sche
 AND referenced_table_name IS NOT NULL ORDER BY BINARY table_name, constraint_name, ordinal_position"""
 _TRIGGERS = """SELECT event_object_table, trigger_name, event_manipulation, action_statement, definer
 FROM information_schema.triggers WHERE event_object_schema = {schema} ORDER BY trigger_name"""
+# MariaDB opens each table whose name passes, in search of foreign keys. Those of reprieve have none.
 # A trigger's time is given in the session's zone. Zones differ by whole quarters of an hour.
 _SIGNATURES = """SELECT table_schema, table_name, concat_ws(' ', column_name, column_type, collation_name, extra)
 FROM information_schema.columns WHERE table_schema = {schema} AND table_name {tables}
@@ -54,7 +55,8 @@ concat_ws(' ', trigger_name, unix_timestamp(created) MOD 900)
 FROM information_schema.triggers WHERE event_object_schema = {schema} AND event_object_table {tables}
 UNION ALL SELECT unique_constraint_schema, referenced_table_name,
 concat_ws(' ', table_name, constraint_name, delete_rule)
-FROM information_schema.referential_constraints WHERE constraint_schema = {schema} AND referenced_table_name {tables}"""
+FROM information_schema.referential_constraints WHERE constraint_schema = {schema}
+AND referenced_table_name {tables} AND BINARY LEFT(table_name, 9) <> 'reprieve_'"""
 
 
 def databases(connection: sa.Connection, crossing_keys: str) -> list[str]:

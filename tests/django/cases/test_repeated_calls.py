@@ -1,0 +1,33 @@
+"""Calls whose statements have been compiled, which on PostgreSQL go past Django's cursor."""
+
+import pytest
+from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
+
+from reprieve.django import get_trash
+from tests.django.cases.support import with_and_without_time_zones
+from tests.django.shop.models import Author
+
+pytestmark = pytest.mark.usefixtures("flushed")
+
+
+@with_and_without_time_zones
+def test_repeated_calls_keep_to_djangos_transactions_and_logs():
+    author = Author.objects.create()
+    for _ in range(6):
+        author.delete()
+        assert author.deleted_at == Author.all_objects.get().deleted_at
+        assert author.restore().counts == {"shop_author": 1}
+    with transaction.atomic():
+        author.delete()
+        transaction.set_rollback(True)
+        with pytest.raises(transaction.TransactionManagementError):
+            Author(pk=author.pk).delete()
+    assert (Author.objects.count(), len(get_trash().deletions())) == (1, 0)
+    wrapped = []
+    with connection.execute_wrapper(lambda run, sql, *more: wrapped.append(sql) or run(sql, *more)):
+        author.delete()
+    with CaptureQueriesContext(connection) as logged:
+        author.restore()
+    assert any(sql.startswith("INSERT") and "deletions" in sql for sql in wrapped)
+    assert any(query["sql"].startswith("UPDATE") and "deletions" in query["sql"] for query in logged)
