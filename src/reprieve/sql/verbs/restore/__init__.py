@@ -53,7 +53,7 @@ def restore_wanted(
 ) -> Restoration:
     """Do as `restore`, once its lock is taken. `prepare` is given the rows when they have been gathered."""
     while True:
-        undoable = savepoint(context.connection, "restore", keep=not request.dry_run)
+        undoable = savepoint(context.sender.connection, "restore", keep=not request.dry_run)
         try:
             with undoable if request.dry_run or request.with_parents else nullcontext():
                 with context.dialect.writing(context):
@@ -149,7 +149,7 @@ def _put_back(restoring: RestoreSet, hand_over: HandOver, request: RestoreReques
 
 def _count_expiring(restoring: RestoreSet) -> Counts:
     counts = Counter[str]()
-    for store in +restoring.counts:
+    for store in restoring.stores:
         if (expiry := restoring.context.schema.settings(store.name).expire) and expiry.column in store.info.columns:
             with suppress(UsageError):  # `work` reports a setting that no longer fits its column.
                 old = partial(is_old, expiry, now=restoring.now)

@@ -26,7 +26,7 @@ from reprieve.sql.verbs.restore.restore_set import RestoreSet
 @contextmanager
 def naming_conflicts(restoring: RestoreSet, with_marked_children: Iterable[TableStore]) -> Iterator[None]:
     """Let the database's own constraints find a conflict, which costs nothing, and only then look for the two rows."""
-    stores = list(dict.fromkeys([*+restoring.counts, *(store for store in with_marked_children if store.adopted)]))
+    stores = list(dict.fromkeys([*restoring.stores, *(store for store in with_marked_children if store.adopted)]))
     stores = [store for group in groups_of(restoring.context, stores) for store in group]
     _refuse(restoring, stores, only_tolerant=True)
     try:

@@ -78,7 +78,7 @@ class HandOver:
         """The parents that the application marked, by the stamp of a deletion that reaches through them."""
 
     def run(self) -> None:
-        for group in groups_of(self.context, +self.restoring.counts):
+        for group in groups_of(self.context, self.restoring.stores):
             self._hand_over_group(group, is_cyclic(self.context, group))
 
     def hand_to(self, stamp: Stamp, rows: RowFilter) -> None:
@@ -195,7 +195,8 @@ class HandOver:
         )
         stamps = {placed_link: parent_stamps(self.restoring, placed_link) for placed_link in placed_links}
         new = {stamp for found in stamps.values() for stamp in found if stamp is not None} - self._entries.keys()
-        self._entries |= {**dict.fromkeys(new), **ledger.by_stamp(self.context, new)}
+        if new:
+            self._entries |= {**dict.fromkeys(new), **ledger.by_stamp(self.context, new)}
         return stamps
 
     def _deleted_parents(self, placed_link: PlacedLink, stamps: set[Stamp | None]) -> list[Stamp]:

@@ -38,6 +38,8 @@ def add_marked_children(restoring: RestoreSet, hand_over: HandOver) -> Counter[T
         for reference in filter(_moves_marked_children, context.schema.children(emptied.place.store)):
             below = children_of(context, reference, reference.child.trash, emptied)
             children.append(below.narrowed(lambda row: row.move.in_(list(restoring.sources))))
+    if not (children or returning):
+        return returning
     marked_children = RowSet(context, lambda store: [store.trash], exact=False)
     route = Route(
         "marked children",
@@ -65,8 +67,8 @@ def _add(restoring: RestoreSet, filters: Iterable[RowFilter]) -> Counter[TableSt
     for rows in map(restoring.others, filters):
         stamping = partial(rows.update, {STAMP_COLUMN: restoring.stamp})
         counts[rows.place.store] += context.count(*prepared(context, "stamp marked children", [rows], stamping))
-    restoring.moved.update(+counts)
-    return +counts
+    restoring.moved.update(counts := +counts)
+    return counts
 
 
 def _named_by_raw_deletes(restoring: RestoreSet) -> Iterator[RowFilter]:

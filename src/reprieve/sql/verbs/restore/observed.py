@@ -48,10 +48,10 @@ def _with_keys(restoring: RestoreSet, table: str, keys: Sequence[Key]) -> Iterat
 
 def _returning(restoring: RestoreSet) -> Returning | None:
     context = restoring.context
-    if not watched(context, Verb.RESTORE, +restoring.counts):
+    if not watched(context, Verb.RESTORE, restoring.stores):
         return None
     context.joined = True  # The application's statements follow reprieve's, so its settings have to be undone.
-    return _Returning(restoring, [store for group in groups_of(context, +restoring.counts) for store in group])
+    return _Returning(restoring, [store for group in groups_of(context, restoring.stores) for store in group])
 
 
 class _Returning(Returning):

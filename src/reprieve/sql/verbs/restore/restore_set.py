@@ -94,6 +94,11 @@ class RestoreSet:
         for named in rows:
             self.take_with_descendants(named)
 
+    @property
+    def stores(self) -> list[TableStore]:
+        """The tables that have returning rows."""
+        return [store for store, rows in self.counts.items() if rows > 0]
+
     def verify(self, stores: Iterable[TableStore]) -> datetime:
         """Check tables that are about to be written, and their children, whose pins and references may be."""
         stores = list(stores)
@@ -169,7 +174,7 @@ class RestoreSet:
     def returns_what_was_asked(self) -> bool:
         """Tell whether any row that the caller asked for will be live, and not only the parents that were added."""
         asked = [rows.narrowed(self.revives) for rows in self._asked]
-        everything = (self.revived(place) for store in +self.counts for place in store.places)
+        everything = (self.revived(place) for store in self.stores for place in store.places)
         return self.wanted.emptied is not None or any(rows.exists(self.context) for rows in asked or everything)
 
     def update_ledger(self, by: str | None, *, as_read: bool = False) -> tuple[int, ...]:
