@@ -5,11 +5,11 @@ scripts/bench [--engine postgresql] [--suite tree] [--rows 11] [--only library] 
 
 import argparse
 
-from benchmarks import django_reads, privacy, purge, sqlalchemy_reads
+from benchmarks import django_reads, jobs, privacy, purge, sqlalchemy_reads
 from benchmarks.databases import ENGINES, databases
 from benchmarks.speed import chart, latency, shapes, tree
 
-SUITES = ("tree", "latency", "million", "shapes", "purge", "privacy", "reads")
+SUITES = ("tree", "latency", "million", "shapes", "purge", "jobs", "privacy", "reads")
 
 
 def main():
@@ -34,6 +34,8 @@ def main():
                 shapes.compare(kind, new_database, only)
             if "purge" in suites:
                 purge.report(kind, new_database)
+            if "jobs" in suites:
+                jobs.report(kind, new_database)
             if "privacy" in suites:
                 privacy.report(kind, new_database)
             if "reads" in suites:

@@ -1,4 +1,4 @@
-"""Soak each SQL engine: clients write, delete, restore and purge while they and the server are killed at random.
+"""Soak each SQL engine: clients write, delete, restore, purge and work on jobs while they and the server are killed at random.
 
 The servers are started for the purpose, and removed afterwards. The exit status is 1 if anything is amiss.
 """
@@ -89,7 +89,7 @@ def soak(kind, clients, seconds, seed):
     print(f"{kind}: {clients} clients for {seconds:g} s, {kills} clients killed, {len(outages)} server crashes")
     for action in WEIGHTS:
         outcomes = Counter(entry["outcome"] for entry in entries if entry["action"] == action)
-        print(f"  {action:12}", ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common()))
+        print(f"  {action:13}", ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common()))
         if not outcomes["done"]:
             faults.append(f"untested: no {action} was completed. Give the soak more --seconds.")
     return list(dict.fromkeys(faults))

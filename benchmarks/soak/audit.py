@@ -3,6 +3,7 @@
 from collections import Counter
 from datetime import timedelta
 from functools import partial
+from itertools import product
 
 import reprieve
 from benchmarks.soak import planner
@@ -10,9 +11,9 @@ from benchmarks.soak.planner import KEPT, TABLES
 
 
 def audit(database):
-    """Describe every fault. It finishes interrupted purges, and ends by restoring all of the team KEPT."""
+    """Describe every fault. It finishes jobs and interrupted purges, and ends by restoring all of the team KEPT."""
     trash = reprieve.Trash(database.engine, config=planner.CONFIG)
-    faults = planner.orphans(database)
+    faults = _finish_jobs(trash) + planner.orphans(database)
     trash.purge(older_than=timedelta(days=1))
     deletions = _all(partial(trash.deletions, state=None))
     places = {table: Counter(_live(database, table)) for table in TABLES}
@@ -25,6 +26,22 @@ def audit(database):
         purged = sum(each.counts.get(table, 0) for each in deletions if each.state in ("purging", "purged"))
         faults += _account_for_rows(database, table, places[table], purged)
     return faults or _restore_kept(database, trash)
+
+
+def _finish_jobs(trash):
+    """Do what the messages of stopped jobs say: cancel a delete, and have a restore bring back parents or leave rows."""
+    refusals = []
+    while jobs := trash.work(jobs=[job.deletion for job in trash.jobs()]).jobs:
+        refusals.clear()
+        for job, with_parents in product(jobs, (True, False)):
+            try:
+                trash.restore(job.deletion, partial=True, with_parents=with_parents)
+                break
+            except reprieve.Refused as refusal:
+                refusals.append(f"stuck: the job of deletion {job.deletion}: {job.stopped_because} Then: {refusal}")
+        else:
+            return refusals
+    return []
 
 
 def _all(pages):

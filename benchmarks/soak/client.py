@@ -12,10 +12,13 @@ import sqlalchemy as sa
 import reprieve
 from benchmarks.soak import planner
 from benchmarks.soak.planner import KEPT, TABLES, TEAMS
+from reprieve.sql.verbs import restore_job
+from reprieve.sql.verbs.background.starting import Repeated
 from tests.retention.support import own
 from tests.support.database import Database
 
 WEIGHTS = {"insert": 40, "repoint": 10, "delete": 16, "restore": 12, "restore_row": 4, "purge": 3, "watch": 4}
+WEIGHTS |= {"start_delete": 4, "start_restore": 3, "cancel": 2, "work_on_jobs": 6}
 CHOICES = 6
 """Clients choose among this many of a table's newest rows, so that they often want the same one."""
 FORGETFULNESS = 0.1
@@ -33,6 +36,7 @@ class ParentPurged(Exception):
 EXPECTED = (
     ParentPurged,
     reprieve.Blocked,
+    Repeated,
     reprieve.RestoreRefused,
     reprieve.OnHold,
     reprieve.NotFound,
@@ -52,6 +56,7 @@ class Client:
     def work(self, journal_path):
         """Act for ever, adding a line to the journal for each action."""
         logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)  # It reports each connection that a crash cut.
+        restore_job.TRIED_ROWS = self.random.choice((1, restore_job.TRIED_ROWS))  # With 1, each deletion counts as large.
         with open(journal_path, "ab", buffering=0) as journal:
             while True:
                 [action] = self.random.choices(list(WEIGHTS), list(WEIGHTS.values()))
@@ -120,10 +125,10 @@ class Client:
             **{each.column: self.row_id_in(each.parent, team)},
         )
 
-    def delete(self, team):
-        table = self.random.choice(list(TABLES))
+    def delete(self, team, tables=TABLES, background=False):
+        table = self.random.choice(list(tables))
         keys = [self.row_id_in(table, team) for _ in range(self.random.choice((1, 1, 2)))]
-        options = {"cascade": self.random.random() < 0.7, "scope": team}
+        options = {"cascade": self.random.random() < 0.7, "scope": team, "background": background}
         if team != KEPT:
             self.trash.delete(table, keys, **options)
             return
@@ -135,9 +140,29 @@ class Client:
     def restore(self, team):
         self.trash.restore(self.deletion(team).id, with_parents=self.random.random() < 0.3)
 
+    def start_delete(self, team):
+        self.delete(team, ("project", "resource", "assignment"), background=True)
+
+    def start_restore(self, team):
+        options = {name: self.random.random() < 0.3 for name in ("with_parents", "partial")}
+        self.trash.restore(self.deletion(team).id, background=True, **options)
+
+    def cancel(self, team):
+        if not (jobs := [job for job in self.trash.jobs() if (job.verb, job.scope) == ("delete", team)]):
+            raise NothingToDo
+        self.trash.restore(self.random.choice(jobs).deletion, background=self.random.random() < 0.5)
+
+    def work_on_jobs(self, _team):
+        """Work for a moment, so that jobs stay unfinished while other clients write."""
+        if not (ids := [job.deletion for job in self.trash.jobs()]):
+            raise NothingToDo
+        budget = timedelta(seconds=self.random.uniform(0, 0.3))
+        chosen = self.random.sample(ids, min(len(ids), 3))
+        self.trash.work(jobs=chosen, batch_size=self.random.randint(1, 5), time_budget=budget)
+
     def restore_row(self, team):
         deletion = self.deletion(team)
-        table = self.random.choice(list(deletion.counts))
+        table = self.random.choice(list(deletion.counts or TABLES))
         if not (rows := self.trash.rows(deletion.id, table)):
             raise NothingToDo
         self.trash.restore_row(table, self.random.choice(rows).ref.key)

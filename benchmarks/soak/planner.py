@@ -3,6 +3,8 @@
 import zlib
 from typing import NamedTuple
 
+from tests.retention.support import own
+
 
 class Reference(NamedTuple):
     column: str
@@ -70,14 +72,22 @@ def is_live(table, alias):
 
 
 def orphans(database):
-    """Describe each live row that refers to a parent that is not live. Each query sees one moment of the data."""
+    """Describe each live row that refers to a parent that is not live. Each query sees one moment of the data.
+
+    A parent that a job has marked may have live children until the job ends.
+    """
+    unfinished = f"SELECT stamp FROM {own(database, 'deletions')} WHERE state = 'deleting'"
+
+    def counts_as_live(table):
+        return f"({is_live(table, 'p')} OR p.deleted_at IN ({unfinished}))" if table in MARKED else "1 = 1"
+
     return [
         f"orphan: {table} {row_id} is live, but its {each.column} {parent_id} is not"
         for table, references in TABLES.items()
         for each in references
         for row_id, parent_id in database.rows(
             f"SELECT c.id, c.{each.column} FROM {table} c "
-            f"LEFT JOIN {each.parent} p ON p.id = c.{each.column} AND {is_live(each.parent, 'p')} "
+            f"LEFT JOIN {each.parent} p ON p.id = c.{each.column} AND {counts_as_live(each.parent)} "
             f"WHERE {is_live(table, 'c')} AND c.{each.column} IS NOT NULL AND p.id IS NULL"
         )
     ]
