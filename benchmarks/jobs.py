@@ -135,12 +135,16 @@ def report(kind, new_database, rows=100_000, ways=WAYS):
         atomic = measure(new_database, way, rows, background=False)
         jobs = {size: measure(new_database, way, size, background=True) for size in (small, rows)}
         for verb, (_, whole, _, waited, _) in atomic.items():
-            lines.append((f"{verb}, {way}, atomic", f"{rows:,}", *map(duration, (whole, whole, waited, whole)), "", "", ""))
+            lines.append(
+                (f"{verb}, {way}, atomic", f"{rows:,}", *map(duration, (whole, whole, waited, whole)), "", "", "")
+            )
             for size, found in jobs.items():
                 returned, total, longest, wait, grown = found[verb]
                 times = map(duration, (returned, longest, wait, total))
                 ratio = f"{total / whole:.2f}x" if size == rows else ""
-                lines.append(("  as a job", f"{size:,}", *times, ratio, f"{total / size * 1e6:.1f} µs", f"{grown:.0f} MB"))
+                lines.append(
+                    ("  as a job", f"{size:,}", *times, ratio, f"{total / size * 1e6:.1f} µs", f"{grown:.0f} MB")
+                )
         one, two = (two_jobs(new_database, way, rows // 2, count) for count in (1, 2))
         workers.append((way, f"{rows // 2:,}", duration(one), duration(two), f"{two / one:.2f}x"))
     header = "rows", "returns in", "longest transaction", "longest wait", "total", "of atomic", "per row", "worker grew"

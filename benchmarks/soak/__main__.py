@@ -1,4 +1,4 @@
-"""Soak each SQL engine: clients write, delete, restore, purge and work on jobs while they and the server are killed at random.
+"""Soak each SQL engine: clients write, delete, restore, purge and run jobs while they and the server are killed.
 
 The servers are started for the purpose, and removed afterwards. The exit status is 1 if anything is amiss.
 """

@@ -29,7 +29,7 @@ def audit(database):
 
 
 def _finish_jobs(trash):
-    """Do what the messages of stopped jobs say: cancel a delete, and have a restore bring back parents or leave rows."""
+    """Finish the jobs. Of those that stop, cancel a delete, and have a restore bring back parents or leave rows."""
     refusals = []
     while jobs := trash.work(jobs=[job.deletion for job in trash.jobs()]).jobs:
         refusals.clear()

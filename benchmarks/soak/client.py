@@ -18,7 +18,7 @@ from tests.retention.support import own
 from tests.support.database import Database
 
 WEIGHTS = {"insert": 40, "repoint": 10, "delete": 16, "restore": 12, "restore_row": 4, "purge": 3, "watch": 4}
-WEIGHTS |= {"start_delete": 4, "start_restore": 3, "cancel": 2, "work_on_jobs": 6}
+WEIGHTS |= {"start_delete": 4, "start_restore": 3, "cancel": 6, "work_on_jobs": 6}
 CHOICES = 6
 """Clients choose among this many of a table's newest rows, so that they often want the same one."""
 FORGETFULNESS = 0.1
@@ -56,7 +56,9 @@ class Client:
     def work(self, journal_path):
         """Act for ever, adding a line to the journal for each action."""
         logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)  # It reports each connection that a crash cut.
-        restore_job.TRIED_ROWS = self.random.choice((1, restore_job.TRIED_ROWS))  # With 1, each deletion counts as large.
+        restore_job.TRIED_ROWS = self.random.choice(
+            (1, restore_job.TRIED_ROWS)
+        )  # With 1, each deletion counts as large.
         with open(journal_path, "ab", buffering=0) as journal:
             while True:
                 [action] = self.random.choices(list(WEIGHTS), list(WEIGHTS.values()))

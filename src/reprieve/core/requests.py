@@ -271,6 +271,8 @@ class ExpireRequest(Pacing):
     batch_size: int | None
     deleted: Callable[[Deletion], None]
     approve: Callable[[Plan], None] | None
+    memory: dict[str, Any]
+    """The back end's own, and the same at each turn until the table is done."""
 
 
 def _check_batch_size(rows: int | None) -> None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import time
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 from reprieve.core.backend import Backend
 from reprieve.core.hooks import Hooks
@@ -19,7 +20,7 @@ from reprieve.results import Counts, Deletion, Erasure, Job, Problem, Purge, Res
 TURN_SECONDS = 1.0
 """How long one task goes on while another is waiting."""
 RETRY_SECONDS = 60.0
-"""With `every`, the longest time until a task that failed is tried again."""
+"""With `every`, the longest time until a stopped job is tried again."""
 MOST_FINISHED = 1_000
 _BUSY_SECONDS = 0.2
 
@@ -61,6 +62,7 @@ class Worker:
         """The jobs that are not tried again until something else has changed."""
         self._chores: list[str | None] = []
         """The tables that have yet to be expired, and None for purge."""
+        self._memory: dict[str | None, dict[str, Any]] = defaultdict(dict)
         self._chores_at = self._retry_at = self._began
 
     def run(self) -> Work:
@@ -163,6 +165,8 @@ class Worker:
         self._chores.remove(table)
         if turn.ended or self._pace.is_over():
             self._chores.append(table)
+        else:
+            self._memory.pop(table, None)
         self._note(work)
         return True
 
@@ -181,7 +185,7 @@ class Worker:
         expired, approve = Counter[str](), self.hooks.approve if self.hooks.before_delete else None
         try:
             causes = self.backend.expire(
-                ExpireRequest(table, self.request.batch_size, deleted, approve, **vars(pacing))
+                ExpireRequest(table, self.request.batch_size, deleted, approve, self._memory[table], **vars(pacing))
             )
         finally:
             self._note(Work(expired=dict(expired)))

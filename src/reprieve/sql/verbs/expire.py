@@ -15,12 +15,12 @@ import sqlalchemy as sa
 
 from reprieve.core import wording
 from reprieve.core.requests import Attribution, DeleteRequest, ExpireRequest, Selection
-from reprieve.errors import Blocked, ConfigError, ReprieveError, SchemaChanged, UsageError, Vetoed
+from reprieve.errors import Blocked, ConfigError, SchemaChanged, UsageError, Vetoed
 from reprieve.graph import Rule, reachable
 from reprieve.results import Deletion
-from reprieve.sql.dialects.values import Condition, inline
+from reprieve.sql.dialects.values import Condition, equal, inline
 from reprieve.sql.jobs.batch_loop import BatchLoop, Outcome
-from reprieve.sql.jobs.working import FIRST_BATCH, LARGEST_BATCH, next_size
+from reprieve.sql.jobs.working import FIRST_BATCH, next_size
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.running.runner import Runner
 from reprieve.sql.schema.expiry import Expiry
@@ -38,6 +38,9 @@ _FIRST_PARENTS = 10
 """The first batch, for a table whose rows take others with them."""
 MOST_DESCENDANTS = 20_000
 """A batch that would take or unlink more is halved, and a single row becomes a job."""
+_LARGEST_BATCH = 20_000
+_MOST_VETOES = 100
+"""After so many single rows in a row, the hook is taken to object to the whole table."""
 _DEEPEST = 4
 _WHO = Attribution(reason="expired")
 
@@ -106,59 +109,74 @@ class _Described(sa.Grouping[Any]):
         return self.words
 
 
+@dataclass
+class _Position:
+    """How far one pass over the table has come."""
+
+    now: datetime
+    size: int
+    after: Sequence[Any] | None = None
+    has_deleted: bool = False
+    """It has deleted rows of a table that others refer to."""
+    refused: int = 0
+    """The rows that were tried alone, and blocked or vetoed. `cause` is why the last one was."""
+    cause: str = ""
+    vetoes_in_a_row: int = 0
+
+
 class _Run:
     def __init__(self, runner: Runner, request: ExpireRequest) -> None:
         self.runner, self.request = runner, request
-        self.largest = request.batch_size or LARGEST_BATCH
+        self.largest = request.batch_size or _LARGEST_BATCH
         self.loop = BatchLoop(runner, request)
-        self.now, self.size = runner.run(self._begin)
-        self._refused: Counter[type[ReprieveError]] = Counter()
-        self._cause = ""
+        self.at: _Position = request.memory.get("position") or runner.run(self._begin)
         self._made: Deletion | None = None
+        self._may_free_rows = False
 
     def run(self) -> list[str]:
-        # A row can be blocked by one that a later batch takes.
-        while True:
-            before, self._refused = self.loop.counts.total(), Counter()
-            self._pass()
-            if self.loop.stopped:
-                return []
-            if self.loop.counts.total() == before or not self._refused[Blocked]:
+        while not self.loop.stopped:
+            self.request.memory["position"] = self.at
+            # The search may read a whole table, so it is no part of the transaction that writes.
+            if batch := self._find(self.at.after):
+                self._try(batch)
+            elif self.at.has_deleted:  # A row may have been blocked by one that a later batch took.
+                self.at = _Position(self.at.now, self.at.size)
+            else:
                 return self.runner.run(self._causes)
+        return []
 
-    def _begin(self, context: VerbContext) -> tuple[datetime, int]:
+    def _begin(self, context: VerbContext) -> _Position:
         store, _ = _setting(context, self.request.table)
         first = _FIRST_PARENTS if context.schema.children(store) else FIRST_BATCH
-        return context.verify([]), min(first, self.largest)
+        return _Position(context.verify([]), min(first, self.largest))
 
-    def _pass(self) -> None:
-        # The search may read a whole table, so it is no part of the transaction that writes.
-        after: Sequence[Any] | None = None
-        while not self.loop.stopped and (batch := self._find(after)):
-            self._made = None
-            if batch.is_large and self.size > 1:
-                self.size = max(batch.rows // 2, 1)
-                continue
-            try:
-                self.loop.run(
-                    self._start_job if batch.is_large else self._delete,
-                    batch,
-                    takes_turns=False,
-                    committed=self._committed,
-                )
-            except (Blocked, Vetoed) as refusal:
-                if self.size > 1:
-                    self.size = max(batch.rows // 2, 1)
-                    continue
-                self._refused[type(refusal)] += 1
-                self._cause = str(refusal)
-            after = batch.up_to
+    def _try(self, batch: _Range) -> None:
+        """Delete a range and go past it, or else halve the size of the next."""
+        at, self._made = self.at, None
+        if batch.is_large and at.size > 1:
+            at.size = max(batch.rows // 2, 1)
+            return
+        try:
+            write = self._start_job if batch.is_large else self._delete
+            self.loop.run(write, batch, takes_turns=False, committed=self._committed)
+        except (Blocked, Vetoed) as refusal:
+            if at.size > 1:
+                at.size = max(batch.rows // 2, 1)
+                return
+            at.refused, at.cause = at.refused + 1, str(refusal)
+            at.vetoes_in_a_row += isinstance(refusal, Vetoed)
+            if at.vetoes_in_a_row >= _MOST_VETOES:
+                raise
+            if self.request.progress:  # Other tasks get their turns here, too.
+                self.request.progress(dict(self.loop.counts))
+        if not self.loop.stopped:
+            at.after = batch.up_to
 
     def _find(self, after: Sequence[Any] | None) -> _Range | None:
         def find(context: VerbContext) -> _Range | None:
             rows, order = self._candidates(context)
             columns = rows.place.columns(order)
-            select = _Range(after, None).of(rows, order).select(*columns).order_by(*columns).limit(inline(self.size))
+            select = _Range(after, None).of(rows, order).select(*columns).order_by(*columns).limit(inline(self.at.size))
             found = context.execute(select).all()
             if not found:
                 return None
@@ -170,7 +188,7 @@ class _Run:
         return self.runner.run(find)
 
     def _candidates(self, context: VerbContext) -> tuple[RowFilter, Sequence[str]]:
-        rows = old_rows(context, self.request.table, self.now)
+        rows = old_rows(context, self.request.table, self.at.now)
         store = rows.place.store
         expiry = context.schema.settings(store.name).expire
         assert expiry
@@ -180,11 +198,12 @@ class _Run:
         began, (rows, order) = time.monotonic(), self._candidates(context)
         expiry = context.schema.settings(self.request.table).expire
         assert expiry
+        self._may_free_rows = bool(context.schema.children(rows.place.store))
         where = _Described(batch.of(rows, order).condition)
-        where.words = f"{expiry.column} before {self.now - timedelta(seconds=expiry.after):%Y-%m-%d %H:%M} UTC"
+        where.words = f"{expiry.column} before {self.at.now - timedelta(seconds=expiry.after):%Y-%m-%d %H:%M} UTC"
         selection = Selection(self.request.table, None, where)
         self._made = delete(context, DeleteRequest(selection, _WHO, approve=self.request.approve))
-        self.size = min(next_size(self.size, time.monotonic() - began, True, 1), self.largest)
+        self.at.size = min(next_size(self.at.size, time.monotonic() - began, True, 1), self.largest)
         return Outcome(None, Counter(self._made.counts), worked=bool(self._made.counts))
 
     def _start_job(self, context: VerbContext, batch: _Range) -> Outcome[_Range]:
@@ -198,16 +217,17 @@ class _Run:
 
     def _committed(self) -> None:
         if self._made and self._made.counts:
+            self.at.has_deleted, self.at.vetoes_in_a_row = self._may_free_rows, 0
             index_large_trash(self.runner, self._made)
             self.request.deleted(self._made)
 
     def _causes(self, context: VerbContext) -> list[str]:
         table, causes = self.request.table, []
         store, expiry = _setting(context, table)
-        blocked = old_rows(context, table, self.now).narrowed(lambda row: _surely_blocked(context, row))
-        if staying := count_some(context, blocked) + self._refused.total():
+        blocked = old_rows(context, table, self.at.now).narrowed(lambda row: _surely_blocked(context, row))
+        if staying := count_some(context, blocked) + self.at.refused:
             links = [link.link.name for link in _restricting(context, store)]
-            cause = self._cause or (
+            cause = self.at.cause or (
                 f"Other rows refer to them through {wording.listed(links)}. "
                 "Delete or re-point those, or give the link a rule in reprieve.toml."
             )
@@ -247,7 +267,12 @@ def _restricting(context: VerbContext, store: TableStore) -> list[Reference]:
     """Return the links whose live children block a delete from a table, whatever else that delete takes."""
     taken = _taken_with(context, store)
     links = (link for parent in sorted(taken, key=lambda each: each.name) for link in context.schema.children(parent))
-    return [each for each in links if each.link.rule is Rule.RESTRICT and each.child not in taken]
+    # Rows that refer to others of their table go first, and those others at the next pass.
+    never_cascades = not any(
+        each.link.rule is Rule.CASCADE and each.parent in taken for each in context.schema.parents(store)
+    )
+    others = taken - {store} if never_cascades and store.key else taken
+    return [each for each in links if each.link.rule is Rule.RESTRICT and each.child not in others]
 
 
 def _surely_blocked(context: VerbContext, root: Place) -> Condition:
@@ -262,6 +287,8 @@ def _surely_blocked(context: VerbContext, root: Place) -> Condition:
             below = blocked(child, (*path, link.child)) if follows else []
             if below or link in restricting:
                 rows = sa.select(inline(1)).where(link.joins(child, row), child.live, sa.or_(*below or [sa.true()]))
+                if link.child is root.store:
+                    rows = rows.where(~equal(child.identity, root.identity))
                 tests.append(rows.correlate_except(child.source).exists())
         return tests
 

@@ -23,6 +23,7 @@ from reprieve.sql.dialects.values import EARLIEST, GONE, STAMP, Condition, Expre
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.storage import ledger
+from reprieve.sql.storage.expired_rows import FURTHEST_ZONE
 from reprieve.sql.storage.key_sets import TABLES_PER_STATEMENT, chunks
 from reprieve.sql.storage.row_filters import RowFilter, Test
 from reprieve.sql.verbs.purge.adopted import entries_with_copied_stamps
@@ -34,8 +35,6 @@ Built = TypeVar("Built")
 FIRST = sa.bindparam("reprieve_first", type_=STAMP)
 LAST = sa.bindparam("reprieve_last", type_=STAMP)
 """The ends of the range of stamps that a batch works on. They are parameters, so that its statements are built once."""
-FURTHEST_ZONE = timedelta(hours=12)
-"""How much older than it is a local time can look, when it is read as UTC."""
 
 
 @dataclass(frozen=True)

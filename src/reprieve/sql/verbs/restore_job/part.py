@@ -108,8 +108,8 @@ class Part(RestoreSet):
                 mend_pins(self.context, self.job, self.rows(store.trash))
 
     def others(self, rows: RowFilter) -> RowFilter:
-        """Also leave out the rows that later batches are for."""
-        return super().others(rows).narrowed(lambda row: ~self.job.have(row.stamp))
+        """Also leave out the rows that later batches are for. MySQL then need not read each child of a large parent."""
+        return super().others(rows).narrowed(lambda row: ~self.job.have(row.stamp_column if row.moved else row.stamp))
 
     def unpin(self, stores: Iterable[TableStore]) -> None:
         def staying(rows: RowFilter) -> RowFilter:
@@ -121,7 +121,12 @@ class Part(RestoreSet):
             if self._shares_key_with_later_row(store):
                 pins.unpin(self.context, [self.rows(store.trash)], self.value, partial(RestoreSet.others, self))
             else:
-                pins.unpin(self.context, [self.rows(store.trash)], self.usual_move, staying)
+                moved_earlier = (
+                    self.rows(store.trash).narrowed(lambda row: ~self.job.have(row.move)).exists(self.context)
+                )
+                pins.unpin(
+                    self.context, [self.rows(store.trash)], self.usual_move, staying if moved_earlier else self.others
+                )
 
     def has_left(self, stamp: Stamp) -> bool:
         return self._may_leave and stamp in self.job.entries
