@@ -288,3 +288,52 @@ def test_the_command_line_says_what_stays_and_why(db, capsys):
     assert 'This would erase "Aiko Tanaka" and 1 related note for good.' in plan
     assert json.loads(output("erase", "users", "1", "--dry-run", "--json"))["staying"][0]["parent"] is True
     assert "Erased 1 note for good, and blanked 5 rows in 4 tables." in output("erase", "users", "1", "--yes")
+
+
+def test_an_owned_parent_stays_with_its_owner_and_blanked_values_are_reported(db):
+    required = "FOREIGN KEY ({0}_id) REFERENCES {1} (id))"
+    db.run(
+        table("addresses", "street varchar(20) NOT NULL"),
+        table("users", "address_id int NOT NULL")[:-1] + ", " + required.format("address", "addresses"),
+        table("invoices", "user_id int NOT NULL", "pdf varchar(20)")[:-1] + ", " + required.format("user", "users"),
+        "INSERT INTO addresses VALUES (1, 'Maple Row')",
+        "INSERT INTO users VALUES (1, 1)",
+        "INSERT INTO invoices VALUES (1, 1, 'Tanaka.pdf')",
+    )
+    tables = {"addresses": {"personal": ["street"]}, "invoices": {"personal": ["pdf"], "events": ["pdf"]}}
+    config = {"links": {"invoices.user_id": "keep", "users.address_id": {"owns": True}}, "tables": tables}
+    trash = db.trash(config, mark=["users"])
+    for verb in (trash.delete, trash.erase):
+        with pytest.raises(reprieve.Blocked, match="install --mark addresses"):
+            verb("users", 1)
+    trash.install(mark=["addresses"])
+    trash.hold_row("invoices", 1)
+    with pytest.raises(reprieve.OnHold):
+        trash.erase("users", 1)
+    trash.release_row("invoices", 1)
+    assert trash.export("users", 1).counts == {"users": 1, "addresses": 1, "invoices": 1}
+    for _ in range(2):
+        assert trash.erase("users", 1).blanked == {"addresses": 1, "invoices": 1}
+    events = trash.events()
+    assert [event.values for event in events] == [{"pdf": "Tanaka.pdf"}]
+    trash.acknowledge(events)
+    assert traces(db) == []
+    assert trash.erase("invoices", 1).counts == {"invoices": 1, "users": 1, "addresses": 1}
+
+
+def test_a_caught_delete_does_what_the_foreign_keys_say(db):
+    db.run(table("users"), table("invoices", "user_id>users CASCADE"), table("posts", "user_id int"))
+    db.run("INSERT INTO users VALUES (1)", "INSERT INTO invoices VALUES (1, 1)", "INSERT INTO posts VALUES (1, 1)")
+    links = {"invoices.user_id": "keep", "posts.user_id": {"parent": "users", "rule": "keep"}}
+    trash = db.trash({"links": links}, mark=["users"], catch_deletes=True)
+    before = db.snapshot()
+    db.run("DELETE FROM users")
+    db.run("DELETE FROM posts")
+    post, user = trash.deletions()
+    assert (user.counts, post.counts) == ({"users": 1, "invoices": 1}, {"posts": 1})
+    with pytest.raises(reprieve.ParentDeleted):
+        trash.restore_row("invoices", 1)
+    trash.restore(post.id)
+    assert_healthy(trash)
+    trash.restore(user.id)
+    assert db.snapshot() == before
