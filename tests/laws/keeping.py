@@ -109,6 +109,8 @@ def to_blank(model, taken, root):
 
 
 class Keeping(Retiring, Guarded):
+    repeat_what_was_done = delete_by_keys = delete_two_parents_and_restore_the_first = None  # Others see to these.
+
     def purge(self, chosen, **options):
         self.release_ambiguous_holds()
         due = [number for number in chosen if number not in self.model.kept_for_holds()]
@@ -165,9 +167,14 @@ class Keeping(Retiring, Guarded):
         self.seen["blanked by erase"] += bool(staying)
 
     def kept_rows(self):
-        """Return each row that has a key, with its parent through a `keep` link."""
-        pairs = ((row, parent) for row in self.model.rows.values() for _, parent in self.model.parents(row, "keeps"))
-        return [(row, parent) for row, parent in pairs if parent and self.key_of(row)]
+        """Return each row that has a key, with its parent through a `keep` link. Those that need it come often."""
+        return [
+            (row, parent)
+            for row in self.model.rows.values()
+            for link, parent in self.model.parents(row, "keeps")
+            if parent and self.key_of(row)
+            for _ in range(5 if link.required and can_stay(self.model, parent) else 1)
+        ]
 
     @precondition(kept_rows)
     @rule()
@@ -177,7 +184,7 @@ class Keeping(Retiring, Guarded):
         for each in (parent, row)[: self.pick((1, 2))][:: self.pick((1, -1))]:
             if each.live:
                 self.delete_keys([each])
-        if self.pick((True, False)) and parent.holder in set(self.model.restorable()) - self.model.kept_for_holds():
+        if self.pick((True, True, False)) and parent.holder in set(self.model.restorable()) - self.model.kept_for_holds():
             self.purge([parent.holder], deletion=parent.holder)
         elif row.holder in self.model.restorable():
             self.restore_deletion(row.holder)

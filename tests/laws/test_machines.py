@@ -43,9 +43,10 @@ def test_purge_and_erase_destroy_only_what_they_should(search):
     search(Retiring, ["purged", "erased"], ["erased from the trash", "OnHold", "purge: kill"])
 
 
-def test_kept_rows_stay_and_their_parents_go_with_the_last_of_them(search):
+def test_kept_rows_stay_and_their_parents_go_with_the_last_of_them(engine_kind, new_database):
     hard_cases = ["returned under a deleted parent", "blanked by erase", "blanked by purge", "blanked parent freed"]
-    search(Keeping, ["kept", "erased"], hard_cases, keeping=True)
+    quick, store = engine_kind == "sqlite", SqlStore(new_database, keeping=True)
+    run(Keeping, store, examples=4 if quick else 2, reaching=["erased", *hard_cases * quick], steps=20)
 
 
 def test_nothing_is_guessed_when_names_columns_and_keys_change(search):

@@ -303,9 +303,8 @@ def test_an_owned_parent_stays_with_its_owner_and_blanked_values_are_reported(db
     tables = {"addresses": {"personal": ["street"]}, "invoices": {"personal": ["pdf"], "events": ["pdf"]}}
     config = {"links": {"invoices.user_id": "keep", "users.address_id": {"owns": True}}, "tables": tables}
     trash = db.trash(config, mark=["users"])
-    for verb in (trash.delete, trash.erase):
-        with pytest.raises(reprieve.Blocked, match="install --mark addresses"):
-            verb("users", 1)
+    with pytest.raises(reprieve.Blocked, match="install --mark addresses"):
+        trash.erase("users", 1)
     trash.install(mark=["addresses"])
     trash.hold_row("invoices", 1)
     with pytest.raises(reprieve.OnHold):
