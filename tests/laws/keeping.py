@@ -105,6 +105,8 @@ def to_blank(model, taken, root):
         row = model.rows[tag]
         same_type = not link.type_column or row.values[link.type_column] == link.parent
         found += [(row, link)] * (model.rows[parent] in taken and set(row.at(columns)) == {None} and same_type)
+    kept_for = {link.parent for link in model.schema.links if link.keeps}
+    found = [(row, link) for row, link in found if link.keeps or link.child not in kept_for]
     return {row for row, link in found if link.child not in (link.parent, root)} - taken
 
 
@@ -184,7 +186,10 @@ class Keeping(Retiring, Guarded):
         for each in (parent, row)[: self.pick((1, 2))][:: self.pick((1, -1))]:
             if each.live:
                 self.delete_keys([each])
-        if self.pick((True, True, False)) and parent.holder in set(self.model.restorable()) - self.model.kept_for_holds():
+        if (
+            self.pick((True, True, False))
+            and parent.holder in set(self.model.restorable()) - self.model.kept_for_holds()
+        ):
             self.purge([parent.holder], deletion=parent.holder)
         elif row.holder in self.model.restorable():
             self.restore_deletion(row.holder)

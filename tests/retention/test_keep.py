@@ -280,6 +280,7 @@ def test_the_command_line_says_what_stays_and_why(db, capsys):
         assert run([*words, "--db", db.url]) == 0
         return " ".join(capsys.readouterr().out.split())
 
+    assert "1 user, with nothing blanked" in output("erase", "users", "1", "--dry-run")
     assert "invoices 2 kept" in output("preview", "users", "1")
     assert "invoices 1 kept" in output("delete", "users", "2", "--yes")
     assert "Blanked, since kept rows refer to them: 1 user." in output("purge", "--older-than", "0", "--yes")
@@ -318,6 +319,19 @@ def test_an_owned_parent_stays_with_its_owner_and_blanked_values_are_reported(db
     trash.acknowledge(events)
     assert traces(db) == []
     assert trash.erase("invoices", 1).counts == {"invoices": 1, "users": 1, "addresses": 1}
+
+
+@pytest.mark.parametrize("config", [{"links": {"invoices.customer_id": "keep"}}, {"account": True}])
+@pytest.mark.engines("sqlite")
+def test_erasing_an_agent_blanks_no_customer(db, config):
+    customers = table("customers", "agent_id>agents SET NULL", "name varchar(20)")
+    db.run(table("agents"), customers, table("invoices", "customer_id>customers"))
+    db.run("INSERT INTO agents VALUES (1)", "INSERT INTO customers VALUES (1, 1, 'Aiko')")
+    settings = {"personal": ["name"], "account": config.get("account")}
+    trash = db.trash({"links": config.get("links"), "tables": {"customers": settings}}, mark=["customers"])
+    (staying,) = trash.erase("agents", 1).staying
+    assert (staying.blanked, db.column("SELECT name FROM customers")) == ((), ["Aiko"])
+    assert "describe someone else" in staying.why
 
 
 def test_a_caught_delete_does_what_the_foreign_keys_say(db):

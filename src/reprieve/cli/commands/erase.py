@@ -107,7 +107,11 @@ def _show_erased(out: Terminal, erasure: Erasure, *, with_counts: bool) -> None:
         _show_missing(out, erasure.missing)
     if erasure.id:
         blanked = f", and blanked {wording.summary(erasure.blanked)}" if erasure.blanked else ""
-        out.line(("Erased", "bold green"), f" {wording.summary(erasure.counts)} for good{blanked}.")
+        destroyed = f"{wording.summary(erasure.counts)} for good{blanked}"
+        if erasure.counts or not erasure.blanked:
+            out.line(("Erased", "bold green"), f" {destroyed}.")
+        else:
+            out.line(("Erased", "bold green"), f" the personal values of {wording.summary(erasure.blanked)} for good.")
     else:
         out.line(_NOTHING)
 

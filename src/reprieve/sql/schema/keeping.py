@@ -41,13 +41,15 @@ def is_account(schema: Schema, store: TableStore) -> bool:
 def blanks_children(schema: Schema, reference: Reference) -> bool:
     """Tell whether erasing a parent blanks the children that stay, whose `personal` columns then describe that parent.
 
-    Those of an account, or of another row of the parent's own table, describe someone else.
+    Those of an account, or of another row of the parent's own table, describe someone else. So do those of an unlinked
+    row that has kept rows of its own, as a customer who loses a sales agent has.
     """
     child = reference.child
     stays = reference.link.rule in (Rule.KEEP, Rule.UNLINK) or reference.keeps_unlink_records
     if not (stays and child.table.personal) or reference.names_deleter:
         return False
-    return child is not reference.parent and not is_account(schema, child)
+    is_kept_for = not reference.keeps and any(each.keeps for each in schema.children(child))
+    return not (child is reference.parent or is_account(schema, child) or is_kept_for)
 
 
 def require_keepable(reference: Reference) -> None:

@@ -155,7 +155,11 @@ class Keeping:
     def _by_link(self) -> dict[Reference, list[RowFilter]]:
         pinned = (each for store in self.reached.stores for each in self.context.schema.pinned(store))
         links = dict.fromkeys([*self._links, *pinned])
-        return {each: self._children(each) for each in links if each.keeps or self._blanks(each)}
+        return {
+            each: self._children(each)
+            for each in links
+            if each.keeps or (each.child.table.personal and not each.names_deleter)
+        }
 
     @cached_property
     def to_blank(self) -> list[RowFilter]:
@@ -193,7 +197,7 @@ class Keeping:
         for reference, filters in self._by_link.items():
             if number := count(self.context, disjoint(filters)):
                 columns = reference.child.table.personal if self._blanks(reference) else ()
-                yield StayingRows(reference.child.name, number, reference.link.name, columns, _why(reference))
+                yield StayingRows(reference.child.name, number, reference.link.name, columns, _why(reference, columns))
 
     # Writing
 
@@ -205,8 +209,9 @@ class Keeping:
         clear_kept_references(self.reached, self.to_destroy)
 
 
-def _why(reference: Reference) -> str:
+def _why(reference: Reference, blanked: Sequence[str]) -> str:
     name = reference.link.name
-    if not reference.keeps:
-        return f"They lose, or have lost, their reference through {name}."
-    return f"The link {name} has the rule keep." + (" The reference is cleared." if reference.can_clear else "")
+    why = f"They lose, or have lost, their reference through {name}."
+    if reference.keeps:
+        why = f"The link {name} has the rule keep." + " The reference is cleared." * reference.can_clear
+    return why + " Their personal columns describe someone else." * bool(reference.child.table.personal and not blanked)
