@@ -28,6 +28,7 @@ def entity(pk, sk, **more):
         (entity("A#{}", "B"), "plain names"),
         (entity("TEAM#{tenant}", "RES#{code}"), "same keys"),
         ({"links": {"assignment.resourceId": "cascade"}}, "names no parent"),
+        ({"links": {"assignment.resourceId": TO_RESOURCE | {"owns": True}}}, "has owns, which DynamoDB"),
         ({"links": {"assignment.resourceId": TO_RESOURCE | {"rule": "keep"}}}, "rule keep, which DynamoDB"),
         ({"links": {"asignment.resourceId": TO_RESOURCE}}, "Did you mean 'assignment'"),
         ({"links": {"assignment.a,b,c": TO_RESOURCE}}, "parent_columns"),
