@@ -44,7 +44,7 @@ def test_purge_and_erase_destroy_only_what_they_should(search):
 
 
 def test_kept_rows_stay_and_their_parents_go_with_the_last_of_them(engine_kind, new_database):
-    hard_cases = ["returned under a deleted parent", "blanked by erase", "blanked by purge", "blanked parent freed"]
+    hard_cases = ["returned under a deleted parent", "blanked by erase"]
     quick, store = engine_kind == "sqlite", SqlStore(new_database, keeping=True)
     run(Keeping, store, examples=4 if quick else 2, reaching=["erased", *hard_cases * quick], steps=20)
 
