@@ -121,6 +121,7 @@ class Pipeline(Sender):
         self.connection.connection  # noqa: B018  It raises if the connection has been discarded.
         sent: list[_Waiting | None] = []
         results: list[Any] = []
+        current = batch[0]
         try:
             try:
                 self._exchange(batch, sent, results)
@@ -128,6 +129,7 @@ class Pipeline(Sender):
                 if not any(result.status == _FAILED for result in results):
                     raise
             for each, result in zip(sent, results, strict=False):
+                current = each or current
                 if result.status == _FAILED:
                     self._fail(each, result)
                 if each is None:
@@ -138,16 +140,13 @@ class Pipeline(Sender):
         except SchemaChanged:
             raise
         except BaseException as error:
-            self._raise(error, batch[-1].query.sql.decode(errors="replace"))
+            self._raise(error, current.query.sql.decode(errors="replace"))
 
     def is_waiting(self) -> bool:
         return bool(self._waiting)
 
     def commit(self) -> None:
-        connection: Any = self.connection
-        if self._waiting and not (
-            (connection._has_events or connection.engine._has_events) and connection.dispatch.commit
-        ):
+        if self._waiting and not self.connection.dispatch.commit:  # A listener has to be able to stop the commit.
             self.command("COMMIT")  # The driver then finds no transaction to commit.
         self.flush()
 
