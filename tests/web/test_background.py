@@ -75,6 +75,11 @@ def test_a_delete_is_followed_cancelled_finished_and_restored(trash, db):
     trash.work(jobs=3)
     assert db.snapshot() == before
 
+    erasing = console.submit(console.get("/erase", **ROADMAP), name="Roadmap", background="true")
+    assert "Erasing" in text_of(erasing) and "Cancel…" not in erasing.text
+    trash.work(jobs=4)
+    assert (db.column("SELECT id FROM boards ORDER BY id"), console.read("/api/jobs")) == ([2, 3], [])
+
 
 @on_sqlite
 def test_a_job_is_for_the_rows_that_were_confirmed(trash, db):
@@ -150,3 +155,16 @@ def test_the_page_follows_a_job_to_its_end(visit, planner, db):
     press(page, "Restore")
     expect(page.get_by_role("heading", name="Website relaunch Restored")).to_be_visible()
     assert 1 in db.live("projects")
+
+
+@pytest.mark.engines("dynamodb")
+def test_dynamodb_exports_and_lists_its_jobs_only_on_request(console, planner):
+    assert "Legal hold" not in console.read("/privacy", table="resources", key=1)
+    assert "5 assignments" in console.read("/export", table="resources", key=8)
+    assert console.post("/api/export", table="resources", key=1).content.startswith(b"PK")
+    assert "No job is unfinished" in text_of(console.follow(console.get("/trash"), "In the background"))
+    console.submit(console.get("/delete", table="resources", key=1), background="true")
+    planner.work(jobs=1)
+    console.submit(console.get("/trash/1/restore"), background="true")
+    planner.work(jobs=1)
+    assert planner.deletion(1).state == "restored"

@@ -184,6 +184,10 @@ class TableInfo:
     marked_keys: TableInfo | None = None
     """The table of reprieve's that lists its marked rows in place of an index, while that is known to be complete."""
 
+    def __getstate__(self) -> dict[str, object]:
+        """Let `deepcopy` go through a copy, since another thread may fill a cached property meanwhile."""
+        return dict(vars(self))
+
     @cached_property
     def key(self) -> tuple[str, ...]:
         """The primary key, or else a unique index that can stand for one."""
