@@ -7,6 +7,7 @@ import tenacity
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
+from reprieve.sql.verbs import restore_job
 from reprieve.web.background import service
 from reprieve.web.server import LocalConsole
 from tests.web.support import Console, press, refusal, text_of
@@ -110,6 +111,32 @@ def test_a_tenant_sees_and_cancels_only_its_own_jobs(trash, db):
 
 
 @on_sqlite
+def test_a_worker_goes_on_when_its_delete_is_cancelled_in_the_background(trash, db, monkeypatch):
+    monkeypatch.setattr(restore_job, "TRIED_ROWS", 1)
+    tenant, before = Console(trash, scope="a"), db.snapshot()
+    number, cancelled = trash.delete("boards", 1, background=True).id, []
+
+    def cancel(counts):
+        if "cards" in counts and not cancelled:
+            cancelled.append(tenant.call(f"/api/deletions/{number}/restore", background=True)["state"])
+
+    trash.work(jobs=number, batch_size=8, progress=cancel)
+    assert (cancelled, trash.jobs(), db.snapshot()) == (["restoring"], (), before)
+
+
+@on_sqlite
+def test_a_refusal_leads_to_the_job_in_its_way_and_keeps_its_masks(trash, db):
+    number = trash.delete("boards", 2, background=True).id
+    take_some(trash, number)
+    console = Console(trash)
+    refused = console.submit(console.get("/erase", table="boards", key=2), name="THEIRS board", background="true")
+    assert "still working on these rows. Try again when it is done. Deletion 1" in text_of(refused)
+    masked = db.trash({"tables": {**CONFIG["tables"], "boards": {"masked": ["name"], "label": "name"}}})
+    answer = Console(masked).post("/api/erase", table="boards", key=2, confirm="2", background=True)
+    assert refusal(answer) == (409, "Unfinished") and "THEIRS board" not in answer.text
+
+
+@on_sqlite
 def test_a_stopped_job_says_why_but_quotes_nothing_hidden(trash, db):
     number = trash.delete("boards", 1, background=True).id
     db.run("INSERT INTO pins VALUES (1, 'b', 'THEIRS pin', 7)")
@@ -164,7 +191,11 @@ def test_dynamodb_exports_and_lists_its_jobs_only_on_request(console, planner):
     assert console.post("/api/export", table="resources", key=1).content.startswith(b"PK")
     assert "No job is unfinished" in text_of(console.follow(console.get("/trash"), "In the background"))
     console.submit(console.get("/delete", table="resources", key=1), background="true")
-    planner.work(jobs=1)
-    console.submit(console.get("/trash/1/restore"), background="true")
-    planner.work(jobs=1)
-    assert planner.deletion(1).state == "restored"
+    (number,) = (each.id for each in planner.deletions(state=None))
+    planner.work(jobs=number)
+    console.submit(console.get(f"/trash/{number}/restore"), background="true")
+    planner.work(jobs=number)
+    assert planner.deletion(number).state == "restored"
+    console.submit(console.get("/erase", table="resources", key=1), name="Aiko Tanaka", background="true")
+    planner.work()
+    assert [each.counts for each in planner.deletions(state="erased")] == [{"resources": 1, "assignments": 14}]

@@ -34,6 +34,11 @@ def check_plan(plan: Plan, expect: Plan | None = None) -> None:
     check_counts(plan, expect)
 
 
+def counted(expect: Plan | None, background: bool) -> Plan | None:
+    """Return `expect` if its counts are to be compared. A job can be confirmed by a fingerprint alone."""
+    return None if background and expect and not expect.counts else expect
+
+
 def check_roots(found: str | None, expect: Plan | Restoration | None) -> None:
     """Raise `PlanChanged` if the rows asked for, whose fingerprint is `found`, are not those that were confirmed."""
     if expect and expect.fingerprint not in (None, found):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from reprieve.core.confirmation import check_plan, check_roots
+from reprieve.core.confirmation import check_plan, check_roots, counted
 from reprieve.results import Plan, format_key
 from reprieve.web.access import NotConfirmed
 
@@ -23,11 +23,8 @@ def expected(plan: Plan | None, background: bool) -> Plan | None:
 
 def check_confirmed(plan: Plan, expect: Plan | None, background: bool) -> None:
     """Raise `Blocked`, or `PlanChanged` if this is not the plan that was shown."""
-    if background and expect and expect.fingerprint:
-        check_plan(plan)
-        check_roots(plan.fingerprint, expect)
-    else:
-        check_plan(plan, expect)
+    check_plan(plan, counted(expected(expect, background), background))
+    check_roots(plan.fingerprint, expect)
 
 
 def name_to_type(plan: Plan, key: Any) -> str:

@@ -8,6 +8,7 @@ from itertools import compress
 from reprieve import errors
 from reprieve.core import wording
 from reprieve.errors import ReprieveError
+from reprieve.sql.verbs.restore.wanted import Unfinished
 from reprieve.web.access import Forbidden, NotSignedIn, OutOfScope
 from reprieve.web.service import ConsoleService
 
@@ -55,6 +56,9 @@ def redacted(error: ReprieveError, service: ConsoleService | None) -> ReprieveEr
 def _masked(error: ReprieveError, service: ConsoleService) -> ReprieveError:
     if isinstance(error, errors.Blocked):
         return errors.Blocked(service.masks.plan(error.plan))
+    if isinstance(error, Unfinished):
+        own = service.visible_deletions([error.deletion.id or 0])
+        return Unfinished(own[0]) if own else OutOfScope()
     if isinstance(error, errors.AmbiguousKey):
         return errors.AmbiguousKey('Several rows have had this key. Pass pick: a deletion\'s id, or "current".')
     if isinstance(error, errors.OnHold):

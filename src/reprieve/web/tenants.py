@@ -18,6 +18,7 @@ from reprieve.core.reused_keys import CURRENT
 from reprieve.errors import NotFound, ReprieveError
 from reprieve.graph import Graph, Table
 from reprieve.results import DeletedRow, Deletion, LeftRows, Page, Plan, Restoration, RowRef, State
+from reprieve.sql.verbs.restore.wanted import Unfinished
 from reprieve.trash import Trash
 from reprieve.web.access import Action, Grant, OutOfScope
 from reprieve.web.confirming import check_confirmed
@@ -191,6 +192,8 @@ class TenantService(ConsoleService):
 
     def _own_refusal(self, refusal: errors.RestoreRefused) -> ReprieveError:
         """Give the cause if it lies in the tenant's rows, and name only those. `redacted` writes the messages."""
+        if isinstance(refusal, Unfinished):
+            return refusal if self._owns_all([refusal.deletion.id or 0]) else OutOfScope()
         if isinstance(refusal, errors.NotRestorable):
             return errors.NotRestorable("It has been restored or purged already.")
         if isinstance(refusal, errors.ParentDeleted):

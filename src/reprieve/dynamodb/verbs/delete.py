@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import time
 
-from reprieve.core.confirmation import check_plan
+from reprieve.core.confirmation import check_plan, check_roots, counted
 from reprieve.core.requests import DeleteRequest, RestoreRequest, Selection
 from reprieve.dynamodb.cascade.finder import Finder
 from reprieve.dynamodb.cascade.roots import too_many_roots, walk_for_delete
@@ -64,7 +64,8 @@ def _commit(context: VerbContext, request: DeleteRequest) -> tuple[Plan, Cascade
     # Children that an index shows only after the commit would need a second transaction.
     not_before = time.monotonic() + context.schema.index_lag if request.strict else 0
     walk, plan = _plan(Finder(context, not_before=not_before, for_delete=True), request.selection)
-    check_plan(plan, request.expect)
+    check_plan(plan, counted(request.expect, request.background))
+    check_roots(plan.fingerprint, request.expect)
     if not walk.roots:
         return plan, None
     record_parents(walk)

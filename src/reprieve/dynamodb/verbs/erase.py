@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
-from reprieve.core.confirmation import check_erase_plan, check_plan
+from reprieve.core.confirmation import check_erase_plan, check_plan, check_roots, counted
 from reprieve.core.holds import refuse_held, refuse_protected
 from reprieve.core.requests import DeleteRequest, Selection
 from reprieve.dynamodb.cascade.finder import Finder
@@ -92,7 +92,8 @@ def _commit(context: VerbContext, request: DeleteRequest, totals: Totals) -> tup
         if name not in context.schema.entities:
             raise undescribed(name)
     found.refuse_holds()
-    check_erase_plan(plan, request.expect)
+    check_roots(plan.fingerprint, request.expect)
+    check_erase_plan(plan, counted(request.expect, request.background))
 
     reason = request.attribution.reason
     reason = reason and personal_values(context.schema, found.walk.roots, found.walk.taken).remove_from(reason)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from functools import partial
 
+from reprieve.core.observing import Verb
 from reprieve.errors import Contention, ReprieveError, Unreachable
 from reprieve.results import Deletion, Erasure, Restoration
 from reprieve.sql.jobs import records
@@ -55,14 +56,15 @@ class Ending:
     """What stopped the job. It is recorded, and the same call goes on once its cause is gone."""
 
 
-def carry_out(loop: BatchLoop, deletion_id: int, kind: JobKind, largest: int = LARGEST_BATCH) -> Ending:
+def carry_out(loop: BatchLoop, deletion_id: int, verb: Verb, kind: JobKind, largest: int = LARGEST_BATCH) -> Ending:
     """Do a job's batches, of at most `largest` rows, for as long as this worker can claim it."""
     ending, doubled = Ending(), False
 
     def batch(context: VerbContext, number: int) -> Outcome[int]:
         nonlocal doubled
         doubled, ending.result = False, None  # An earlier attempt may have failed to commit.
-        if (job := records.claim(context, deletion_id)) is None:
+        # A delete that is cancelled in the background leaves a restore's job in its place.
+        if (job := records.claim(context, deletion_id)) is None or job.verb is not verb:
             return Outcome(None)
         sizing, began = _Sizing(**job.sizing), time.monotonic()
         sizing.rows = min(sizing.rows, largest)

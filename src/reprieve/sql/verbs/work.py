@@ -39,7 +39,8 @@ def advance(
     runner: Runner, job: Job, batch_size: int | None, pacing: Pacing
 ) -> Deletion | Restoration | Erasure | None:
     """Work on a job. Return its result if this finishes it, and raise what stops it."""
-    ending = carry_out(BatchLoop(runner, pacing), job.deletion, KINDS[Verb(job.verb)], batch_size or LARGEST_BATCH)
+    verb = Verb(job.verb)
+    ending = carry_out(BatchLoop(runner, pacing), job.deletion, verb, KINDS[verb], batch_size or LARGEST_BATCH)
     if ending.error:
         raise ending.error
     if isinstance(ending.result, Erasure):
