@@ -151,13 +151,29 @@ def test_a_row_that_a_trigger_keeps_from_purge_is_not_reported(db):
     assert [each[:2] for each in drain(trash)] == [("destroyed", 3)]
 
 
+def test_a_value_that_awaits_its_conversion_is_reported_as_it_was(db):
+    trash = create(db)
+    trash.delete("photos", [1, 4])
+    drain(trash)
+    trash.suspend()
+    db.run("ALTER TABLE photos DROP COLUMN path")
+    reprieve.Trash(db.engine).install()
+    trash.suspend()
+    db.run("ALTER TABLE photos ADD COLUMN path int")
+    trash.install()
+    trash.erase("users", 1)
+    trash.purge(older_than="0s")
+    paths = {event.key["id"]: event.values["path"] for event in trash.events()}
+    assert paths == {1: "ann-1.jpg", 2: None, 3: None, 4: "bo-4.jpg"}
+
+
 def test_a_caught_delete_is_reported(db):
     trash = create(db, catch_deletes=True, mark=["photos"], views=False)
     trash.delete("photos", 1)
     drain(trash)
     db.run("DELETE FROM users WHERE id = 1")
     caught = trash.deletions()[0].id
-    assert drain(trash) == ([] if db.kind == "mysql" else [("deleted", 2, caught), ("deleted", 3, caught)])
+    assert drain(trash) == [("deleted", 2, caught), ("deleted", 3, caught)]
     trash.purge(older_than="0s")
     assert [each[:2] for each in drain(trash)] == [("destroyed", number) for number in (1, 2, 3)]
     db.run("ALTER TABLE photos DROP COLUMN path")  # Neither a migration nor a later DELETE fails.

@@ -9,7 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.results import EventKind
-from reprieve.sql.dialects.values import STAMP, Expression, Stamp
+from reprieve.sql.dialects.reflected import Column, Kind
+from reprieve.sql.dialects.values import RAW, STAMP, Condition, Expression, Stamp
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.internal_tables import internal_tables
 from reprieve.sql.schema.places import Place, TableStore, table_clause
@@ -43,7 +44,9 @@ def report(context: VerbContext, kind: EventKind, rows: RowFilter, stamp: Stamp 
 def report_blanking(context: VerbContext, rows: RowFilter, blanked: Collection[str], stamp: Stamp | None) -> None:
     """Write the events for the values that are about to be `blanked` in rows that stay."""
     if columns := [name for name in reported_columns(context, rows.place.store) if name in blanked]:
-        filled = rows.narrowed(lambda row: sa.or_(*(row[name].is_not(None) for name in columns)))
+        filled = rows.narrowed(
+            lambda row: sa.or_(*(row[name].is_not(None) for name in columns), has_set_aside(context, row, columns))
+        )
         _write(context, BLANKED, filled, columns, stamp)
 
 
@@ -85,11 +88,46 @@ def _write(context: VerbContext, kind: str, rows: RowFilter, columns: Sequence[s
 
 def _json(context: VerbContext, place: Place, names: Sequence[str]) -> Expression:
     store = place.store
+    if set_aside := _set_aside(context, place, names):
+        return sa.case(
+            (has_set_aside(context, place, names), _with_earlier_values(place, names, set_aside)),
+            else_=as_json(place, names),
+        )
     if store.info.columns:
         return as_json(place, names)
     trash = context.schema.reflected.internal[store.internal_table("trash").name]  # The table itself is gone.
     known = [name for name in names if name in trash.columns]
     return store.dialect.json_object([(sa.column(sa.quoted_name(name, True)), trash.columns[name]) for name in known])
+
+
+def _set_aside(context: VerbContext, place: Place, names: Collection[str]) -> list[tuple[str, Column]]:
+    """Return the trash's columns in which values of the named ones wait for `install --convert`."""
+    record = place.store.record
+    if not (place.moved and record and place.store.info.columns):
+        return []
+    columns = context.schema.reflected.internal[record.trash].columns
+    changes = (change for change in record.changes if change.column in names)
+    return [(change.column, columns[change.kept_in]) for change in changes if change.kept_in in columns]
+
+
+def has_set_aside(context: VerbContext, place: Place, names: Collection[str]) -> Condition:
+    return sa.or_(sa.false(), *(_unqualified(old).is_not(None) for _, old in _set_aside(context, place, names)))
+
+
+def _with_earlier_values(place: Place, names: Sequence[str], set_aside: Sequence[tuple[str, Column]]) -> Expression:
+    """Report a waiting value as it was, in text, since it may be all that leads to a file."""
+    dialect, values = place.store.dialect, []
+    for name in names:
+        value, column = place[name], place.store.info.columns[name]
+        if earlier := [(_unqualified(old), old) for now, old in set_aside if now == name]:
+            texts = (dialect.as_text(dialect.json_value(*each)) for each in (*earlier, (value, column)))
+            value, column = sa.func.coalesce(*texts), Column(name, "text", Kind.TEXT)
+        values.append((value, column))
+    return dialect.json_object(values)
+
+
+def _unqualified(column: Column) -> Expression:
+    return sa.column(sa.quoted_name(column.name, True), RAW)
 
 
 def as_json(place: Place, names: Sequence[str]) -> Expression:

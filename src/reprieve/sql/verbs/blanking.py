@@ -18,7 +18,7 @@ from reprieve.sql.schema.keeping import staying_tables
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import app_triggers, unlink
-from reprieve.sql.storage.outbox import report_blanking, reported_columns
+from reprieve.sql.storage.outbox import has_set_aside, report_blanking, reported_columns
 from reprieve.sql.storage.row_filters import RowFilter
 from reprieve.sql.verbs.destroy import clear_rows
 
@@ -99,7 +99,7 @@ def _report(context: VerbContext, rows: RowFilter, new: dict[str, Blank], receip
     """Write the events, but not for the values that an earlier blanking left."""
     reported = {name: new[name] for name in reported_columns(context, rows.place.store) if name in new}
     if all(each.can_compare for each in reported.values()):
-        rows = rows.narrowed(lambda row: _differs(row, reported, marked=False))
+        rows = rows.narrowed(lambda row: _differs(row, reported, marked=False) | has_set_aside(context, row, reported))
     report_blanking(context, rows.narrowed(lambda row: ~row.is_blanked_parent), reported, receipt)
 
 

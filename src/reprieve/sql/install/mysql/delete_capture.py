@@ -191,7 +191,7 @@ class MySQLDeleteCapture(DeleteCapture, MySQLTriggerSql):
     def _short_way(self, family: str) -> dict[str, str]:
         """Fill the slots that let a row which nothing refers to be copied and counted, and no more."""
         root, stamp = self.root, sa.literal_column(f"@reprieve_stamp_{family}", STAMP)
-        if self.children(root) or root.unlinkable:
+        if self.children(root) or root.unlinkable or self.has_events(root):
             return {"one_more_leaf": "", "allow_short_way": ""}
         scope = {name: value for name, value in self.describe_root(root, "OLD").items() if name == "scope"}
         old = root.app_table.as_row("OLD")
@@ -303,7 +303,8 @@ class MySQLDeleteCapture(DeleteCapture, MySQLTriggerSql):
 
     def _is_leaf(self, store: TableStore) -> bool:
         """Tell whether nothing is left to do for a table's rows once the cascade to them has been copied."""
-        return store is not self.root and not (self.children(store) or store.unlinkable or self.parents(store)[1:])
+        has_work = self.children(store) or store.unlinkable or self.parents(store)[1:] or self.has_events(store)
+        return store is not self.root and not has_work
 
     def _done(self, store: TableStore) -> str:
         """Name the variable that holds the id of the last trash row of `store` that has been worked on."""
@@ -337,6 +338,8 @@ class MySQLDeleteCapture(DeleteCapture, MySQLTriggerSql):
             yield f"SELECT {live} + (o.reprieve_stamp = {self.stamp}) INTO {live} FROM {source} WHERE {row};"
         else:
             yield f"SET {live} = {live} + 1;"
+        if self.has_events(store):
+            yield self._report(store, f"FROM {source} WHERE {row}")
         yield from (self._store_pin(reference, source, row) for reference in self.parents(store))
         yield from (sql for each in self.pin_updates(store, "o") for sql in self._carry_out(each, source, row))
         for link in self._acting(store):
@@ -345,6 +348,13 @@ class MySQLDeleteCapture(DeleteCapture, MySQLTriggerSql):
             if on_delete(link) in ("CASCADE", "SET NULL"):
                 renamed = f"{self.checks.outdated} AND {self.checks.may_be_renamed(link)}"
                 yield when(renamed, self._record_lacking(link.child))
+
+    def _report(self, store: TableStore, row: str) -> str:
+        """Write the event of a row that was live, from its copy in the trash."""
+        values = self.event(store.trash.as_row("o"))
+        values |= {name: f"(SELECT {values[name]} {row})" for name in ("row_key", "row_values")}
+        was_live = f"SELECT o.reprieve_stamp = {self.stamp} INTO reprieve_found {row};"
+        return f"{was_live}\n{when('reprieve_found', f'INSERT {self._into(self.events, values)};')}"
 
     def _store_pin(self, reference: Reference, source: str, row: str) -> str:
         pin, value = reference.pin, self.pins(reference.child, "o")[reference.pin]

@@ -23,7 +23,7 @@ from reprieve.sql.dialects.reflected import Kind
 from reprieve.sql.dialects.values import STAMP
 from reprieve.sql.install.installer import digest
 from reprieve.sql.install.triggers.trigger_sql import TriggerSet, foreign_key, in_order, on_delete
-from reprieve.sql.schema.places import MOVE, PIN, REPLACEMENT, TableStore, UnlinkTable
+from reprieve.sql.schema.places import MOVE, PIN, REPLACEMENT, Place, TableStore, UnlinkTable
 from reprieve.sql.schema.references import Reference, stored_keys
 from reprieve.sql.storage.outbox import as_json
 
@@ -89,14 +89,25 @@ class DeleteCapture(TriggerSet):
 
     def report(self, store: TableStore, row: str, source: str = "") -> list[str]:
         """Return what writes the event of a `row` that was live, if its table has events."""
-        if not (columns := self.schema.settings(store.name).events):
+        if not self.has_events(store):
             return []
-        place, literal = store.app_table.as_row(row), self.dialect.literal
+        values = self.event(store.app_table.as_row(row))
+        return [self.insert(self.events, values, f"{source} WHERE {self.live(store, row)}")]
+
+    def has_events(self, store: TableStore) -> bool:
+        return bool(self.schema.settings(store.name).events)
+
+    @property
+    def events(self) -> str:
+        return self.dialect.qualified(self.dialect.internal_table("events"))
+
+    def event(self, place: Place) -> dict[str, str]:
+        """Return the values of the event that says a row was deleted."""
+        store, literal = place.store, self.dialect.literal
+        columns = self.schema.settings(store.name).events
         texts = self.texts({"row_key": as_json(place, store.key), "row_values": as_json(place, columns)})
         values = {"kind": literal(EventKind.DELETED), "table_name": literal(store.name), **texts}
-        events = self.dialect.qualified(self.dialect.internal_table("events"))
-        times = dict.fromkeys(("stamp", "created_at"), self.stamp)
-        return [self.insert(events, values | times, f"{source} WHERE {self.live(store, row)}")]
+        return values | dict.fromkeys(("stamp", "created_at"), self.stamp)
 
     def pins(self, store: TableStore, row: str) -> dict[str, str]:
         return {reference.pin: self._pin(reference, row) for reference in self.parents(store)}
