@@ -17,6 +17,7 @@ import reprieve
 from reprieve.cli import run
 from tests.formats.record import dump
 from tests.formats.test_formats import load
+from tests.retention.support import insert
 
 NAMES = ("Ann", "Bo", "Cy", "Di", "Eve", "Flo")
 TABLES = (
@@ -70,7 +71,7 @@ def test_a_replay_erases_who_is_back_and_nobody_else(db, log, restore, mark, cap
     trash.delete("users", 2, cascade=True)
     backup = dump(db)
     join(db, "Gus", "Hal")
-    db.run("UPDATE users SET name = 'Cyril' WHERE id = 3", "UPDATE users SET email = 'new@example.com' WHERE id = 4")
+    db.run("UPDATE users SET name = 'Cyril' WHERE id = 3", "UPDATE users SET email = NULL, joined = '?' WHERE id = 4")
     trash.erase("users", [1, 2], cascade=True)
     for number in (3, 4, 7, 8):
         reprieve.Trash(db.engine).erase("users", number)  # It has no configuration.
@@ -136,6 +137,49 @@ def test_a_row_that_only_looks_like_the_erased_one_stays(db, log, restore):
     assert ([each.row.table for each in done.left], db.snapshot()) == (list(keys), before)
 
 
+def test_an_earlier_version_is_erased_if_no_newcomer_could_be_like_it(db, log, restore):
+    """No column is unique, and nothing is declared."""
+    ann, stays = ("Ann Lee", "lee@example.com", "Oslo", None, 1), ("Cy", "cy@example.com", "Rome", None, 1)
+    timed, namesake = (*ann[:3], "2020-01-02 03:04:05", 1), ("Ann Lee", "other@example.com", *ann[2:])
+    relative, random_key = ("Bo Lee", *ann[1:]), "0b9e3c1a-52d7-4f6b-9a10-7c2e5d8f4b63"
+    back = {  # The rows of the backup, and the first one's change since.
+        "counted": ([ann], "visits = 2"),
+        "moved": ([ann, stays], "name = 'Ann Wu', city = 'Bern'"),
+        "readdressed": ([ann, stays], "email = 'new@example.com'"),
+        "timed": ([timed], "email = 'new@example.com', visits = 2"),
+        "random": ([ann], "name = 'Ann Wu'"),
+    }
+    newcomers = {  # The rows that came after the backup, and those that were given their keys after the restore.
+        "relative": ([ann, stays], [relative, ("Di", "di@example.com", "Rome", None, 1)]),
+        "namesake": ([ann], [namesake]),
+        "again": ([timed], [(*ann[:3], "2999-01-02 03:04:05", 1)]),
+        "blank": ([ann, ("guest", None, None, None, 1)], [relative, *[("guest", None, None, None, 1)] * 2]),
+    }
+
+    def add(db, name, rows):
+        keyed = [(random_key if name == "random" else number, *row) for number, row in enumerate(rows, 1)]
+        insert(db, name, "id name email city created visits", keyed)
+
+    columns = "name varchar(20), email varchar(50), city varchar(20), created {stamp}, visits int"
+    for name in (*back, *newcomers):
+        db.run(f"CREATE TABLE {name} (id {'varchar(36)' if name == 'random' else 'int'} PRIMARY KEY, {columns})")
+    for name, (rows, _) in back.items():
+        add(db, name, rows)
+    trash, backup = db.trash("conf/reprieve.toml"), dump(db)
+    for name, (_, change) in back.items():
+        db.run(f"UPDATE {name} SET {change} WHERE name = 'Ann Lee'")
+    for name, (rows, _) in newcomers.items():
+        add(db, name, rows)
+    for name in (*back, *newcomers):
+        trash.erase(name, where="name LIKE 'Ann%'")
+
+    db = restore(backup)
+    for name, (_, rows) in newcomers.items():
+        add(db, name, rows)
+    done = reprieve.Trash(db.engine).replay()
+    assert ([row.table for row in done.erased], [each.row.table for each in done.left]) == ([*back], [*newcomers])
+
+
 def test_identity_decides_and_renames_holds_and_reused_keys_are_followed(db, log, restore):
     config = {"erasure_log": str(log), "tables": {"users": {"identity": ["joined"]}}}
     trash = create(db, config)
@@ -166,7 +210,7 @@ def test_a_row_that_an_erase_passed_over_stays_and_any_key_can_be_decided(db, lo
     trash.delete("users", 3)
     db.run("INSERT INTO users VALUES (3, 'Cyril', 'cy@example.com', 'later'), (-5, 'Neg', NULL, 'x')")
     backup = dump(db)
-    db.run("UPDATE users SET joined = 'changed' WHERE id IN (3, -5)")
+    db.run("UPDATE users SET joined = 'changed', name = 'Other' WHERE id IN (3, -5)")
     trash.erase("users", [3, -5], pick="current")
     db = restore(backup)
     db.run("DELETE FROM users WHERE id = 3")
@@ -236,10 +280,10 @@ def test_a_crash_loses_no_erase_and_a_rollback_is_never_replayed(db, log, restor
 
     restored = reprieve.Trash(restore(backup).engine)
     unsettled = restored.replay(dry_run=True)
-    assert (ids(unsettled.erased), ids(each.row for each in unsettled.left)) == ([5, 10], [3, 4, 9])
+    assert (ids(unsettled.erased), ids(each.row for each in unsettled.left)) == ([5, 10], [3, 4])
     trash.purge()
     done = restored.replay()
-    assert (ids(done.erased), ids(each.row for each in done.left)) == ([3, 5, 10], [4, 9])
+    assert (ids(done.erased), ids(each.row for each in done.left)) == ([3, 5, 10], [4])
     assert "committed or rolled back" in done.left[0].message
 
 

@@ -23,7 +23,12 @@ from reprieve.django.bookkeeping import notes
 from reprieve.django.bookkeeping.menders import menders_of
 from reprieve.django.bookkeeping.observer import DjangoObserver
 from reprieve.django.fields import DELETED_AT, deleted_at_of
-from reprieve.django.internals.connection import SharedConnection, atomic, forgetting_callbacks_on_failure
+from reprieve.django.internals.connection import (
+    SharedConnection,
+    atomic,
+    call_at_rollback,
+    forgetting_callbacks_on_failure,
+)
 from reprieve.django.internals.known_code import INDEXES_WITH_TRIGGERS
 from reprieve.django.keeping import personal_fields
 from reprieve.django.links import existing_tables
@@ -62,6 +67,12 @@ class DjangoBackend(SqlBackend):
 
     def set_hold(self, request: HoldRequest) -> Deletion:
         return super().set_hold(replace(request, who=replace(request.who, by=_or_acting(request.who.by))))
+
+    def at_end(self, committed: Callable[[], None], rolled_back: Callable[[], None]) -> None:
+        wrapper = connections[self.alias]
+        call_at_rollback(wrapper, rolled_back)
+        if wrapper.in_atomic_block:  # Django has no hook for after a commit by hand.
+            self.after_commit(committed)
 
     def end_action_at_commit(self) -> None:
         """`SharedConnection` sees each commit."""

@@ -36,6 +36,8 @@ class LoggedRow(msgspec.Struct, frozen=True, omit_defaults=True):
     identity: str = ""
     others: tuple[str, ...] = ()
     """The `values` of the other rows that have had the key, and that were not erased."""
+    parts: tuple[str, ...] = ()
+    """One for each `Part`, by which an earlier version of the row is known."""
 
 
 class Line(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -52,6 +54,8 @@ class Line(msgspec.Struct, frozen=True, omit_defaults=True):
     """Names the secret that the digests were made with."""
     identity: tuple[str, ...] = ()
     rows: tuple[LoggedRow, ...] = ()
+    later: tuple[str, ...] = ()
+    """The `values` of a few rows that stayed. A backup that has one of them had given out every lower key."""
 
     @property
     def receipt(self) -> Receipt:

@@ -51,8 +51,12 @@ class ErasureLog:
         facts: TableFacts,
         cascade: bool,
         rows: Iterable[tuple[StoredRow, Sequence[StoredRow]]],
+        later: Sequence[StoredRow] = (),
     ) -> None:
-        """Log the rows that an erase is about to take, each with the others that have had its key and that stay."""
+        """Log the rows that an erase is about to take, each with the others that have had its key and that stay.
+
+        `later` are a few other rows whose keys follow theirs, if the key is a number.
+        """
         if self.must_exist and not os.path.exists(self.path):
             raise ConfigError(
                 f"Erases are logged in {self.path}, and this process finds no such file, so nothing was erased. Give "
@@ -60,10 +64,11 @@ class ErasureLog:
             )
         with self._writing():
             secret = self._kept_secret()
-            logged = itertools.starmap(Digests(secret, facts).of, rows)
+            digests = Digests(secret, facts)
+            logged, later_digests = itertools.starmap(digests.of, rows), tuple(map(digests.whole, later))
             groups = iter(lambda: tuple(itertools.islice(logged, ROWS_PER_LINE)), ())
             line = partial(Line, *receipt, None, facts.name, facts.storage, cascade, secret_name(secret))
-            append(self.path, (line(facts.identity, group) for group in groups))
+            append(self.path, (line(facts.identity, group, later_digests) for group in groups))
 
     def end(self, receipts: Collection[Receipt], outcome: Outcome) -> None:
         """Log how erases ended. If that fails they are left as after a crash, and the caller's result stands."""

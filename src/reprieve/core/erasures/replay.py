@@ -4,23 +4,17 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
 from reprieve.core.confirmation import check_plan
+from reprieve.core.erasures.likeness import Evidence, Likeness
 from reprieve.core.erasures.lines import Line, LoggedRow, Outcome, outcomes, read_lines
 from reprieve.core.erasures.log import secret_path, secrets_beside
-from reprieve.core.erasures.recognising import (
-    Digests,
-    StoredRow,
-    TableFacts,
-    description,
-    has_later_time,
-    key_parts,
-    secret_name,
-)
+from reprieve.core.erasures.recognising import Digests, StoredRow, TableFacts, key_parts, secret_name
 from reprieve.core.erasures.source import ErasureSource
 from reprieve.core.holds import refuse_protected
 from reprieve.core.keys import exact_key
@@ -133,7 +127,7 @@ class Replayer:
                 self._left.append(NotReplayed(numbers[line], ReplayObstacle.UNREADABLE, message))
         repeated: set[str] = set()
         for entry in reversed(entries):
-            digests = {entry.row.values, *entry.row.own, entry.row.identity} - {""}
+            digests = {entry.row.values, *entry.row.own, entry.row.identity, *entry.row.parts} - {""}
             entry.in_ledger |= not repeated.isdisjoint(digests)
             repeated |= digests if entry.in_ledger else set()
         return entries
@@ -144,51 +138,33 @@ class Replayer:
         digests = [Digests(self._secrets[name], facts) for name in {entry.line.secret for entry in entries}]
         wanted = {entry.row.key for entry in entries}
 
-        def with_logged_keys(rows: Iterator[StoredRow]) -> dict[str, list[StoredRow]]:
-            found = defaultdict(list)
+        logged_later = {digest for entry in entries for digest in entry.line.later}
+
+        def logged(rows: Iterator[StoredRow]) -> tuple[dict[str, list[StoredRow]], list[StoredRow]]:
+            found, later = defaultdict(list), []
             for row in rows:
                 for key in wanted.intersection(each.key(row) for each in digests):
                     found[key].append(row)
-            return found
+                if logged_later and any(each.whole(row) in logged_later for each in digests):
+                    later.append(row)
+            return found, later
 
-        holders = self.source.read(facts.name, with_logged_keys)
-        described = {description(facts, row) for rows in holders.values() for row in rows} - {()}
-
-        def distinctive(rows: Iterator[StoredRow]) -> set[tuple[str, ...]]:
-            """Return those of the descriptions that only the rows of one key have."""
-            first: dict[tuple[str, ...], list[str]] = {}
-            shared = set()
-            for row in rows:
-                if (each := description(facts, row)) in described:
-                    key = key_parts(row)
-                    if first.setdefault(each, key) != key:
-                        shared.add(each)
-            return described - shared
-
-        telling = self.source.read(facts.name, distinctive) if described else set()
+        holders, later = self.source.read(facts.name, logged)
+        gather = partial(Evidence.gather, facts, [row for rows in holders.values() for row in rows], later)
+        evidence = self.source.read(facts.name, gather) if holders else Evidence(facts)
         back = {}
         for entry in entries:
             entry.holders = holders.get(entry.row.key, [])
-            if row := self._decide(facts, entry, telling):
+            if row := self._decide(entry, evidence):
                 back[entry] = row
         return back
 
-    def _decide(self, facts: TableFacts, entry: _Entry, telling: Collection[tuple[str, ...]]) -> StoredRow | None:
+    def _decide(self, entry: _Entry, evidence: Evidence) -> StoredRow | None:
         """Return the row that is certainly the erased one. Otherwise report those that may be."""
-        logged, line = entry.row, entry.line
-        digests = Digests(self._secrets[line.secret], replace(facts, identity=line.identity))
-        same, alike, unlike = [], [], []
+        line, rows = entry.line, defaultdict(list)
         for row in entry.holders:
-            now = digests.of(row)
-            equal, shares_own = now.values == logged.values, not set(now.own).isdisjoint(logged.own)
-            if now.identity and logged.identity:
-                same += [row] if now.identity == logged.identity else []
-            elif (equal and description(facts, row) in telling) or (shares_own and not has_later_time(row, line.at)):
-                same.append(row)
-            elif equal or shares_own:
-                alike.append(row)
-            elif now.values not in logged.others:
-                unlike.append(row)
+            rows[evidence.likeness(self._secrets[line.secret], line, entry.row, row)].append(row)
+        same, alike, unlike = rows[Likeness.SAME] or rows[Likeness.EARLIER], rows[Likeness.ALIKE], rows[Likeness.UNLIKE]
         if len(same) == 1 and entry.committed and not entry.in_ledger:
             if (mark := _identity(same[0])) not in self._chosen:
                 self._chosen.add(mark)
@@ -203,6 +179,7 @@ class Replayer:
         else:
             doubtful = same or alike + unlike
             why = "It may be the erased row, or another that has been given its key."
+            why += " It is partly like the erased one." * bool(alike and not (same or unlike))
         self._skipped += not doubtful
         for row in doubtful:
             message = f"Its key was in the erase of {line.at:%Y-%m-%d %H:%M} UTC. {why}"

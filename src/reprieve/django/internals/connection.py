@@ -22,6 +22,7 @@ _DRIVERS = {
     "pymysql": "mysql+pymysql",
     "MySQLdb": "mysql+mysqldb",
 }
+_AT_ROLLBACK = "reprieve_at_rollback"
 
 
 class SharedConnection:
@@ -50,12 +51,28 @@ def _end_actions_at_commit(wrapper: Any) -> None:
     """Have one connection say when it commits. A callback of `on_commit` would be lost with its savepoint."""
 
     def ending(name: str, *arguments: Any, **options: Any) -> None:
+        vars(wrapper).pop(_AT_ROLLBACK, None)  # First, since a commit that fails may yet have been made.
         getattr(type(wrapper), name)(wrapper, *arguments, **options)
         if wrapped := vars(wrapper).get("reprieve_connection"):
             end_action(wrapped)
 
     for name in ("commit", "set_autocommit"):
         vars(wrapper).setdefault(name, partial(ending, name))
+
+
+def call_at_rollback(wrapper: Any, callback: Callable[[], None]) -> None:
+    """Call `callback` if Django rolls back the work done so far, with the transaction or with an `atomic` block."""
+
+    def rolling_back(name: str, *arguments: str, **options: str) -> None:
+        getattr(type(wrapper), name)(wrapper, *arguments, **options)
+        savepoint = (*arguments, *options.values())
+        waiting = vars(wrapper).get(_AT_ROLLBACK, [])
+        while waiting and waiting[-1][0].issuperset(savepoint):
+            waiting.pop()[1]()
+
+    for name in ("rollback", "savepoint_rollback"):
+        vars(wrapper).setdefault(name, partial(rolling_back, name))
+    vars(wrapper).setdefault(_AT_ROLLBACK, []).append((set(wrapper.savepoint_ids), callback))
 
 
 def as_text(sql: str, parameters: Sequence[Any]) -> sa.TextClause:

@@ -24,7 +24,7 @@ from reprieve.sql.dialects.base import Dialect, run_sql
 from reprieve.sql.dialects.failures import explain, translate
 from reprieve.sql.dialects.sending import SENDER
 from reprieve.sql.running.actions import end_action
-from reprieve.sql.running.after_commit import call_after_commit
+from reprieve.sql.running.after_commit import call_after_commit, call_at_rollback
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.running.transactions import joined_transaction, own_transaction
 from reprieve.sql.running.urls import OPTION_ERRORS, bad_options, make_engine
@@ -120,6 +120,16 @@ class Runner:
             call_after_commit(connection, callback)
         else:
             callback()
+
+    def at_end(self, committed: Callable[[], None], rolled_back: Callable[[], None]) -> None:
+        """Call a function when the caller's transaction ends, if it can be told how that ended.
+
+        `rolled_back` can also come after `committed`, if a framework has committed behind SQLAlchemy's back.
+        """
+        with self.connect() as connection:
+            if self.dialect.in_transaction(connection):
+                call_at_rollback(connection, rolled_back)
+        self.after_commit(committed)
 
     def end_action_at_commit(self) -> None:
         """Keep the next transaction's deletions out of this action, if the caller commits behind SQLAlchemy's back."""

@@ -21,8 +21,7 @@ from reprieve.errors import ReprieveError, Unreachable
 from reprieve.results import State
 from reprieve.sql.cascade.roots import typed_keys, with_keys
 from reprieve.sql.dialects.reflected import Kind
-from reprieve.sql.dialects.values import as_time
-from reprieve.sql.running.after_commit import call_at_rollback
+from reprieve.sql.dialects.values import as_time, inline
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.running.runner import Runner
 from reprieve.sql.schema.places import TableStore
@@ -33,6 +32,7 @@ from reprieve.sql.storage.row_filters import RowFilter, all_rows
 from reprieve.sql.verbs.destroy import require_visible
 
 _PAGE = 1_000
+_LATER_ROWS = 5
 
 
 @dataclass
@@ -53,9 +53,10 @@ class EraseLogging:
         if selection.pick is not None and selection.keys is not None and store.key:
             for row in _stream(context, (rows.outside(roots) for rows in _with_keys(store, selection.keys))):
                 others[str(row.ref.key)].append(row)
+        later = _later_rows(context, store, roots)
         self._begun.append((log, (receipt, as_time(stamp)), context))
         rows = ((row, others.get(str(row.ref.key), ())) for row in _stream(context, roots))
-        log.begin(self._begun[-1][1], facts_of(context, store), selection.cascade, rows)
+        log.begin(self._begun[-1][1], facts_of(context, store), selection.cascade, rows, later)
 
     def __enter__(self) -> Self:
         return self
@@ -78,11 +79,10 @@ class EraseLogging:
             # The caller may have rolled back to a savepoint of its own, so only the receipt is proof.
             with suppress(ReprieveError, sa.exc.SQLAlchemyError):
                 check = partial(_in_ledger, receipts=[receipt])
-                log.end(self.runner.run(check) if self.runner.commits_elsewhere else check(context), Outcome.DONE)
+                found = self.runner.run(check) if self.runner.commits_elsewhere else check(context)
+                log.end([receipt], Outcome.DONE if found else Outcome.ROLLED_BACK)
 
-        self.runner.after_commit(committed)
-        if not self.runner.commits_elsewhere and context.dialect.in_transaction(context.connection):
-            call_at_rollback(context.connection, lambda: log.end([receipt], Outcome.ROLLED_BACK))
+        self.runner.at_end(committed, partial(log.end, [receipt], Outcome.ROLLED_BACK))
 
 
 def log_of(schema: Schema) -> ErasureLog | None:
@@ -134,6 +134,24 @@ def facts_of(context: VerbContext, store: TableStore) -> TableFacts:
 def _with_keys(store: TableStore, keys: Any) -> list[RowFilter]:
     typed = typed_keys(store, keys)
     return [with_keys(place, chunk) for chunk in chunks(typed) for place in (store.app_table, store.trash)]
+
+
+def _later_rows(context: VerbContext, store: TableStore, roots: Sequence[RowFilter]) -> list[StoredRow]:
+    """Read, without locks, a few other rows whose keys follow those of roots, if the key is a number."""
+    if len(store.key) != 1 or store.info.columns[name := store.key[0]].kind is not Kind.INTEGER:
+        return []
+    ends = (rows.select(sa.func.min(rows.place[name]), sa.func.max(rows.place[name])) for rows in roots)
+    numbers = [each for select in ends for each in context.execute(context.current(select)).one()]
+    if not (numbers := sorted({each for each in numbers if isinstance(each, int)})):
+        return []
+    key, lowest, highest = store.app_table[name], inline(numbers[0]), inline(numbers[-1])
+    others = all_rows(store.app_table).outside(roots).select(key).limit(inline(_LATER_ROWS))
+    selects = [others.where(key > highest).order_by(key)]
+    if numbers[1:]:  # The backup may be older than the last of the roots.
+        selects += [others.where(key > lowest, key < highest).order_by(order) for order in (key, key.desc())]
+    with context.without_locks():
+        keys = list({tuple(each) for select in selects for each in context.execute(select).all()})
+        return list(_stream(context, [with_keys(store.app_table, keys)] if keys else []))
 
 
 def _stream(context: VerbContext, filters: Iterable[RowFilter]) -> Iterator[StoredRow]:
