@@ -104,6 +104,8 @@ class TableConfig(_Section):
     """Columns to hide in the console and to leave out of searches, beyond those named like secrets."""
     personal: list[str] | dict[str, str | int | float | bool | None] | None = None
     """Columns with personal data, whose values an erase also removes from the ledger's texts."""
+    about: list[str] | None = None
+    """The references to the people whom `personal` describes. Empty if it describes only the row itself."""
     events: list[str] | None = None
     """Columns to report when a row is deleted, restored or destroyed."""
     identity: list[str] | None = None

@@ -123,6 +123,8 @@ class StayingRows:
     """They were to be erased, and stay, marked for good, only until the last row that refers to them goes."""
     owned: bool = False
     """They are owned by rows that go, and stay as they are because other rows refer to them. A delete has these too."""
+    unblanked: tuple[str, ...] = ()
+    """For a `parent`: the columns whose values outlive the erase, since they are not listed in `personal`."""
 
 
 @dataclass(frozen=True)

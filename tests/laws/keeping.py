@@ -105,8 +105,6 @@ def to_blank(model, taken, root):
         row = model.rows[tag]
         same_type = not link.type_column or row.values[link.type_column] == link.parent
         found += [(row, link)] * (model.rows[parent] in taken and set(row.at(columns)) == {None} and same_type)
-    kept_for = {link.parent for link in model.schema.links if link.keeps}
-    found = [(row, link) for row, link in found if link.keeps or link.child not in kept_for]
     return {row for row, link in found if link.child not in (link.parent, root)} - taken
 
 

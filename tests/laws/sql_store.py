@@ -49,7 +49,9 @@ class SqlStore(Store):
             if self.retentions:
                 config |= {"retention": "0s", "tables": {schema.tables[0].name: {"retention": "7y"}}}
             if self.shapes is KEEPING:
-                config |= {"tables": {table.name: {"personal": ["shade"]} for table in schema.tables}}
+                config["tables"] = {table.name: {"personal": ["shade"], "about": []} for table in schema.tables}
+                for link in schema.links:
+                    config["tables"][link.child]["about"] += link.columns
             marked = [table.name for table in schema.tables if table.marks and not self.adopting]
             note(f"trash = db.trash({config}, mark={marked}, catch_deletes={self.catch_deletes})")
             self.trash = self.db.trash(config, mark=marked, catch_deletes=self.catch_deletes)

@@ -321,17 +321,39 @@ def test_an_owned_parent_stays_with_its_owner_and_blanked_values_are_reported(db
     assert trash.erase("invoices", 1).counts == {"invoices": 1, "users": 1, "addresses": 1}
 
 
-@pytest.mark.parametrize("config", [{"links": {"invoices.customer_id": "keep"}}, {"account": True}])
 @pytest.mark.engines("sqlite")
-def test_erasing_an_agent_blanks_no_customer(db, config):
-    customers = table("customers", "agent_id>agents SET NULL", "name varchar(20)")
-    db.run(table("agents"), customers, table("invoices", "customer_id>customers"))
-    db.run("INSERT INTO agents VALUES (1)", "INSERT INTO customers VALUES (1, 1, 'Aiko')")
-    settings = {"personal": ["name"], "account": config.get("account")}
-    trash = db.trash({"links": config.get("links"), "tables": {"customers": settings}}, mark=["customers"])
-    (staying,) = trash.erase("agents", 1).staying
-    assert (staying.blanked, db.column("SELECT name FROM customers")) == ((), ["Aiko"])
-    assert "describe someone else" in staying.why
+def test_an_erase_asks_whom_personal_columns_describe_before_it_blanks_them(db):
+    customers = table("customers", "agent_id>agents SET NULL", "name varchar(20)", "phone varchar(20)", "fax int")
+    invoices = table("invoices", "buyer_id>customers", "seller_id>agents SET NULL", "billed_to varchar(20)")
+    invoices = invoices.replace("buyer_id int", "buyer_id int NOT NULL")
+    db.run(table("agents"), customers, invoices, "INSERT INTO agents VALUES (1), (2)")
+    db.run("INSERT INTO customers VALUES (1, 1, 'Aiko', '555', NULL), (2, NULL, 'Bo', NULL, NULL)")
+    db.run(
+        "INSERT INTO invoices VALUES (1, 1, 2, 'Aiko'), (2, 2, 2, 'Bo')", "UPDATE customers SET fax = 1 WHERE id = 2"
+    )
+    tables = {"customers": {"personal": ["name"]}, "invoices": {"personal": ["billed_to"]}}
+    config = {"links": {"invoices.buyer_id": "keep"}, "tables": tables}
+    trash = db.trash(config, mark=["customers"])
+    before = db.snapshot()
+    for background in (False, True):
+        with pytest.raises(reprieve.ConfigError, match=r"customers\.agent_id refers to, or people of their own"):
+            trash.erase("agents", 1, background=background)
+        with pytest.raises(reprieve.ConfigError, match=r"or whoever invoices\.buyer_id refers to"):
+            trash.erase("agents", 2, background=background)
+    assert (db.snapshot(), len(trash.deletions(state=None))) == (before, 0)
+    parent, _ = trash.erase("customers", 1).staying  # The one keep link leaves no doubt.
+    assert (parent.blanked, parent.unblanked) == (("name",), ("phone",))
+
+    tables["invoices"]["about"] = ["billed_to"]
+    with pytest.raises(reprieve.ConfigError, match="billed_to refers to no other row"):
+        db.trash(config)
+    tables["customers"]["about"], tables["invoices"]["about"] = [], ["buyer_id"]
+    db.trash(config)
+    trash = reprieve.Trash(db.engine)
+    staying = trash.erase("agents", [1, 2]).staying
+    assert [(each.blanked, "describe someone else" in each.why) for each in staying] == [((), True)] * 2
+    assert (db.live("customers", "name"), db.column("SELECT billed_to FROM invoices")) == (["Bo"], [None, "Bo"])
+    assert trash.erase("customers", 2).blanked == {"customers": 1, "invoices": 1}
 
 
 def test_a_caught_delete_does_what_the_foreign_keys_say(db):

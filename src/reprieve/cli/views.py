@@ -49,6 +49,12 @@ def show_staying(out: Terminal, staying: Sequence[StayingRows]) -> None:
         out.line((wording.rows_of(rows.count, rows.table), "bold"), f", {blanked}. ", (rows.why, "dim"), indent=2)
 
 
+def show_unblanked(out: Terminal, staying: Iterable[StayingRows]) -> None:
+    """Warn of the values that outlive an erase in rows that it was asked for."""
+    for rows in (rows for rows in staying if rows.unblanked):
+        out.line(("Not erased: ", "bold red"), wording.not_erased(rows))
+
+
 def show_uncovered(out: Terminal, uncovered: Iterable[UncoveredColumns]) -> None:
     """Show an erase's advice on personal-looking columns."""
     for each in uncovered:

@@ -1,4 +1,4 @@
-"""Guess from names which tables hold people and which columns describe one. Only advice may depend on this."""
+"""Guess from names which tables hold people and which columns describe one. Only advice and questions use this."""
 
 import re
 from functools import lru_cache

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import inflection
 
 from reprieve.core.nouns import singular_and_plural
-from reprieve.results import Counts, Deletion, Plan
+from reprieve.results import Counts, Deletion, Plan, StayingRows
 
 MOST_TABLES_NAMED = 2
 EVENTS_WAITING = "Some events have not been acknowledged, and would be lost. Act on them with `reprieve events` first."
@@ -68,6 +68,14 @@ def delete_question(plan: Plan) -> str:
 def erase_question(plan: Plan) -> str:
     """Ask whether to carry out an erase."""
     return f"Erase {with_related(plan)}? This cannot be undone."
+
+
+def not_erased(rows: StayingRows) -> str:
+    """Say which values outlive an erase in the parents that stay for kept rows."""
+    return (
+        f"{listed(rows.unblanked)}, in the {rows_of(rows.count, rows.table)} that kept rows refer to. If that tells of "
+        f"the person, add it to personal under [tables.{rows.table}]."
+    )
 
 
 def _amounts(counts: Counts, adjective: str = "") -> list[str]:

@@ -84,6 +84,7 @@ def _show_plan(out: Terminal, plan: Plan) -> None:
     if plan.deletions:
         out.line(f"This includes rows in the trash, from {wording.deletions_named(plan.deletions)}.")
     views.show_uncovered(out, plan.uncovered)
+    views.show_unblanked(out, plan.staying)
 
 
 def _show_dry_run(out: Terminal, plan: Plan) -> None:
@@ -112,6 +113,7 @@ def _show_erased(out: Terminal, erasure: Erasure, *, with_counts: bool) -> None:
             out.line(("Erased", "bold green"), f" {destroyed}.")
         else:
             out.line(("Erased", "bold green"), f" the personal values of {wording.summary(erasure.blanked)} for good.")
+        views.show_unblanked(out, erasure.staying)
     else:
         out.line(_NOTHING)
 

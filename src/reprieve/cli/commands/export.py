@@ -20,7 +20,7 @@ def export(
     cascade: Annotated[bool, Option("--cascade", help="Also follow the links that would block a delete.")] = False,
     pick: Pick = None,
     with_others: Annotated[
-        bool, Option("--with-others", help="Also take the rows that refer to other people and not to this one.")
+        bool, Option("--with-others", help="Also take the rows that may be other people's.")
     ] = False,
     out: Annotated[
         str | None, Option(metavar="FILE.zip", help="Write the rows to a zip of JSON, CSV and a web page.")
@@ -33,7 +33,9 @@ def export(
 
     def show(terminal: Terminal, found: Export) -> None:
         notes = {name: f"{rows:,} deleted" for name, rows in found.deleted.items()}
-        views.show_counts(terminal, found.counts, (found.withheld, "left out as other people's"), notes=notes)
+        views.show_counts(
+            terminal, found.counts, (found.withheld, "left out, as they may be other people's"), notes=notes
+        )
         if found.withheld:
             terminal.line("Add --with-others to include those, and what depends on them.")
         if out is None:

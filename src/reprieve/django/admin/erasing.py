@@ -78,7 +78,8 @@ class Erasing:
             "live": [amount(count, table) for table, count in live.items()],
             "others": self._other_deletions(by_stamp),
             "unlinked": self._unlinked(),
-            "blanked": [self._blanked(each) for each in self.plan.staying if each.blanked],
+            "blanked": [self._fields(each, each.blanked) for each in self.plan.staying if each.blanked],
+            "unblanked": [self._fields(each, each.unblanked) for each in self.plan.staying if each.unblanked],
         }
 
     def carry_out(self, confirmed: str | None) -> Erasure:
@@ -115,12 +116,12 @@ class Erasing:
         lines = [amount(count, table) for table, count in seen.items() if count]
         return [*lines, *["Objects that you do not have permission to view"] * hidden]
 
-    def _blanked(self, rows: StayingRows) -> str:
+    def _fields(self, rows: StayingRows, columns: tuple[str, ...]) -> str:
         model = model_of(rows.table)
         if model is None or not self.access.always(rows.table, Right.VIEW):
             return "Objects that you do not have permission to view"
         names = {field.column: str(field.verbose_name) for field in model._meta.concrete_fields}
-        return f"{amount(rows.count, rows.table)}: {listed([names.get(column, column) for column in rows.blanked])}"
+        return f"{amount(rows.count, rows.table)}: {listed([names.get(column, column) for column in columns])}"
 
     def _blocker(self, blocker: Blocker) -> Any:
         found = (finding.items_with_key(self.access, each.table, format_key(each.key)) for each in blocker.samples)

@@ -14,7 +14,7 @@ from reprieve.sql.dialects.values import ERASED, STAMP, Expression, inline, sql_
 from reprieve.sql.install.target import InstallTarget
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.blanks import blanks, cannot_blank, mentions
-from reprieve.sql.schema.keeping import blanks_children, require_keepable, staying_tables
+from reprieve.sql.schema.keeping import blanks_children, require_about_links, require_keepable, staying_tables
 from reprieve.sql.schema.places import TableStore
 
 
@@ -29,6 +29,7 @@ def check_keeping(target: InstallTarget) -> None:
     for reference in (each for each in schema.references.values() if each.keeps):
         require_keepable(reference)
     for store in schema.installed:
+        require_about_links(schema, store)
         as_child = any(blanks_children(schema, each) for each in schema.parents(store))
         if as_child or store in staying:
             values = {name: blank.value for name, blank in blanks(schema, store).items()}

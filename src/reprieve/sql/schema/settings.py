@@ -20,7 +20,7 @@ from reprieve.sql.schema.linking import find_column, find_table
 Columns = tuple[str, ...]
 MOST_REPORTED = 50
 """A function of PostgreSQL's takes 100 arguments."""
-PROTECTIVE = ("retention", "scope", "masked", "personal", "account", "events")
+PROTECTIVE = ("retention", "scope", "masked", "personal", "about", "account", "events")
 """Losing one of these could destroy or reveal data, so leaving it out of the configuration does not remove it."""
 
 
@@ -34,6 +34,7 @@ class TableSettings(msgspec.Struct, frozen=True, omit_defaults=True):
     masked: Columns = ()
     personal: dict[str, Any] = {}
     """Each column, with the value that replaces it."""
+    about: Columns | None = None
     account: bool = False
     events: Columns = ()
     identity: Columns = ()
@@ -66,6 +67,7 @@ class TableSettings(msgspec.Struct, frozen=True, omit_defaults=True):
             scope=self.scope,
             masked=typed(self.masked),
             personal=dict(self.personal) if replaces else typed(self.personal),
+            about=None if self.about is None else list(self.about),
             account=self.account or None,
             events=typed(self.events),
             identity=typed(self.identity),
@@ -84,6 +86,7 @@ class TableSettings(msgspec.Struct, frozen=True, omit_defaults=True):
             self,
             masked=tuple(dict.fromkeys([*self.masked, *masked])),
             personal={**personal, **self.personal},
+            about=None if renamed.keys() & {*(self.about or ())} else self.about,
             identity=() if renamed.keys() & {*self.identity} else self.identity,
             expire=None if self.expire and self.expire.column in renamed else self.expire,
         )
@@ -103,6 +106,7 @@ class TableSettings(msgspec.Struct, frozen=True, omit_defaults=True):
             scope=self.scope and now_called(self.scope),
             masked=tuple(dict.fromkeys(present(self.masked))),
             personal={name: value for old, value in self.personal.items() if (name := now_called(old))},
+            about=self.about and (present(self.about) or None),
             events=tuple(dict.fromkeys(present(self.events))),
             identity=present(self.identity) if is_whole(self.identity) else (),
             volatile=present(self.volatile),
@@ -173,6 +177,7 @@ def _readers(info: TableInfo | None) -> Mapping[str, Callable[[Any], Any]]:
         "scope": lambda name: column(name) if name else None,
         "masked": columns,
         "personal": lambda typed: {column(name): value for name, value in TableConfig.replacements(typed).items()},
+        "about": columns,
         "account": bool,
         "expire": partial(read_expiry, info),
         "events": lambda typed: _reported(columns(typed)),

@@ -13,6 +13,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+import msgspec
 import sqlalchemy as sa
 
 from reprieve.core.holds import refuse_held
@@ -32,7 +33,7 @@ from reprieve.sql.jobs.records import JobRecord
 from reprieve.sql.jobs.stored_values import encode
 from reprieve.sql.jobs.working import Done, JobKind
 from reprieve.sql.running.context import VerbContext
-from reprieve.sql.schema.keeping import blanks_children, staying_tables
+from reprieve.sql.schema.keeping import blanks_children, require_about_parent, staying_tables
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import ledger
@@ -125,7 +126,7 @@ class Erasing(Descent):
         context, entry, tally = self.context, self.entry, self._tally
         closed_at = None if context.dialect.can_compact else context.dialect.now(context.connection)
         ledger.update(context, self.job.deletion, state=State.ERASED.value, closed_at=closed_at)
-        staying = tuple(StayingRows(**{**each, "blanked": tuple(each["blanked"])}) for each in tally["staying"])
+        staying = msgspec.convert(tally["staying"], tuple[StayingRows, ...])
         erasure = Erasure(entry.id, entry.counts, entry.unlinked, tuple(tally["deletions"]))
         return replace(erasure, kept=tally["kept"], blanked=tally["blanked"], staying=staying)
 
@@ -263,6 +264,7 @@ class Erasing(Descent):
             self._unlinked[name] += rows.live.count(context)
         with context.dialect.writing(context):
             if blanks_children(context.schema, link) and link.child is not root:
+                require_about_parent(context.schema, link)
                 remove_values(alone, personal_values(alone))
                 blank(context, rows, self.entry.stamp)
                 self._add(Plan(name, 0, {}, blanked={name: size}))
@@ -279,6 +281,7 @@ class Erasing(Descent):
             same = (each for each in tally["staying"] if (each["link"], each["why"]) == (rows.link, rows.why))
             if earlier := next(same, None):
                 earlier["count"] += rows.count
+                earlier["unblanked"] = list(dict.fromkeys([*earlier["unblanked"], *rows.unblanked]))
             else:
                 tally["staying"].append(dict(vars(rows)))
 

@@ -21,6 +21,7 @@ from reprieve.sql.jobs.records import JobRecord
 from reprieve.sql.jobs.roots import by_keys
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.running.runner import Runner
+from reprieve.sql.schema.keeping import others_described
 from reprieve.sql.schema.places import TableStore
 from reprieve.sql.storage import app_triggers, ledger
 from reprieve.sql.storage.held_rows import internal_table
@@ -77,7 +78,9 @@ def _start(context: VerbContext, request: DeleteRequest, logging: EraseLogging) 
 def _check(context: VerbContext, request: DeleteRequest, tables: list[TableStore]) -> Plan | None:
     """Refuse what the atomic erase would, if anything could. Return the plan if that had to be counted."""
     expect = request.expect if request.expect and request.expect.counts else None
-    if not (expect or _has_holds(context) or may_be_blocked(context, tables, request.selection.cascade, both_places)):
+    schema, cascade = context.schema, request.selection.cascade
+    in_doubt = any(others_described(schema, link) for store in tables for link in schema.children(store))
+    if not (expect or in_doubt or _has_holds(context) or may_be_blocked(context, tables, cascade, both_places)):
         return None
     erasing = EraseSet(context, request.selection)
     plan = erasing.plan(branches=False, fingerprint=False)

@@ -17,7 +17,14 @@ from reprieve.sql.cascade.roots import read_named
 from reprieve.sql.cascade.walk import RowSet, both_places
 from reprieve.sql.dialects.values import Condition, Stamp, equal, inline
 from reprieve.sql.schema.blanks import blanks
-from reprieve.sql.schema.keeping import blanks_children, can_stay, require_keepable, staying_tables
+from reprieve.sql.schema.keeping import (
+    blanks_children,
+    can_stay,
+    others_described,
+    require_about_parent,
+    require_keepable,
+    staying_tables,
+)
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import RecordKey, Reference
 from reprieve.sql.storage import unlink
@@ -173,12 +180,23 @@ class Keeping:
     def touched(self) -> list[RowFilter]:
         return [*self.to_blank, *self.to_destroy.filters]
 
+    def unlinked_to_blank(self) -> list[RowFilter]:
+        """Select those of `to_blank` that no `keep` link leads to."""
+        kept = [rows for link, found in self._by_link.items() if link.keeps for rows in found]
+        return [rows.outside(kept) for rows in self.to_blank]
+
     # The plan
 
     def blanked(self) -> Counts:
+        """Count the rows to blank, or refuse if some cannot be."""
+        schema = self.context.schema
+        for reference, filters in self._by_link.items():
+            in_doubt = self._blanks(reference) and others_described(schema, reference)
+            if in_doubt and any(rows.exists(self.context) for rows in filters):
+                require_about_parent(schema, reference)
         parents = [rows for rows in self.staying.filters if rows.place.store.table.personal]
         for store in {rows.place.store for rows in (*parents, *self.to_blank)}:
-            blanks(self.context.schema, store)
+            blanks(schema, store)
         return count_by_table(self.context, [*parents, *self.to_blank])
 
     def described(self) -> Iterator[StayingRows]:
@@ -193,11 +211,23 @@ class Keeping:
                 f"Rows that stay refer to them through {listed(links)}, which cannot be cleared. "
                 "They are marked for good, and go when the last of those rows does."
             )
-            yield StayingRows(store.name, rows.size, links[0], store.table.personal, why, parent=True)
+            personal, left = store.table.personal, self._unblanked(rows.whole())
+            yield StayingRows(store.name, rows.size, links[0], personal, why, parent=True, unblanked=left)
         for reference, filters in self._by_link.items():
             if number := count(self.context, disjoint(filters)):
                 columns = reference.child.table.personal if self._blanks(reference) else ()
                 yield StayingRows(reference.child.name, number, reference.link.name, columns, _why(reference, columns))
+
+    def _unblanked(self, rows: RowFilter) -> tuple[str, ...]:
+        """Return the columns in which blanked parents go on having values, but for keys, references and marks."""
+        context, store = self.context, rows.place.store
+        known = {*store.table.personal, *store.key, *store.linked, *store.mark_columns, store.deleted_by}
+        known.update(context.dialect.unreadable_columns(context, store.info))
+        names = [name for name, column in store.info.columns.items() if name not in known and not column.generated]
+        if not names:
+            return ()
+        filled = context.execute(context.current(rows.select(*(sa.func.count(rows.place[name]) for name in names))))
+        return tuple(name for name, number in zip(names, filled.one(), strict=True) if number)
 
     # Writing
 

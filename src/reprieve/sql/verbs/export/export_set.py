@@ -21,7 +21,10 @@ from reprieve.sql.verbs.erase.erase_set import EraseSet
 
 
 class ExportSet(EraseSet):
-    """`own` selects each of a table's rows once: those that the walk has `reached`, and `own_kept`."""
+    """`own` selects each of a table's rows once: those that the walk has `reached`, and `own_kept`.
+
+    An unlinked row may be someone else's, even if an erase would blank it. So it is withheld unless asked for.
+    """
 
     destroys = False
 
@@ -33,6 +36,8 @@ class ExportSet(EraseSet):
         for link in self.links(Rule.KEEP):
             for rows in self._own_left_by(link):
                 self.own_kept.add(rows)
+        for rows in self.keeping.unlinked_to_blank() if self.with_others else ():
+            self.own_kept.add(rows)
         for rows in (*self.reached.filters, *self.own_kept.filters):
             self.own[rows.place.store].append(rows)
         restricting = (link for link in self.links(Rule.RESTRICT) if not self.cascade)
@@ -55,9 +60,8 @@ class ExportSet(EraseSet):
         """Count the other people's rows at which the walk stopped."""
         links = (link for rule in (Rule.CASCADE, Rule.RESTRICT, Rule.KEEP) for link in self.links(rule))
         narrowed = (link for link in links if self._leads_to_people(link) or self._deciding_links(link))
-        return count_by_table(
-            self.context, self._missed(disjoint([r for link in narrowed for r in self.children(link)]))
-        )
+        stopped_at = [*(rows for link in narrowed for rows in self.children(link)), *self.keeping.unlinked_to_blank()]
+        return count_by_table(self.context, self._missed(disjoint(stopped_at)))
 
     def _leads_to_people(self, reference: Reference) -> bool:
         return leads_to_people(self.context.schema.graph, reference.link, self.store.name)
