@@ -518,6 +518,10 @@ class Dialect(Syntax):
         """
         return ()
 
+    def sorts_to_order_by_key(self, info: TableInfo) -> bool:
+        """Tell whether asking for a parent's first children by key would read and sort them all, however many."""
+        return False
+
     def cascades_recurse(self, context: Context) -> bool:
         """Tell whether a long chain of rows, deleted in one statement, could exceed a limit on nested cascades."""
         return False

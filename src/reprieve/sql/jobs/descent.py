@@ -195,7 +195,8 @@ class Descent(ABC):
         weight = progress.weight or (_FIRST_WEIGHT if context.schema.children(place.store) else 1)
         if source.whole_subtrees:
             others = (each.rows for each in self.opened if not (each.record.hidden and source.moves))
-            source = replace(source, rows=source.rows.outside(others))
+            same = source.link.link.columns if source.link and top and len(top.record.keys) == 1 else ()
+            source = replace(source, rows=source.rows.outside(others), same=same)
         wanted = self.portion_size(top, max(int(size / weight), 1)) if source.whole_subtrees else size
         portion = next_portion(context, source, progress, wanted)
         if portion.size:
@@ -212,7 +213,7 @@ class Descent(ABC):
         # After a cursor, looking again for rows that were added would mean stepping over all the others.
         progress.worked &= not (top is None and portion.is_last and progress.after is not None)
         progress.passed(portion)
-        return bool(portion.size)
+        return bool(portion.size or portion.end)
 
     def _take_at_most(self, size: int, source: Source, portion: Portion) -> bool:
         budget = self.context.budget = Budget(int(size * _OVERRUN) + 1)

@@ -17,7 +17,7 @@ from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage.key_sets import ListedKeys
-from reprieve.sql.storage.row_filters import RowFilter, union
+from reprieve.sql.storage.row_filters import RowFilter, referring, union
 
 
 @dataclass
@@ -71,7 +71,12 @@ class Opened:
         return self.reached.key_set is not None
 
     def children(self, reference: Reference, places: Sequence[Place]) -> list[RowFilter]:
-        return list(self.reached.children(reference, places))
+        keys = self.reached.targets(reference) if self.exists and not self.place.moved else None
+        if not (isinstance(keys, ListedKeys) and self.store.dialect.index_tiebreak(None)):
+            return list(self.reached.children(reference, places))
+        # Given one value, MariaDB reads all of a parent's children, and not only those in a range of their own keys.
+        keys = ListedKeys([*keys.rows, [None] * len(keys.types)], keys.types)
+        return [referring(reference, place, keys) for place in places]
 
 
 def is_emptying(context: VerbContext, job: JobRecord, filters: Sequence[RowFilter]) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +22,8 @@ from reprieve.sql.storage.row_filters import RowFilter, all_rows, compare_rows, 
 UNORDERED_ROWS = 20_000
 """So many rows of a source are taken in any order. Asking for the order of the key can make the database read the whole
 table, which pays only when there would be many rows to step over."""
+_STRETCH = 20
+_COMPARISONS = {"after": (operator.gt, operator.gt), "until": (operator.lt, operator.le)}
 _SIZE = sa.bindparam("reprieve_size", type_=sa.Integer)
 _ADDRESSES = sa.bindparam("reprieve_addresses", type_=RAW)
 
@@ -61,6 +63,12 @@ class Source:
     """They are still among `rows` afterwards, so only a cursor tells which have had their turn."""
     written_at_once: bool = False
     """One write is all that they need, so they are not read and locked first."""
+    among: RowFilter | None = None
+    """The rows together with their deleted siblings, which an index gives in order more readily."""
+    same: tuple[str, ...] = ()
+    """The columns in which they all have one value. An index of those has them in the order of the key."""
+    pinned_ahead: bool = False
+    """Their parent through the `link` is certain to move."""
     spare: int = 0
     """How many to leave as they are."""
 
@@ -80,19 +88,20 @@ class Portion:
 
 def next_portion(context: VerbContext, source: Source, progress: Progress, size: int) -> Portion:
     """Find the next `size` rows. Where nothing tells a table's rows apart, that is all of them."""
-    rows, place, dialect = source.rows, source.rows.place, context.dialect
+    place, dialect = source.rows.place, context.dialect
+    rows = replace(source.rows, via=None)  # A delete would take that link's parent to be among its own rows.
     keyed = bool(place.store.key) and not place.moved
     needs_cursor = bool(dialect.index_tiebreak(None))
     can_order = keyed and bool(dialect.index_tiebreak(place.store.info) or not needs_cursor)
-    has_many = progress.seen > UNORDERED_ROWS and (source.lingers or needs_cursor)
+    prefers_range = source.written_at_once and not (
+        dialect.address_list_type or dialect.sorts_to_order_by_key(place.store.info)
+    )
+    has_many = progress.seen > UNORDERED_ROWS and (source.lingers or needs_cursor or prefers_range)
     if can_order and (source.unchanged or has_many or progress.after is not None):
-        rows, end = _next_range(context, rows, progress.after, size)
+        portion = _next_range(context, replace(source, rows=rows), progress.after, size)
         if source.written_at_once:
-            portion = Portion(rows, size if end else count_up_to(context, rows, size))
-        else:
-            portion = _by_key(context, rows, None)
-        portion.end, portion.is_last = end, end is None
-        return portion
+            return portion
+        return replace(_by_key(context, portion.rows, None), end=portion.end, is_last=portion.is_last)
     if source.unchanged or not (keyed or place.moved or dialect.row_id is None):
         portion = _by_key(context, rows, None) if keyed else Portion(rows, rows.count(context, lock=True))
         portion.is_last, portion.divisible = True, False
@@ -105,24 +114,44 @@ def next_portion(context: VerbContext, source: Source, progress: Progress, size:
     return portion
 
 
-def _next_range(
-    context: VerbContext, rows: RowFilter, after: list[Any] | None, size: int
-) -> tuple[RowFilter, list[Any] | None]:
-    """Select the rows up to the key that is `size` rows further on, and return that key unless there are fewer."""
+def _next_range(context: VerbContext, source: Source, after: list[Any] | None, size: int) -> Portion:
+    """Select the rows up to the key that is `size` rows further on."""
+    rows, place, among = source.rows, source.rows.place, source.among or source.rows
+    same = source.same if context.dialect.index_tiebreak(None) else ()
 
-    def bounded(name: str, key: Sequence[Any], leading: Callable[..., Any], last: Callable[..., Any]) -> RowFilter:
-        bound = [sa.bindparam(f"reprieve_{name}{n}", type_=each.type) for n, each in enumerate(rows.place.identity)]
+    def bounded(some: RowFilter, name: str, key: Sequence[Any] | None) -> RowFilter:
+        if key is None:
+            return some
+        bound = [sa.bindparam(f"reprieve_{name}{n}", type_=each.type) for n, each in enumerate(place.identity)]
         context.parameters |= {each.key: value for each, value in zip(bound, key, strict=True)}
-        return rows.narrowed(lambda row: compare_rows(row.identity, bound, leading, last), name)
+        return some.narrowed(lambda row: compare_rows(row.identity, bound, *_COMPARISONS[name]), name)
 
-    def build() -> Select:
-        return rows.select(*rows.place.identity).order_by(*rows.place.identity).limit(inline(1)).offset(_SIZE)
+    def key_at(some: RowFilter, position: int) -> Any:
+        def build() -> Select:
+            return (
+                some.select(*place.identity)
+                .order_by(*place.columns([*same, *place.key]))
+                .limit(inline(1))
+                .offset(_SIZE)
+            )
 
-    rows = replace(rows, via=None)  # A delete would take that link's parent to be among its own rows.
-    rows = rows if after is None else bounded("after", decode(after), operator.gt, operator.gt)
-    select, parameters = prepared(context, "end of range", [rows], build)
-    end = context.execute(select, {**(parameters or {}), _SIZE.key: size - 1}).first()
-    return (rows, None) if end is None else (bounded("until", end, operator.lt, operator.le), encode(end))
+        select, parameters = prepared(context, ("key at", *same), [some], build)
+        return context.execute(select, {**(parameters or {}), _SIZE.key: position - 1}).first()
+
+    start, furthest = None if after is None else decode(after), None
+    if context.dialect.sorts_to_order_by_key(place.store.info):  # Go through the table, a stretch at a time.
+        furthest = key_at(bounded(all_rows(place), "after", start), size * _STRETCH)
+        rows, among = (_found_otherwise(all_rows(place), each) for each in (rows, among))
+    end = key_at(bounded(bounded(among, "after", start), "until", furthest), size) or furthest
+    rows = bounded(bounded(rows, "after", start), "until", end)
+    return Portion(
+        rows, count_up_to(context, rows, size) if source.written_at_once else 0, None, end and encode(end), end is None
+    )
+
+
+def _found_otherwise(finding: RowFilter, rows: RowFilter) -> RowFilter:
+    """Select the rows that are in both, in a form for which no index is used but that of `finding`."""
+    return finding.narrowed(lambda row: is_false(is_false(rows.test(row))), "unindexed", [rows])
 
 
 def _by_address_list(context: VerbContext, rows: RowFilter, limit: int, list_type: str) -> Portion:
@@ -133,12 +162,12 @@ def _by_address_list(context: VerbContext, rows: RowFilter, limit: int, list_typ
         return sa.select(sa.func.count(), context.dialect.as_text(sa.func.array_agg(found.c.c0)))
 
     def is_listed(row: Place) -> Condition:
-        # Only the addresses may find the rows. Through an index, each would be compared with the whole list.
-        return sa.and_(_address(row)[0] == sa.any_(cast(_ADDRESSES, list_type)), is_false(is_false(rows.test(row))))
+        return _address(row)[0] == sa.any_(cast(_ADDRESSES, list_type))
 
     select, parameters = prepared(context, "addresses", [rows], build)
     size, context.parameters[_ADDRESSES.key] = context.execute(select, {**(parameters or {}), _SIZE.key: limit}).one()
-    return Portion(all_rows(rows.place).narrowed(is_listed, "listed", [rows]), size)
+    # Through an index, each row would be compared with the whole list.
+    return Portion(_found_otherwise(RowFilter.where(rows.place, is_listed, "listed"), rows), size)
 
 
 def _by_key(context: VerbContext, rows: RowFilter, limit: int | None) -> Portion:

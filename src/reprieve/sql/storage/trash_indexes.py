@@ -38,8 +38,12 @@ class TrashIndex:
 
 
 def link_indexes(schema: Schema, store: TableStore) -> list[TrashIndex]:
+    """Either way, finding the rows whose parent is in its table does not mean reading those that are pinned."""
+    dialect = schema.dialect
     return [
-        TrashIndex(reference.link.columns, f"{reference.pin} {schema.dialect.is_distinct} {STAMP_COLUMN}")
+        TrashIndex(reference.link.columns, f"{reference.pin} {dialect.is_distinct} {STAMP_COLUMN}")
+        if dialect.supports_partial_indexes
+        else TrashIndex((*reference.link.columns, reference.pin))
         for reference in schema.pinned_parents(store)
     ]
 

@@ -187,6 +187,9 @@ class SQLite(Dialect):
     def rows_written(self, context: Context, infos: Sequence[TableInfo]) -> int | None:
         return run_sql(context.connection, f"SELECT {CHANGES}").scalar()
 
+    def sorts_to_order_by_key(self, info: TableInfo) -> bool:
+        return [info.columns[name].type.lower() for name in info.key] != ["integer"]  # An index ends with the rowid.
+
     def cascades_recurse(self, context: Context) -> bool:
         return bool(run_sql(context.connection, "PRAGMA foreign_keys").scalar())
 

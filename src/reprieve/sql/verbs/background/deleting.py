@@ -127,9 +127,10 @@ class Deleting(Descent):
         (rows,), child = opened.children(link, [link.child.app_table]), link.child
         at_once = self.cascades(link) and self._needs_only_a_write(child)
         if opened.record.moves or not link.can_mark_children:
-            yield Source(rows, link, moves=True, written_at_once=at_once)
+            ahead = opened.record.witness is not None and link.link.needs_live_parent and not opened.store.deleted_at
+            yield Source(rows, link, moves=True, written_at_once=at_once, pinned_ahead=ahead)
             return
-        yield Source(rows.live, link, lingers=True, written_at_once=at_once)
+        yield Source(rows.live, link, lingers=True, written_at_once=at_once, among=rows)
         if child.adopted and self.cascades(link) and self.context.schema.children(child):
             yield Source(marked_by_app(self.context, rows), link, unchanged=True)
 
@@ -200,6 +201,7 @@ class Deleting(Descent):
             self._change_references(source, portion)
             return True
         self._require_unrestricted(source, portion)
+        portion.rows.via = source.link if source.pinned_ahead else None  # That spares a lookup for each row's pin.
         deleting = self._walk(portion, source.moves, self.ahead.children_to_pin(self.opened))
         deleting.spend_on_references()
         self.context.budget = None

@@ -228,12 +228,11 @@ class Erasing(Descent):
 
     def _walk(self, store: TableStore, source: Source, rows: RowFilter) -> tuple[_BatchSet, Plan]:
         context, selection = self.context, Selection(store.name, (), cascade=self.entry.cascade)
-        spent = context.budget.spent if context.budget else 0
+        _count_afresh(context)
         erasing = _BatchSet(context, selection, rows, source.link is None)
         if not (plan := erasing.plan(branches=False, fingerprint=False)).blockers:
             return erasing, plan
-        if context.budget:
-            context.budget.spent = spent
+        _count_afresh(context)
         wider = _ThroughRestrictions(context, selection, rows, source.link is None)
         for link in wider.followed():
             self.require_inside(link, wider.children(link))
@@ -284,6 +283,12 @@ class Erasing(Descent):
                 earlier["unblanked"] = list(dict.fromkeys([*earlier["unblanked"], *rows.unblanked]))
             else:
                 tally["staying"].append(dict(vars(rows)))
+
+
+def _count_afresh(context: VerbContext) -> None:
+    """The walk of an erase counts the rows that it starts from."""
+    if context.budget:
+        context.budget.spent = 0
 
 
 def _is_cleared(link: Reference) -> bool:
