@@ -51,7 +51,7 @@ class SqlStore(Store):
             if self.shapes is KEEPING:
                 config["tables"] = {table.name: {"personal": ["shade"], "about": []} for table in schema.tables}
                 for link in schema.links:
-                    config["tables"][link.child]["about"] += link.columns
+                    config["tables"][link.child]["about"] += link.columns * (link.rule != "ignore")
             marked = [table.name for table in schema.tables if table.marks and not self.adopting]
             note(f"trash = db.trash({config}, mark={marked}, catch_deletes={self.catch_deletes})")
             self.trash = self.db.trash(config, mark=marked, catch_deletes=self.catch_deletes)
