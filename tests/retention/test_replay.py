@@ -242,6 +242,38 @@ def test_an_erase_around_kept_rows_reports_what_it_blanks_and_is_replayed_once(d
     assert (again.erased, again.left, db.live("orders")) == ((), (), [1, 2])
 
 
+@pytest.mark.engines("sqlite")
+def test_a_replay_keeps_what_the_erase_kept_and_blanks_what_a_purge_left(db, log, restore):
+    db.run(*TABLES, "ALTER TABLE orders ADD COLUMN scan varchar(20)")
+    join(db, "Ann", "Bo")
+    db.run("INSERT INTO orders VALUES (1, 1, 'passport.jpg'), (2, 2, 'licence.jpg')")
+    db.trash({"erasure_log": str(log)}, mark=["users"])
+    before_keep = dump(db)
+    tables = {"users": {"personal": ["name", "email", "joined"]}, "orders": {"personal": ["scan"]}}
+    config = {"links": {"orders.user_id": "keep"}, "tables": tables}
+    trash = db.trash(config)
+    trash.purge(deletion=trash.delete("users", 2).id)
+    trash.hold_row("orders", 1)
+    after_purge = dump(db)
+    trash.release_row("orders", 1)
+    trash.erase("users", [1, 2], cascade=True)
+
+    db = restore(before_keep)
+    refused = reprieve.Trash(db.engine).replay().left[0]
+    assert ("keep for orders" in refused.message, db.live("orders")) == (True, [1, 2])
+    done = db.trash(config).replay()
+    assert (ids(done.erased), ids(each.row for each in done.left)) == ([1], [2])  # The log knows only Bo's remains.
+
+    db = restore(after_purge)
+    trash = reprieve.Trash(db.engine)
+    plan = trash.replay(dry_run=True)
+    assert (ids(plan.erased), ["legal hold" in each.message for each in plan.left]) == ([2], [True])
+    trash.release_row("orders", 1)
+    assert (ids(trash.replay().erased), db.column("SELECT scan FROM orders")) == ([1, 2], [None, None])
+    again = trash.replay()
+    assert (again.erased, again.left) == ((), ())
+
+
 KILLED = """
 import os, signal, sys, reprieve, sqlalchemy as sa
 engine = sa.create_engine(sys.argv[1])

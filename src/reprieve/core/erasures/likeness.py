@@ -71,7 +71,7 @@ class Evidence:
             return Likeness.SAME if now.identity == logged.identity else Likeness.OTHER
         equal, shares_own = now.values == logged.values, not set(now.own).isdisjoint(logged.own)
         is_new = has_later_time(row, line.at)
-        if (equal and description(self.facts, row) in self.telling) or (shares_own and not is_new):
+        if (equal and (row.blanked or description(self.facts, row) in self.telling)) or (shares_own and not is_new):
             return Likeness.SAME
         if now.values in logged.others and not shares_own:
             return Likeness.OTHER

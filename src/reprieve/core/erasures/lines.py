@@ -56,6 +56,8 @@ class Line(msgspec.Struct, frozen=True, omit_defaults=True):
     rows: tuple[LoggedRow, ...] = ()
     later: tuple[str, ...] = ()
     """The `values` of a few rows that stayed. A backup that has one of them had given out every lower key."""
+    rules: tuple[str, ...] = ()
+    """Those of `TableFacts`. A backup from before they were installed would erase in another way."""
 
     @property
     def receipt(self) -> Receipt:

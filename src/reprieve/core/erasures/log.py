@@ -68,7 +68,7 @@ class ErasureLog:
             logged, later_digests = itertools.starmap(digests.of, rows), tuple(map(digests.whole, later))
             groups = iter(lambda: tuple(itertools.islice(logged, ROWS_PER_LINE)), ())
             line = partial(Line, *receipt, None, facts.name, facts.storage, cascade, secret_name(secret))
-            append(self.path, (line(facts.identity, group, later_digests) for group in groups))
+            append(self.path, (line(facts.identity, group, later_digests, facts.rules) for group in groups))
 
     def end(self, receipts: Collection[Receipt], outcome: Outcome) -> None:
         """Log how erases ended. If that fails they are left as after a crash, and the caller's result stands."""

@@ -40,6 +40,10 @@ class TableFacts:
     """The columns that change by themselves, or when a row is deleted."""
     defaults: Mapping[str, str] = field(default_factory=dict)
     """The SQL of each column's default."""
+    rules: tuple[str, ...] = ()
+    """The settings that shape an erase, in any table. Each is a word, a space and the table's `storage`."""
+    storages: Collection[str] = ()
+    """Those of all the tables."""
 
     def is_common(self, name: str, value: object) -> bool:
         return name in self.common or (name in self.defaults and str(value) in self.defaults[name])
@@ -52,6 +56,8 @@ class StoredRow:
     ref: RowRef
     values: Mapping[str, Any]
     pick: Pick
+    blanked: bool = False
+    """It is what an erase or a purge has left of a row, for the sake of kept rows."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from reprieve.core.erasures.recognising import Digests, StoredRow, TableFacts, k
 from reprieve.core.erasures.source import ErasureSource
 from reprieve.core.holds import refuse_protected
 from reprieve.core.keys import exact_key
+from reprieve.core.names import first_few
 from reprieve.core.serialize import plain
 from reprieve.errors import ConfigError, HookFailed, PlanChanged, ReprieveError, Unreachable, UsageError
 from reprieve.results import Erasure, NotReplayed, Plan, Replay, ReplayObstacle, RowRef
@@ -152,10 +153,18 @@ class Replayer:
         holders, later = self.source.read(facts.name, logged)
         gather = partial(Evidence.gather, facts, [row for rows in holders.values() for row in rows], later)
         evidence = self.source.read(facts.name, gather) if holders else Evidence(facts)
+        last_done = {entry.row.key: entry.line.at for entry in entries if entry.in_ledger}
         back = {}
         for entry in entries:
-            entry.holders = holders.get(entry.row.key, [])
-            if row := self._decide(entry, evidence):
+            # A blanked row that no erase has left is a purge's, and its kept rows still have their values.
+            is_done = entry.row.key in last_done and last_done[entry.row.key] >= entry.line.at
+            entry.holders = [row for row in holders.get(entry.row.key, []) if not (row.blanked and is_done)]
+            if not (row := self._decide(entry, evidence)):
+                continue
+            if lacking := _lacking_rules(facts, entry.line):
+                self._chosen.discard(_identity(row))
+                self._leave(entry, row, ReplayObstacle.REFUSED, lacking)
+            else:
                 back[entry] = row
         return back
 
@@ -210,7 +219,7 @@ class Replayer:
         if plan.roots != len(rows) or not now.issuperset(map(_identity, rows.values())):
             raise PlanChanged("It was changed during the replay. Replay the log again.")
         check_plan(plan)
-        refuse_protected(plan.holds, "erase")
+        refuse_protected(plan.holds, "erase", plan.held_rows)
         if not self.dry_run:
             cascade = entry.line.cascade
             erasure = self.eraser.erase(table, keys, cascade=cascade, pick=first.pick, by=self.by, expect=plan)
@@ -226,7 +235,19 @@ class Replayer:
         """Tell whether a row that was left is still there. The erase of another entry may have taken it."""
         if not self._receipts:
             return True
-        return any(each.pick == row.pick for each in self.source.read(row.ref.table, list, [row.ref.key]))
+        now = self.source.read(row.ref.table, list, [row.ref.key])
+        return any((each.pick, each.blanked) == (row.pick, row.blanked) for each in now)
+
+
+def _lacking_rules(facts: TableFacts, line: Line) -> str:
+    """Say which settings an erase had that are not in force now, if any. Without them it could destroy kept rows."""
+    lacking = (rule.partition(" ") for rule in line.rules if rule not in facts.rules)
+    if not (named := [f"{word} for {table}" for word, _, table in lacking if table in facts.storages]):
+        return ""
+    return (
+        f"It was erased with settings that are not in force here: {first_few(named)}. The backup may be older than "
+        "they are. Install with the configuration that has them, and replay again, or else erase it without them."
+    )
 
 
 def _command(entry: _Entry, row: StoredRow) -> tuple[str, ...]:

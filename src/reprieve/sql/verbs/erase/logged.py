@@ -128,7 +128,21 @@ def facts_of(context: VerbContext, store: TableStore) -> TableFacts:
         {*store.key, *referring, *chosen},
         {*store.mark_columns, *filter(None, [store.deleted_by]), *settings.volatile, *updating} - {*store.key},
         defaults,
+        tuple(sorted(set(_rules(context.schema)))),
+        {each.record.storage for each in context.schema.installed if each.record},
     )
+
+
+def _rules(schema: Schema) -> Iterator[str]:
+    for store in schema.installed:
+        settings, parents = schema.settings(store.name), schema.parents(store)
+        in_force = {
+            "keep": any(each.keeps for each in parents),
+            "owns": any(each.link.owns for each in parents),
+            "personal": settings.personal,
+            "events": settings.events,
+        }
+        yield from (f"{word} {store.record.storage}" for word, stated in in_force.items() if stated and store.record)
 
 
 def _with_keys(store: TableStore, keys: Any) -> list[RowFilter]:
@@ -163,12 +177,13 @@ def _stream(context: VerbContext, filters: Iterable[RowFilter]) -> Iterator[Stor
             name for name in store.info.columns if name not in context.dialect.unreadable_columns(context, store.info)
         ]
         deletion = sa.select(entries.id).where(entries.stamp == place.stamp_column).scalar_subquery()
-        select = rows.select(deletion if place.moved else sa.null(), *place.columns(names))
+        is_blanked = sa.case((place.is_blanked_parent, inline(1)), else_=inline(0))
+        select = rows.select(deletion if place.moved else sa.null(), is_blanked, *place.columns(names))
         with context.dialect.escaping(context.connection), context.dialect.in_utc(context):
-            for number, *found in context.stream(context.current(select), page=_PAGE):
+            for number, blanked, *found in context.stream(context.current(select), page=_PAGE):
                 values = dict(zip(names, found, strict=True))
                 ref = store.ref([values.get(name) for name in store.naming])
-                yield StoredRow(ref, values, number if place.moved else CURRENT)
+                yield StoredRow(ref, values, number if place.moved else CURRENT, bool(blanked))
 
 
 @dataclass
@@ -201,8 +216,7 @@ class SqlErasures:
             context.schema.require_matching_trash([store])
             require_visible(context, [store], ledger=True)
             whole = [all_rows(store.app_table), all_rows(store.trash)]
-            filters = whole if keys is None or not store.key else _with_keys(store, keys)
-            return use(_stream(context, [rows.narrowed(lambda row: ~row.is_blanked_parent) for rows in filters]))
+            return use(_stream(context, whole if keys is None or not store.key else _with_keys(store, keys)))
 
         result: Read = self.run(give)
         return result
