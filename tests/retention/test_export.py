@@ -283,6 +283,8 @@ def test_an_export_has_kept_rows_and_owned_parents_but_no_shared_one(db, monkeyp
     trash = db.trash({"links": links, "tables": {"invoices": {"personal": ["billed_to"]}}}, mark=["users", "addresses"])
     trash.delete("invoices", 2, reason="misspelt")
     assert listed(trash.export("users", 1)) == {"users": [1], "addresses": [1], "invoices": [-2, 1]}
+    assert trash.export("users", 1).withheld == {"addresses": 1}
+    assert listed(trash.export("users", 1, with_others=True))["addresses"] == [1, 2]
     trash.delete("users", 1)
     monkeypatch.setattr(key_sets, "INLINE_ROWS", 0)
     export = trash.export("users", 1)

@@ -23,7 +23,8 @@ from reprieve.sql.verbs.erase.erase_set import EraseSet
 class ExportSet(EraseSet):
     """`own` selects each of a table's rows once: those that the walk has `reached`, and `own_kept`.
 
-    An unlinked row may be someone else's, even if an erase would blank it. So it is withheld unless asked for.
+    An unlinked row that an erase would blank may be someone else's, and a shared parent is someone else's too. So
+    those are withheld unless they are asked for.
     """
 
     destroys = False
@@ -36,7 +37,7 @@ class ExportSet(EraseSet):
         for link in self.links(Rule.KEEP):
             for rows in self._own_left_by(link):
                 self.own_kept.add(rows)
-        for rows in self.keeping.unlinked_to_blank() if self.with_others else ():
+        for rows in self._maybe_own() if self.with_others else ():
             self.own_kept.add(rows)
         for rows in (*self.reached.filters, *self.own_kept.filters):
             self.own[rows.place.store].append(rows)
@@ -60,8 +61,11 @@ class ExportSet(EraseSet):
         """Count the other people's rows at which the walk stopped."""
         links = (link for rule in (Rule.CASCADE, Rule.RESTRICT, Rule.KEEP) for link in self.links(rule))
         narrowed = (link for link in links if self._leads_to_people(link) or self._deciding_links(link))
-        stopped_at = [*(rows for link in narrowed for rows in self.children(link)), *self.keeping.unlinked_to_blank()]
+        stopped_at = [*(rows for link in narrowed for rows in self.children(link)), *self._maybe_own()]
         return count_by_table(self.context, self._missed(disjoint(stopped_at)))
+
+    def _maybe_own(self) -> list[RowFilter]:
+        return [*self.keeping.unlinked_to_blank(), *(self.owned.stay.filters if self.owned else ())]
 
     def _leads_to_people(self, reference: Reference) -> bool:
         return leads_to_people(self.context.schema.graph, reference.link, self.store.name)
