@@ -1,10 +1,13 @@
-"""A small team planner to try reprieve on: resources, projects, and assignments that belong to both."""
+"""Samples to try reprieve on: a team planner for deleting and restoring, and a shop for a privacy request."""
 
 from __future__ import annotations
 
 import os
+import sqlite3
 from collections.abc import Sequence
+from contextlib import closing
 from datetime import date, timedelta
+from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -65,6 +68,27 @@ _PEOPLE = (
     ("Priya Nair", "Frontend developer", "priya", (0, 4, 0, 1, 0)),
     ("Emi Nakamura", "Designer", "emi", (0, 0, 0, 0, 0)),
 )
+_SHOP = """
+CREATE TABLE addresses (id integer PRIMARY KEY, street text NOT NULL, city text NOT NULL);
+CREATE TABLE customers (
+    id integer PRIMARY KEY, name text NOT NULL, email text NOT NULL UNIQUE, phone text,
+    address_id integer REFERENCES addresses
+);
+CREATE TABLE invoices (
+    id integer PRIMARY KEY, customer_id integer NOT NULL REFERENCES customers,
+    billed_to text NOT NULL, total integer NOT NULL
+);
+CREATE TABLE photos (
+    id integer PRIMARY KEY, customer_id integer NOT NULL REFERENCES customers ON DELETE CASCADE, path text NOT NULL
+);
+INSERT INTO addresses VALUES (1, '4 Maple Row', 'Leeds'), (2, '9 Quay Street', 'Cork'), (3, '1 Hill Road', 'Kobe');
+INSERT INTO customers VALUES
+    (1, 'Nadia Haddad', 'nadia@example.com', '555-0101', 1),
+    (2, 'Liam Byrne', 'liam@example.com', '555-0102', 2),
+    (3, 'Yui Mori', 'yui@example.com', NULL, 3);
+INSERT INTO invoices VALUES (1, 1, 'Nadia Haddad', 120), (2, 2, 'Liam Byrne', 45), (3, 1, 'Nadia Haddad', 80);
+INSERT INTO photos VALUES (1, 1, 'nadia-portrait.jpg'), (2, 1, 'nadia-garden.jpg'), (3, 2, 'liam-boat.jpg');
+"""
 
 
 def create_planner(engine: sa.Engine) -> None:
@@ -116,6 +140,16 @@ def open_planner(database: str | os.PathLike[str], *, archive: bool = False) -> 
     trash = Trash(location, config=Config())
     trash.install(mark=["resources", "projects"])
     return trash
+
+
+def create_shop(folder: Path) -> None:
+    """Create a new folder with shop.db, on which nothing is installed, and an empty file for each of its photos."""
+    folder.mkdir()
+    (folder / "uploads").mkdir()
+    with closing(sqlite3.connect(folder / "shop.db")) as connection:
+        connection.executescript(_SHOP)
+        for (path,) in connection.execute("SELECT path FROM photos"):
+            (folder / "uploads" / path).touch()
 
 
 def live_rows(trash: Trash) -> dict[str, list[dict[str, object]]]:

@@ -34,6 +34,9 @@ def test_a_request_leaves_nothing_of_the_person_even_after_a_restore(new_planner
     planner.reset(backup)
     planner.add(resource("r9", name="Newcomer"))
     replay = trash.replay()
-    assert ([row.key["id"] for row in replay.erased], [each.row.label for each in replay.left]) == (["r1"], ["Newcomer"])
+    assert ([row.key["id"] for row in replay.erased], [each.row.label for each in replay.left]) == (
+        ["r1"],
+        ["Newcomer"],
+    )
     finish()
     assert "Newcomer" in stored_text(planner)

@@ -74,7 +74,7 @@ def not_erased(rows: StayingRows) -> str:
     """Say which values outlive an erase in the parents that stay for kept rows."""
     return (
         f"{listed(rows.unblanked)}, in the {rows_of(rows.count, rows.table)} that kept rows refer to. If that tells of "
-        f"the person, add it to personal under [tables.{rows.table}]."
+        f"the person, add it to personal under [tables.{rows.table}], and run this erase again."
     )
 
 

@@ -51,6 +51,9 @@ def demo(
     keep: Annotated[Path | None, Option(metavar="FILE", help="Keep the database in this new file.")] = None,
     serve: Annotated[bool, Option("--serve", help="Open the console on the planner instead.")] = False,
     port: Port = DEFAULT_PORT,
+    shop: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Only create a shop in this new folder, for a privacy request.")
+    ] = None,
 ) -> None:
     """Watch a delete and its undo on a sample team planner. Your own database is never opened.
 
@@ -58,6 +61,11 @@ def demo(
     """
     from reprieve.demo import open_planner
 
+    if shop is not None:
+        if keep or serve:
+            raise UsageError("--shop only creates a sample, so it takes neither --keep nor --serve.")
+        _create_shop(call, shop)
+        return
     path = keep or Path(call.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="reprieve-"))) / "planner.db"
     try:
         path.touch(exist_ok=False)
@@ -76,6 +84,19 @@ def demo(
     elif not serve:
         call.out.command("To try it in a browser:", f"{call.program} demo --serve")
         call.out.command("To keep the database:  ", f"{call.program} demo --keep planner.db")
+
+
+def _create_shop(call: Invocation, folder: Path) -> None:
+    from reprieve.demo import create_shop
+
+    try:
+        create_shop(folder)
+    except OSError as error:
+        raise UsageError(f"Cannot create {folder}: {error.strerror}. Give --shop the path of a new folder.") from error
+    if call.json:
+        call.print_json({"file": folder / "shop.db"})
+    else:
+        call.out.line(f"Created shop.db and uploads in {folder}.")
 
 
 def _run_script(screen: Terminal, trash: Trash) -> None:
