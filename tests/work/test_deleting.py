@@ -211,3 +211,26 @@ def test_workers_share_jobs_while_the_application_adds_rows(db, trash):
         worker.join()
     assert not trash.work().problems and db.live("tasks") == [31, 32, 33]
     assert trash.restore([job.id for job in jobs]).counts == {"projects": 3, "tasks": 30 + added, "tags": 60}
+
+
+@pytest.mark.engines("postgresql")
+@pytest.mark.parametrize(("kind", "key"), [("uuid", "md5({}::text)::uuid"), ("text", "' \"a,\\' || {}")])
+def test_large_portions_of_a_tree_in_a_partitioned_table_are_taken_whole(db, kind, key):
+    db.run(
+        "CREATE TABLE a (id int PRIMARY KEY)",
+        f"CREATE TABLE b (id {kind} PRIMARY KEY, a int, above {kind}, {refers('a', 'a')}, {refers('above', 'b')})",
+        f"CREATE TABLE c (n int, a int, b {kind}, {refers('a', 'a')}, {refers('b', 'b')}) PARTITION BY HASH (n)",
+        *(f"CREATE TABLE c{n} PARTITION OF c FOR VALUES WITH (MODULUS 2, REMAINDER {n})" for n in (0, 1)),
+        *(f"CREATE INDEX ON {columns}" for columns in ("b (a)", "b (above)", "c (a)", "c (b)")),
+        "INSERT INTO a VALUES (1), (2)",
+        f"INSERT INTO b SELECT {key.format('n')}, 1 + n / 3000 FROM generate_series(0, 3009) n",
+        f"UPDATE b SET above = {key.format(7)} WHERE id = {key.format(3001)}",
+        "INSERT INTO c SELECT row_number() OVER (), NULL, id FROM b",
+        "INSERT INTO c SELECT n, 1 + n % 5 / 4 FROM generate_series(1, 5000) n",
+    )
+    trash = db.trash()
+    before, plan = stored(db), trash.preview("a", 1)
+    job = trash.delete("a", 1, background=True)
+    assert finish(trash, job, 2000).counts == plan.counts == {"a": 1, "b": 3001, "c": 7001}
+    trash.restore(job.id)
+    assert stored(db) == before

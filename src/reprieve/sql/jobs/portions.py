@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from reprieve.sql.cascade.rows import count_up_to, walk_columns
 from reprieve.sql.dialects.base import Select
 from reprieve.sql.dialects.values import RAW, Condition, Expression, cast, inline, is_false
+from reprieve.sql.jobs.key_arrays import read_as_array
 from reprieve.sql.jobs.stored_values import decode, encode
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place
@@ -23,6 +24,7 @@ UNORDERED_ROWS = 20_000
 """So many rows of a source are taken in any order. Asking for the order of the key can make the database read the whole
 table, which pays only when there would be many rows to step over."""
 _STRETCH = 20
+_ALL = 2**31 - 1
 _COMPARISONS = {"after": (operator.gt, operator.gt), "until": (operator.lt, operator.le)}
 _SIZE = sa.bindparam("reprieve_size", type_=sa.Integer)
 _ADDRESSES = sa.bindparam("reprieve_addresses", type_=RAW)
@@ -172,7 +174,8 @@ def _by_address_list(context: VerbContext, rows: RowFilter, limit: int, list_typ
 
 def _by_key(context: VerbContext, rows: RowFilter, limit: int | None) -> Portion:
     columns = walk_columns(context, rows.place)
-    read = KeySet(context, columns.lookups).fill(context.lock(columns.select(rows.condition)), limit=limit)
+    read = read_as_array(context, rows, limit or _ALL)
+    read = read or KeySet(context, columns.lookups).fill(context.lock(columns.select(rows.condition)), limit=limit)
     return Portion(identified(rows.place, read.keys(columns.key)), read.size, read)
 
 

@@ -16,7 +16,7 @@ from reprieve.sql.cascade.walk import is_cyclic
 from reprieve.sql.dialects.values import raw
 from reprieve.sql.schema.places import TableStore
 from reprieve.sql.schema.references import RecordKey, stored_keys
-from reprieve.sql.storage import pins, unlink
+from reprieve.sql.storage import key_sets, pins, unlink
 from reprieve.sql.storage.deletion_writer import DeletionWriter
 from reprieve.sql.storage.noted_counts import NotedCounts
 from reprieve.sql.storage.row_filters import RowFilter, referring
@@ -85,7 +85,8 @@ def _move(deleting: DeleteSet, writer: DeletionWriter, stores: list[TableStore])
             else:
                 batches += [[rows] for rows in moving.filters_in(group[0].app_table)]
     infos = [store.info for store in stores]
-    unchecked = context.dialect.removing_many_parents(context, infos) if context.temporary else nullcontext()
+    has_many = context.temporary or deleting.roots.key_set.size > key_sets.INLINE_ROWS
+    unchecked = context.dialect.removing_many_parents(context, infos) if has_many else nullcontext()
     with context.dialect.relaxed_foreign_keys(context), unchecked:
         for filters in batches:
             links = (link for rows in filters for link in schema.parents(rows.place.store))
