@@ -7,7 +7,7 @@ import reprieve
 from tests.sql.test_hidden_keys import account
 
 pytestmark = pytest.mark.engines("mysql")
-SHARED = ("catalog", "deletions", "holds", "held_rows")
+SHARED = ("catalog", "deletions", "holds", "held_rows", "jobs")
 SOME_COLUMNS = "SELECT (id) ON users"
 
 
@@ -48,6 +48,9 @@ def test_an_account_works_on_its_own_tables_and_is_told_nothing_of_others(shop, 
             with pytest.raises(reprieve.NotFound):
                 verb(theirs.id)
         assert trash.restore(mine.id).counts == {"tags": 1}
+        job = trash.delete("tags", 1, background=True)
+        assert trash.status().jobs[0].deletion == job.id and trash.work(jobs=job.id).finished[0].counts == {"tags": 1}
+        assert trash.erase("tags", 1).counts == {"tags": 1}
 
 
 def test_rows_of_another_database_do_not_move_to_where_more_can_read_them(shop, new_database):

@@ -92,3 +92,18 @@ def test_kept_rows_are_blanked_and_owned_parents_go(db):
     assert (erasure.counts, erasure.kept, erasure.blanked) == ({"users": 1, "places": 1}, {"bills": 20}, {"bills": 20})
     assert db.rows("SELECT count(*), count(payer), count(name) FROM bills") == [(22, 2, 2)]
     assert "aiko" not in trash.deletion(erasure.id).reason
+
+
+@pytest.mark.parametrize("mark", [[], ["people"]], ids=["moved", "marked"])
+def test_a_job_keeps_no_key_of_a_root_that_it_has_erased(db, mark):
+    db.run(
+        "CREATE TABLE people (id int PRIMARY KEY, boss int, " + refers("boss", "people") + ")",
+        f"INSERT INTO people VALUES {', '.join(f'({n}, NULL)' for n in range(1, 602))}",
+        "UPDATE people SET boss = 1 WHERE id = 600",
+    )
+    trash = db.trash(mark=mark)
+    job = trash.erase("people", list(range(1, 601)), background=True)
+    work_until(trash, job, lambda: not db.rows("SELECT id FROM people WHERE id = 600"), size=400)
+    db.run("INSERT INTO people (id) VALUES (600)")
+
+    assert finish(trash, job, size=400).counts == {"people": 600} and db.live("people") == [600, 601]

@@ -11,7 +11,7 @@ from contextlib import suppress
 import sqlalchemy as sa
 
 from reprieve.errors import InvalidKey
-from reprieve.results import Deletion
+from reprieve.results import Deletion, State
 from reprieve.sql.dialects.values import Condition, Expression, inline, is_erased
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.coercion import coerce
@@ -23,6 +23,8 @@ from reprieve.sql.storage.row_filters import RowFilter
 
 def has_rows_of(entry: Deletion | None, store: TableStore) -> bool:
     """Tell whether the rows of a table that have an entry's stamp are that deletion's."""
+    if entry and entry.state is State.ERASING:  # It counts rows only once they are gone.
+        return store.name == entry.table
     return bool(entry and entry.state in ledger.OPEN and store.name in entry.counts)
 
 

@@ -84,6 +84,7 @@ def exclusion_steps(target: InstallTarget) -> Iterator[Step]:
         infos = list(filter(None, internal))
         if store.deleted_at and not store.adopted:
             raise Refused(f"{store.name} is managed. Install with --move {store.name} first, and then exclude it.")
+        require_no_job(context, f"exclude {store.name}")
         if held := holds_on(context, store.name):
             raise Refused(f"{store.name} cannot be excluded while {held} is on legal hold. Release that first.")
         if is_restorable(context, store.name) or any(has_rows(context, info) for info in infos):

@@ -68,6 +68,12 @@ def save(context: VerbContext, job: JobRecord) -> None:
     context.execute(jobs.update().where(jobs.c.deletion == job.deletion).values(_changing(job)))
 
 
+def save_request(context: VerbContext, job: JobRecord) -> None:
+    """Store a claimed job's request, once it has fewer roots."""
+    jobs = _table(context)
+    context.execute(jobs.update().where(jobs.c.deletion == job.deletion).values(request=json.dumps(job.request)))
+
+
 def remove(context: VerbContext, deletion_id: int) -> None:
     """Remove a job that is finished or cancelled, and with it the keys that it had."""
     jobs = _table(context)

@@ -14,6 +14,7 @@ from reprieve.results import Deletion, Erasure, Restoration
 from reprieve.sql.jobs import records
 from reprieve.sql.jobs.batch_loop import BatchLoop, Outcome
 from reprieve.sql.jobs.records import JobRecord
+from reprieve.sql.jobs.rules import require_callers_rules
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.storage.trash_indexes import index_large_trash
 
@@ -66,6 +67,7 @@ def carry_out(loop: BatchLoop, deletion_id: int, verb: Verb, kind: JobKind, larg
         # A delete that is cancelled in the background leaves a restore's job in its place.
         if (job := records.claim(context, deletion_id)) is None or job.verb is not verb:
             return Outcome(None)
+        require_callers_rules(context, job)
         sizing, began = _Sizing(**job.sizing), time.monotonic()
         sizing.rows = min(sizing.rows, largest)
         done = kind.batch(context, job, sizing.rows)

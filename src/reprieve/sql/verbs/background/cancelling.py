@@ -50,6 +50,8 @@ def _end_job(context: VerbContext, met: Unfinished, gives_up: bool, but_own: boo
         if ledger.get(context, number).state.unfinished:
             raise met
         return []
+    if "where" in job.request:  # Every row returns, so it does not matter if the condition can no longer be tested.
+        job.request |= {"where": {}, "zone": None}
     deleting = Deleting(context, job, gives_up=gives_up)
     deleting.review()
     with context.dialect.writing(context):

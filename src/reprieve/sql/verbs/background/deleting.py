@@ -18,11 +18,12 @@ from reprieve.graph import Rule
 from reprieve.results import Counts, Deletion, State
 from reprieve.sql.cascade.app_marks import marked_by_app
 from reprieve.sql.cascade.owned import owning_links
-from reprieve.sql.dialects.values import STAMP, Condition, among, inline, is_false
+from reprieve.sql.dialects.values import STAMP, Condition, inline
 from reprieve.sql.jobs.descent import Descent, TryAgain
 from reprieve.sql.jobs.opened import Opened, OpenedRecord
 from reprieve.sql.jobs.portions import Portion, Progress, Source, next_portion
 from reprieve.sql.jobs.records import JobRecord
+from reprieve.sql.jobs.root_keys import as_at_call
 from reprieve.sql.jobs.working import Done, JobKind
 from reprieve.sql.observing import watched
 from reprieve.sql.running.context import VerbContext
@@ -104,7 +105,7 @@ class Deleting(Descent):
 
     def sources(self, opened: Opened | None) -> Sequence[Source]:
         if opened is None:
-            filters = (self._not_moved_since(rows) if self.roots.has_keys else rows for rows in self.roots.filters())
+            filters = (as_at_call(at, self.stamp)[0] if self.roots.has_keys else at for at in self.roots.filters())
             store, lingers = self.roots.store, not self.roots.has_keys
             at_once = bool(store and lingers and self._needs_only_a_write(store))
             return [
@@ -145,18 +146,6 @@ class Deleting(Descent):
             or (store.unlinkable and store.deleted_at)
             or any(map(info.intercepts, ("UPDATE", "DELETE")))
         )
-
-    def _not_moved_since(self, named: RowFilter) -> RowFilter:
-        """Leave out the rows that have only been given the key of a root, after some deletion moved that."""
-        store, since = named.place.store, sa.literal(self.stamp, STAMP)
-
-        def is_root(row: Place) -> Condition:
-            trash = store.trash.alias()
-            key = trash.columns(store.key)
-            moved = sa.select(*key).where(named.lists[0].find(key), trash.move >= since).correlate(None)
-            return is_false(among(row.identity, moved))
-
-        return named.narrowed(is_root)
 
     def portion_size(self, opened: Opened | None, size: int) -> int:
         """Rows cannot be pinned ahead until there is a witness, and have to be written again."""

@@ -1,7 +1,7 @@
 """The batches of a background erase. Each is an ordinary erase of some subtrees, under the job's one receipt.
 
 A key may be given to someone else while the job runs. So the call gives the job's stamp to each root that can carry
-it, and the job forgets the key of any other root as soon as that is erased.
+it, and the job forgets the key of a root as soon as that is erased.
 """
 
 from __future__ import annotations
@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 
 import msgspec
@@ -20,24 +19,22 @@ from reprieve.core.holds import refuse_held
 from reprieve.core.requests import Selection
 from reprieve.graph import Rule
 from reprieve.results import Erasure, Plan, State, StayingRows
-from reprieve.sql.cascade.plans import read_rows
-from reprieve.sql.cascade.roots import with_identities
 from reprieve.sql.cascade.rows import spend
 from reprieve.sql.cascade.walk import RowSet, both_places
 from reprieve.sql.dialects.base import savepoint
-from reprieve.sql.dialects.values import STAMP, Condition, among, equal, is_false
+from reprieve.sql.dialects.values import STAMP
 from reprieve.sql.jobs.descent import Descent
 from reprieve.sql.jobs.opened import Opened, OpenedRecord
 from reprieve.sql.jobs.portions import Portion, Source
 from reprieve.sql.jobs.records import JobRecord
-from reprieve.sql.jobs.stored_values import encode
+from reprieve.sql.jobs.root_keys import as_at_call, forget, forget_erased
 from reprieve.sql.jobs.working import Done, JobKind
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.keeping import blanks_children, require_about_parent, staying_tables
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import ledger
-from reprieve.sql.storage.row_filters import RowFilter, union
+from reprieve.sql.storage.row_filters import RowFilter
 from reprieve.sql.verbs.background.batch_sets import FollowsRestrictions
 from reprieve.sql.verbs.blanking import blank
 from reprieve.sql.verbs.destroy import clear_rows, require_visible, with_children
@@ -112,8 +109,6 @@ class Erasing(Descent):
         self._tally: dict[str, Any] = job.position.setdefault(
             "tally", {"deletions": [], "kept": {}, "blanked": {}, "staying": []}
         )
-        self._keyed: list[RowFilter] = []
-        """Selects the roots that are known only by the keys that are having their turn."""
 
     def save(self) -> None:
         """Store the job's position, and add this batch to the receipt."""
@@ -137,8 +132,8 @@ class Erasing(Descent):
 
     def all_roots(self) -> Iterator[RowFilter]:
         yield from self._stamped()
-        for named in islice(self.roots.filters(), self.job.position.get("chunk", 0), None):
-            yield from self._with_keys(named)
+        for named in self.roots.filters():
+            yield from as_at_call(named, self.job.created_at)
 
     def sources(self, opened: Opened | None) -> Sequence[Source]:
         if opened is None:
@@ -162,37 +157,13 @@ class Erasing(Descent):
         return [RowFilter.where(place, lambda row: row.with_stamp(self._stamp)) for place in places]
 
     def _next_keyed(self) -> list[RowFilter]:
-        position = self.job.position
-        for named in islice(self.roots.filters(), position.setdefault("chunk", 0), None):
-            self._keyed = self._with_keys(named)
-            if any(rows.exists(self.context) for rows in self._keyed):
-                return self._keyed
-            position["chunk"], position["erased"] = position["chunk"] + 1, []
+        """Select the roots that the first keys name, and forget the keys before those."""
+        for named in self.roots.filters():
+            found = as_at_call(named, self.job.created_at)
+            if any(rows.exists(self.context) for rows in found):
+                return found
+            forget(self.context, self.job, named.lists[0].rows)
         return []
-
-    def _with_keys(self, named: RowFilter) -> list[RowFilter]:
-        """Select the rows that had some keys at the call: the first to have moved since, or else that in the table."""
-        store, erased = named.place.store, self.job.position.get("erased", [])
-        keys = [tuple(key) for key in named.lists[0].rows if encode(key) not in erased]
-
-        def moved_since(row: Place, listed: RowFilter) -> Condition:
-            return sa.and_(listed.lists[0].find(row.columns(store.key)), row.move >= self._stamp)
-
-        def select(listed: RowFilter) -> list[RowFilter]:
-            def never_moved(row: Place) -> Condition:
-                trash = store.trash.alias()
-                moved = sa.select(*trash.columns(store.key)).where(moved_since(trash, listed)).correlate(None)
-                return is_false(among(row.identity, moved))
-
-            def is_first(row: Place) -> Condition:
-                trash = store.trash.alias()
-                earlier = equal(trash.columns(store.key), row.columns(store.key)), trash.move < row.move
-                select = sa.exists().where(*earlier, trash.move >= self._stamp).correlate_except(trash.source)
-                return sa.and_(moved_since(row, listed), ~select)
-
-            return [listed.narrowed(never_moved), RowFilter.where(store.trash, is_first)]
-
-        return [rows for listed in with_identities(store.app_table, keys) for rows in select(listed)]
 
     # Opened rows
 
@@ -216,7 +187,7 @@ class Erasing(Descent):
             erasing.spend_on_references()
         context.budget = None
         holds = require_erasable(erasing)
-        self._forget_keys(erasing, store)
+        forget_erased(erasing.reached, erasing.jobs, self.job)
         assert self.entry.stamp
         write_erase(erasing, holds, personal_values(erasing), self.entry.stamp)
         self._add(plan)
@@ -239,14 +210,6 @@ class Erasing(Descent):
         if (plan := wider.plan(branches=False, fingerprint=False)).blockers:
             raise self.blocked(plan.blockers)
         return wider, plan
-
-    def _forget_keys(self, erasing: EraseSet, store: TableStore) -> None:
-        if store not in erasing.stores:
-            return
-        for rows in self._keyed or self._next_keyed():
-            if filters := erasing.reached.filters_in(rows.place):
-                erased = map(encode, read_rows(self.context, rows.within(union(filters)), store.key))
-                self.job.position["erased"] = [*self.job.position.get("erased", ()), *erased]
 
     def _clear_references(self, root: TableStore, source: Source, rows: RowFilter) -> None:
         context, link = self.context, source.link

@@ -23,6 +23,7 @@ from reprieve.sql.jobs import records
 from reprieve.sql.jobs import roots as job_roots
 from reprieve.sql.jobs.descent import tables_below
 from reprieve.sql.jobs.records import JobRecord
+from reprieve.sql.jobs.rules import callers_rules
 from reprieve.sql.observing import watched
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.keeping import require_keepable
@@ -58,10 +59,10 @@ def start_delete(context: VerbContext, request: DeleteRequest) -> Deletion:
     if roots and (not where or (request.expect and store.key)):
         where = job_roots.by_keys(context, store, roots.filters, roots.key_set.size)
     assert where
-    stored = {**where, "uncounted": roots is None}
-    _refuse_repeat(context, stored)
     entry = Deletion(None, store.name, {}, stamp, State.DELETING, where=describe(selection.where))
     entry = replace(entry, by=who.by, reason=who.reason, scope=who.scope, cascade=selection.cascade)
+    stored = {**where, "uncounted": roots is None, "rules": callers_rules(context, [entry])}
+    _refuse_repeat(context, stored)
     entry = ledger.record(context, _naming(entry, roots) if roots else entry, roots.several_keys() if roots else ())
     job = JobRecord(entry.id or 0, Verb.DELETE, stored, stamp, total=sum(plan.counts.values()) if plan else None)
     if roots and store.app_table.keeps_deleted and roots.key_set.size <= FEW_ROOTS:

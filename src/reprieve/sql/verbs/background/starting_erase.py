@@ -19,6 +19,7 @@ from reprieve.sql.jobs import records
 from reprieve.sql.jobs.portions import Progress, Source, next_portion
 from reprieve.sql.jobs.records import JobRecord
 from reprieve.sql.jobs.roots import by_keys
+from reprieve.sql.jobs.rules import callers_rules
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.running.runner import Runner
 from reprieve.sql.schema.keeping import others_described
@@ -66,8 +67,10 @@ def _start(context: VerbContext, request: DeleteRequest, logging: EraseLogging) 
             portion = next_portion(context, Source(rows.live), Progress(), FEW_ROOTS)
             if portion.size:
                 batch_sets.write(batch_sets.RootsAlone.of(context, portion), stamp, None)
-    live = [rows.live for rows in filters if not rows.place.moved]
-    stored = by_keys(context, store, live, sum(rows.count(context) for rows in live))
+    # The application can overwrite a stamp in its own table, so a marked root is known by its key as well.
+    in_table = [rows if store.key else rows.live for rows in filters if not rows.place.moved]
+    stored = by_keys(context, store, in_table, sum(rows.count(context) for rows in in_table))
+    stored["rules"] = callers_rules(context, [ledger.get(context, receipt)])
     job = JobRecord(receipt, Verb.ERASE, stored, stamp, total=sum(plan.counts.values()) if plan else None)
     lost = sorted(entry.id or 0 for entry in alone.deletions.values())
     job.position["tally"] = {"deletions": lost, "kept": {}, "blanked": {}, "staying": []}

@@ -12,6 +12,7 @@ from reprieve.core.personal import PersonalValues
 from reprieve.core.requests import DeleteRequest, Selection
 from reprieve.graph import Rule
 from reprieve.results import Deletion, Erasure, Plan, State
+from reprieve.sql.jobs.root_keys import forget_erased
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.running.runner import Runner
 from reprieve.sql.storage import ledger
@@ -52,6 +53,7 @@ def _erase(context: VerbContext, request: DeleteRequest, logging: EraseLogging) 
     values = personal_values(erasing)
     receipt = record_receipt(context, plan, request, values, erasing.now)
     logging.record(context, request.selection, erasing.roots, receipt, erasing.now)
+    forget_erased(erasing.reached, erasing.jobs)
     write_erase(erasing, holds, values, erasing.now)
     return Erasure(
         receipt,

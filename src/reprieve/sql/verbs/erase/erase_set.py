@@ -17,6 +17,7 @@ from reprieve.sql.cascade.owned import OwnedParents, owning_links
 from reprieve.sql.cascade.plans import Cascade, fingerprint_of
 from reprieve.sql.cascade.walk import Route, RowSet, both_places
 from reprieve.sql.dialects.values import Stamp
+from reprieve.sql.jobs import records
 from reprieve.sql.observing import observer_of, watched
 from reprieve.sql.observing.rows import Erasing
 from reprieve.sql.running.context import VerbContext
@@ -72,7 +73,8 @@ class EraseSet(Cascade):
         self.involved += [each for each in self.owned.involved if each not in self.involved] if self.owned else []
         self.now = context.verify(self.involved)
         context.schema.require_matching_trash(self.involved)
-        require_children_pinned(context, self.reached.filters)
+        self.jobs = records.unfinished(context)
+        require_children_pinned(context, self.jobs, self.reached.filters)
         self.keeping = Keeping(self.reached, self.store, destroys=self.destroys)
         self.to_destroy, self.staying = self.keeping.to_destroy, self.keeping.staying
         self.involved += [each for each in with_children(context, self.to_destroy.stores) if each not in self.involved]

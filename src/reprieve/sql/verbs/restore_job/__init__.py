@@ -14,6 +14,7 @@ from reprieve.sql.dialects.base import savepoint
 from reprieve.sql.jobs import records
 from reprieve.sql.jobs.opened import is_emptying
 from reprieve.sql.jobs.records import JobRecord
+from reprieve.sql.jobs.rules import callers_rules
 from reprieve.sql.jobs.working import LARGEST_BATCH
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.storage import ledger
@@ -86,8 +87,9 @@ def _record(restorer: Restorer, request: RestoreRequest) -> Restoration:
     ids, total = ledger.ids_of(deletions), progress.total
     progress.others = tuple(each for each in ledger.ids_of(ledger.with_actions(context, deletions)) if each not in ids)
     done = total - _counts(deletions).total()
+    stored = {"rules": callers_rules(context, deletions)}
     records.record(
-        context, JobRecord(ids[0], Verb.RESTORE, {}, restorer.job.began, progress.as_position(), done, total)
+        context, JobRecord(ids[0], Verb.RESTORE, stored, restorer.job.began, progress.as_position(), done, total)
     )
     set_state(context, ids, State.RESTORING)
     return _under_way(context, progress, ids, request)
@@ -127,9 +129,8 @@ def _counts(deletions: Sequence[Deletion]) -> Counter[str]:
     return sum((Counter(each.counts) for each in deletions), Counter[str]())
 
 
-def require_children_pinned(context: VerbContext, rows: Sequence[RowFilter]) -> None:
+def require_children_pinned(context: VerbContext, jobs: Sequence[JobRecord], rows: Sequence[RowFilter]) -> None:
     """Refuse to follow links down from rows whose children a job has pinned ahead, or has yet to bring back."""
-    jobs = records.unfinished(context) if any(context.schema.children(each.place.store) for each in rows) else []
     for job in (each for each in jobs if each.verb is Verb.DELETE and is_emptying(context, each, rows)):
         raise Unfinished(ledger.get(context, job.deletion))
     for job in (each for each in jobs if each.verb is Verb.RESTORE):

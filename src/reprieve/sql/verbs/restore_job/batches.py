@@ -61,6 +61,7 @@ class Restorer:
 
     def __init__(self, context: VerbContext, progress: Progress, began: datetime, *, dry_run: bool = False) -> None:
         self.context, self.progress, self.dry_run = context, progress, dry_run
+        progress.follow_renames(context.schema.catalog)
         self.job = read_sources(context, progress.deletions, began)
 
     @cached_property
@@ -132,6 +133,7 @@ class Restorer:
 
     def add(self, deletions: Sequence[Deletion]) -> None:
         self.progress.deletions |= {each.id or 0: each.counts for each in deletions}
+        self.progress.follow_renames(self.context.schema.catalog)
         self.progress.next_table([])
         self.progress.left = []  # They are tried again.
         self.job = read_sources(self.context, self.progress.deletions, self.job.began)

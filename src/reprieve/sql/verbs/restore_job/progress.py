@@ -12,6 +12,7 @@ import msgspec
 from reprieve.core.serialize import plain
 from reprieve.results import Counts, LeftRows, Restoration
 from reprieve.sql.jobs.working import FIRST_BATCH
+from reprieve.sql.schema.catalog import Catalog
 from reprieve.sql.schema.coercion import coerce
 from reprieve.sql.schema.places import TableStore
 
@@ -23,6 +24,9 @@ class Progress(msgspec.Struct, omit_defaults=True):
     with_parents: bool = False
     by: str | None = None
     others: tuple[int, ...] = ()
+
+    storages: dict[str, str] = {}
+    """The trash of each table that has rows, by which a renamed table is known."""
 
     passed: list[str] = []
     """The tables that have had their turn."""
@@ -51,6 +55,25 @@ class Progress(msgspec.Struct, omit_defaults=True):
     @property
     def total(self) -> int:
         return sum(sum(counts.values()) for counts in self.deletions.values())
+
+    def follow_renames(self, catalog: Catalog) -> None:
+        """Give each table its present name."""
+        present = {record.storage: name for name, record in catalog.tables.items()}
+        renamed = {old: present.get(storage, old) for old, storage in self.storages.items()}
+
+        def name(old: str) -> str:
+            return renamed.get(old, old)
+
+        def named(counts: Counts) -> Counts:
+            return {name(old): rows for old, rows in counts.items()}
+
+        self.deletions = {number: named(counts) for number, counts in self.deletions.items()}
+        self.passed = list(map(name, self.passed))
+        self.counts, self.waiting = named(self.counts), named(self.waiting)
+        self.relinked, self.expiring = named(self.relinked), named(self.expiring)
+        self.left = [replace(rows, table=name(rows.table), counts=named(rows.counts)) for rows in self.left]
+        tables = {table for counts in self.deletions.values() for table in counts} & catalog.tables.keys()
+        self.storages = {table: catalog.tables[table].storage for table in tables}
 
     def next_table(self, passed: Sequence[str]) -> None:
         self.passed, self.step, self.after, self.most = list(passed), 0, None, FIRST_BATCH
