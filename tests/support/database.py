@@ -27,11 +27,13 @@ class Database:
         if kind == "sqlite":
             sa.event.listen(self.engine, "connect", lambda raw, _: raw.execute("PRAGMA foreign_keys = ON"))
         if kind == "mysql":
-            sa.event.listen(self.engine, "first_connect", self._listen_if_oracle_mysql)
+            sa.event.listen(self.engine, "first_connect", self._listen_if_keys_are_required)
 
-    def _listen_if_oracle_mysql(self, raw, _):
-        """A listener has reprieve send every statement through SQLAlchemy, so MariaDB is spared it."""
-        for event in () if "MariaDB" in raw.get_server_info() else ("do_execute", "do_execute_no_params"):
+    def _listen_if_keys_are_required(self, raw, _):
+        """A listener has reprieve send every statement through SQLAlchemy, so other servers are spared it."""
+        with raw.cursor() as cursor:
+            required = cursor.execute("SHOW VARIABLES WHERE variable_name = 'sql_require_primary_key' AND value = 'ON'")
+        for event in ("do_execute", "do_execute_no_params") if required else ():
             sa.event.listen(self.engine, event, _allow_keyless_tables)
 
     @property

@@ -159,7 +159,7 @@ class _Connection:
         if wrapper.queries_logged or wrapper.execute_wrappers or wrapper.needs_rollback or "cursor" in vars(wrapper):
             return None, False
         wrapper.close_if_health_check_failed()
-        _with_driver_errors(wrapper.ensure_connection)
+        wrapper.ensure_connection()
         return wrapper.connection, "prepare_threshold" not in wrapper.settings_dict["OPTIONS"]
 
     def commit(self) -> None:

@@ -17,6 +17,8 @@ OWN_LISTENERS: set[object] = set()
 _EVENTS = ("before_execute", "after_execute", "before_cursor_execute", "after_cursor_execute")
 _DIALECT_EVENTS = ("do_execute", "do_execute_no_params")
 _COMPILED = "reprieve_compiled"
+_PLAIN_DRIVERS = {"psycopg", "psycopg2", "pymysql", "mysqldb", "aiomysql", "asyncmy", "pysqlite", "aiosqlite"}
+"""Those for which SQLAlchemy does nothing around a statement. For asyncpg, it discards outdated prepared ones."""
 
 
 class Answer:
@@ -108,6 +110,8 @@ class Sender:
         """Tell whether nobody logs, traces or changes the statements that go through SQLAlchemy."""
         connection: Any = self.connection
         dialect, engine = connection.dialect, connection.engine
+        if dialect.driver not in _PLAIN_DRIVERS:
+            return False
         if connection._echo or "schema_translate_map" in connection.get_execution_options():
             return False
         if dialect._has_events and any(getattr(dialect.dispatch, name) for name in _DIALECT_EVENTS):

@@ -222,6 +222,8 @@ class PostgreSQL(Dialect):
         about = getattr(error, "diag", None) if code == _DUPLICATE else None
         if about and (about.schema_name, about.table_name) == (self.internal_schema, "deletions"):
             return Contention  # Two deletions read the clock in the same microsecond.
+        if type(error).__name__ == "InvalidCachedStatementError":  # asyncpg's, after which SQLAlchemy prepares anew.
+            return SchemaChanged
         return _ERRORS.get(code)
 
     def sender(self, connection: sa.Connection) -> Sender:

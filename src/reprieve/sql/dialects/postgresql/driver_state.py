@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import re
 import secrets
+import selectors
 from collections import Counter, deque
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import psycopg
 import sqlalchemy as sa
 from psycopg.adapt import AdaptersMap, PyFormat, Transformer
+from psycopg.pq import PollingStatus
 
 from reprieve.sql.dialects.compiled import Spelling
 from reprieve.sql.dialects.postgresql import poolers, times
@@ -22,6 +26,8 @@ _SETTINGS = (b"client_encoding", b"DateStyle", b"IntervalStyle", b"TimeZone")
 """psycopg's converters read these when they are made."""
 _MOST_PREPARED = 200
 _PREPARED_AFTER = 2
+_SECONDS_TO_CANCEL = 2
+_AWAITED = {PollingStatus.READING: selectors.EVENT_READ, PollingStatus.WRITING: selectors.EVENT_WRITE}
 
 
 @dataclass(slots=True)
@@ -80,6 +86,13 @@ class DriverState:
     def is_free(self) -> bool:
         """Whether the application has no pipeline of its own open."""
         return not self.pgconn.pipeline_status
+
+    @cached_property
+    def cancel(self) -> Callable[[], None]:
+        """Stops the server's present statement. Once it has been fetched, it works even after the connection closes."""
+        if not (hasattr(psycopg, "capabilities") and psycopg.capabilities.has_cancel_safe()):
+            return self.pgconn.get_cancel().cancel  # type: ignore[no-any-return]
+        return partial(_cancel, self.pgconn.cancel_conn())
 
     def _adapt(self, settings: list[bytes]) -> None:
         self._settings, self._encoding = settings, self.driver.info.encoding
@@ -172,6 +185,19 @@ class DriverState:
         if due := self._uses[key] > _PREPARED_AFTER:
             del self._uses[key]
         return due
+
+
+def _cancel(request: Any) -> None:
+    """Send a request to cancel, and give up if the server does not answer."""
+    request.reset()
+    request.start()
+    status = PollingStatus.WRITING
+    while status in _AWAITED:
+        with selectors.DefaultSelector() as selector:
+            selector.register(request.socket, _AWAITED[status])
+            if not selector.select(_SECONDS_TO_CANCEL):
+                return
+        status = request.poll()
 
 
 def _numbered(spelling: Spelling) -> str:

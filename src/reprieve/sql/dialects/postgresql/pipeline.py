@@ -27,8 +27,8 @@ from reprieve.sql.dialects.sending import Answer, Sender
 
 _FAILED, _IDLE = pq.ExecStatus.FATAL_ERROR, pq.TransactionStatus.IDLE
 _LOST = "26000"
-_OUTDATED = re.compile("26|0A|42(?!501)")
-"""The codes with which a prepared statement fails once it is gone, or its tables have changed."""
+_OUTDATED = re.compile("26|0A|42(?!501)|XX000")
+"""The codes with which a prepared statement fails once it is gone, or its tables or types have changed."""
 _WAS_WAITING = re.compile("40|55P03|57|08|25")
 """The codes that say nothing against a statement itself."""
 _NO_PARAMETERS: Parameters = {}
@@ -140,6 +140,8 @@ class Pipeline(Sender):
         except SchemaChanged:
             raise
         except BaseException as error:
+            if state.driver.closed and not isinstance(error, psycopg.Error):
+                self.connection.invalidate(error)  # Else the rollback would fail, and the verb would be tried again.
             self._raise(error, current.query.sql.decode(errors="replace"))
 
     def is_waiting(self) -> bool:
@@ -206,6 +208,7 @@ class Pipeline(Sender):
             for _ in range(len(sent) + 1):
                 results.extend((yield from generators.fetch_many(pgconn))[:1])
 
+        cancel = state.cancel if batch[-1].query.sql == b"COMMIT" else None
         pgconn.enter_pipeline_mode()
         try:
             state.start_batch(self.connection)
@@ -215,6 +218,12 @@ class Pipeline(Sender):
             waited = state.driver.wait(receive())
             if waited is not None:
                 await_only(waited)
+        except BaseException as error:
+            # After a timeout of the caller's, the server would go on waiting for a lock, and then commit.
+            if cancel and len(results) <= len(sent) and not isinstance(error, psycopg.Error):
+                with suppress(psycopg.Error):
+                    cancel()
+            raise
         finally:
             try:
                 pgconn.exit_pipeline_mode()
