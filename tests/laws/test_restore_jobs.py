@@ -16,7 +16,7 @@ from tests.laws.retiring import Retiring
 
 SEARCHING = "REPRIEVE_LAWS_EXAMPLES" in os.environ
 CASES = {
-    "undoing": (Undoing, ["handed over"], {}),
+    "undoing": (Undoing, ["handed over" if SEARCHING else "restored"], {}),
     "partial": (Partial, ["left rows"], {}),
     "retiring": (Retiring, ["restored"], {}),
     "catching": (Catching, ["restored"], {"catch_deletes": True}),
