@@ -50,7 +50,7 @@ class RestoringInBackground(SqlStore):
         finished = []
         while not finished:
             try:
-                with self._failing(self.random.randrange(200)):
+                with self._failing(self.random.randrange(200 if self.failures else 20)):
                     work = trash.work(
                         jobs=begun.deletions[-1],
                         batch_size=self.random.choice((1, 1, 2, 5)),

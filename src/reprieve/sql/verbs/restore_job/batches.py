@@ -232,7 +232,7 @@ class Restorer:
             missing=dict(lost),
             lacks=tuple(sorted({name for each in entries for name in each.lacks})),
             others=progress.others,
-            left=tuple(progress.left),
+            left=progress.left_rows(sum(left.values(), Counter[str]())),
             expiring=progress.expiring,
         )
 

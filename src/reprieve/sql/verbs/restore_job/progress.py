@@ -93,6 +93,15 @@ class Progress(msgspec.Struct, omit_defaults=True):
         for rows in part.left:
             self._add_left(self._as_descendants(rows))
 
+    def left_rows(self, staying: Counter[str]) -> tuple[LeftRows, ...]:
+        """Count each of the rows that are `staying` once. In a cycle, a row is tried again with each of its children."""
+        found = []
+        for rows in self.left:
+            if counts := Counter(rows.counts) & staying:
+                found.append(replace(rows, count=min(rows.count, counts[rows.table]), counts=dict(counts)))
+                staying = staying - counts
+        return tuple(found)
+
     def _as_descendants(self, rows: LeftRows) -> LeftRows:
         """Give rows that stay only because an earlier batch left their parents the cause of those."""
         if rows.other and rows.waiting_for and self.deletions.keys() >= set(rows.waiting_for):
