@@ -47,10 +47,11 @@ class RestoringInBackground(SqlStore):
             return trash.restore(ids, **options)
         self.jobs += 1
         assert {trash.deletion(number).state for number in begun.deletions} == {State.RESTORING}
-        finished = []
+        finished, statements = [], 10
         while not finished:
+            statements *= 2  # A batch can need any number, and has to succeed in the end.
             try:
-                with self._failing(self.random.randrange(200 if self.failures else 20)):
+                with self._failing(self.random.randrange(statements)):
                     work = trash.work(
                         jobs=begun.deletions[-1],
                         batch_size=self.random.choice((1, 1, 2, 5)),

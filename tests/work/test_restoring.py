@@ -123,3 +123,20 @@ def test_an_owned_parent_waits_with_its_owner_and_a_hold_outlasts_the_job(tenant
     assert (result.counts, result.waiting) == (expected.counts, {"tasks": 2, "files": 2})
     with pytest.raises(reprieve.OnHold):
         trash.erase("tasks", 12)
+
+
+def test_a_row_that_waits_for_a_marked_parent_goes_back_to_its_table_marked(tenants):
+    tenants.run(
+        "CREATE TABLE kinds (id int PRIMARY KEY)",
+        """CREATE TABLE labels (id int PRIMARY KEY, task int, kind int,
+           FOREIGN KEY (task) REFERENCES tasks (id) ON DELETE CASCADE,
+           FOREIGN KEY (kind) REFERENCES kinds (id) ON DELETE CASCADE)""",
+        "INSERT INTO kinds VALUES (1)",
+        "INSERT INTO labels VALUES (1, 1, 1), (2, 5, NULL)",
+    )
+    trash = tenants.trash(mark=["kinds", "labels"])
+    tenant, kind = trash.delete("tenants", 1), trash.delete("kinds", 1)
+    trash.restore(tenant.id, background=True)
+    assert trash.work(batch_size=4).finished[0].waiting == {"labels": 1}
+    assert (tenants.live("labels"), sorted(tenants.column("SELECT id FROM labels"))) == ([2], [1, 2])
+    assert trash.restore(kind.id).counts == {"kinds": 1, "labels": 1}

@@ -29,7 +29,7 @@ from reprieve.sql.verbs.restore.restore_set import RestoreSet
 def add_marked_children(restoring: RestoreSet, hand_over: HandOver) -> Counter[TableStore]:
     """Return how many go back per table. One that cannot stays in the trash, from where it can still be restored."""
     context, returning = restoring.context, _add(restoring, _named_by_raw_deletes(restoring))
-    children: list[RowFilter] = []
+    children = list(restoring.under_returned)
     for store in (store for store in +restoring.counts + returning if store in restoring.moved):
         for reference in filter(_moves_marked_children, context.schema.children(store)):
             if (parents := read_targets(context, reference, restoring.rows(store.trash))).size:

@@ -73,6 +73,8 @@ class RestoreSet:
         self.stamp = _RESTORING
         self.usual_move = self.value
         """The children that have this both as their pin and as their stamp need not be looked at."""
+        self.under_returned: list[RowFilter] = []
+        """Rows in the trash of tables that mark, whose parents an earlier part of this restore has brought back."""
         self.caught = [each for each in wanted.deletions if each.origin is Origin.CAUGHT]
         self.moved: set[TableStore] = set()
         """The tables that had returning rows in the trash when `look_in_trash` last asked."""

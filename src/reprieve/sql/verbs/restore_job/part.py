@@ -25,7 +25,7 @@ from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import ledger, pins
 from reprieve.sql.storage.held_rows import record_some
 from reprieve.sql.storage.key_sets import KeySet, columns_of
-from reprieve.sql.storage.row_filters import RowFilter, compare_rows
+from reprieve.sql.storage.row_filters import RowFilter, any_of, compare_rows
 from reprieve.sql.verbs.restore.restore_set import RestoreSet
 from reprieve.sql.verbs.restore.unstamped import require_stamped
 from reprieve.sql.verbs.restore.wanted import Wanted
@@ -106,10 +106,17 @@ class Part(RestoreSet):
             self._mended = taken
             for store in +self.counts:
                 mend_pins(self.context, self.job, self.rows(store.trash))
+            carried = (self.rows(store.trash) for store in +self.counts if store.app_table.keeps_deleted)
+            self.under_returned = [self._remember(rows) for rows in carried if rows.exists(self.context)]
 
     def others(self, rows: RowFilter) -> RowFilter:
         """Also leave out the rows that later batches are for. MySQL then need not read each child of a large parent."""
-        return super().others(rows).narrowed(lambda row: ~self.job.have(row.stamp_column if row.moved else row.stamp))
+        left = [each for each in self.under_returned if self._may_leave and each.place is rows.place]
+
+        def is_other(row: Place) -> Condition:
+            return sa.or_(~self.job.have(row.stamp_column if row.moved else row.stamp), any_of(left, row))
+
+        return super().others(rows).narrowed(is_other)
 
     def unpin(self, stores: Iterable[TableStore]) -> None:
         def staying(rows: RowFilter) -> RowFilter:

@@ -94,7 +94,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
             self._add_left(self._as_descendants(rows))
 
     def left_rows(self, staying: Counter[str]) -> tuple[LeftRows, ...]:
-        """Count each of the rows that are `staying` once. In a cycle, a row is tried again with each of its children."""
+        """Count each of the rows that are `staying` once. In a cycle, a row is tried again with its children."""
         found = []
         for rows in self.left:
             if counts := Counter(rows.counts) & staying:
