@@ -4,11 +4,13 @@ The model knows nothing of a job until it has finished. Meanwhile the applicatio
 """
 
 from contextlib import suppress
+from unittest import mock
 
 from hypothesis import note
 from hypothesis.stateful import precondition, rule
 
 import reprieve
+from reprieve.sql.verbs.background import starting
 from tests.laws import application
 from tests.laws.machines import Living, has_live_rows
 from tests.laws.model import Entry, counts
@@ -94,6 +96,7 @@ class Working(Living):
 
     def run_delete(self, root):
         table, cascade = self.schema.table(root.table), self.pick((False, True, True))
+        few = starting.FEW_ROOTS
         if table.key and not rarely(self.draw, 4):
             named = {root, self.pick(self.model.live(root.table))} if rarely(self.draw, 3) else {root}
             selection = {"keys": [self.key_of(row) for row in sorted(named, key=lambda row: row.tag)]}
@@ -102,16 +105,22 @@ class Working(Living):
             shade = root.values["shade"]
             selection = {"where": self.pick(({"shade": shade}, f"shade = {shade}"))}
             chosen = lambda row: row.values["shade"] == shade  # noqa: E731
+            if isinstance(selection["where"], str):  # Only for many rows does a job keep the condition.
+                few = 0
+            elif table.key:
+                tags = {row.tag for row in self.model.live(root.table) if chosen(row)}
+                chosen = lambda row: row.tag in tags  # noqa: E731
 
         def reach():
             return self.model.reach(list(filter(chosen, self.model.live(root.table))), cascade, self.model.live())
 
-        deletion = self.call("delete", root.table, **selection, cascade=cascade, background=True)
+        with mock.patch.object(starting, "FEW_ROOTS", few):
+            deletion = self.call("delete", root.table, **selection, cascade=cascade, background=True)
         if reach().blocking:
             assert isinstance(deletion, reprieve.Blocked), f"{reach().blocking} should block it"
             return
         assert isinstance(deletion, reprieve.Deletion) and deletion.state == "deleting", deletion
-        if table.marks and table.key:
+        if table.marks and table.key and few:
             assert not any(chosen(row) for row in self.still_live() if row.table == root.table), "a root is not hidden"
         self.carry_out(deletion.id, cascade, reach)
 

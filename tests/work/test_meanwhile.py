@@ -4,6 +4,7 @@ import pytest
 
 import reprieve
 from reprieve.sql.verbs import restore_job
+from reprieve.sql.verbs.background import starting
 from tests.support.roles import app_role
 from tests.work.company import finish, refers, work_until
 
@@ -57,6 +58,23 @@ def test_a_job_forgets_a_root_that_another_erase_has_destroyed(bills, verb):
     assert bills.live("users") == [1]
 
 
+def test_an_erased_value_does_not_stay_in_the_condition_of_a_job(bills):
+    trash = bills.trash()
+    job = trash.delete("users", where={"kind": "x"}, background=True)
+    trash.erase("users", 1)
+    (request,) = bills.column(f"SELECT request FROM reprieve{'.' if bills.kind == 'postgresql' else '_'}jobs")
+    bills.run("INSERT INTO users VALUES (3, 'x')")
+
+    assert '"x"' not in request and finish(trash, job).counts == {}
+
+
+def test_a_job_that_counts_nothing_at_the_call_still_finds_its_tenant(bills, monkeypatch):
+    monkeypatch.setattr(starting, "FEW_ROOTS", 3)
+    trash = bills.trash({"tables": {"bills": {"scope": "payer"}}})
+    for where, scope in (("id < 9", "1"), ("id >= 9", None)):
+        assert finish(trash, trash.delete("bills", where=where, background=True), size=4).scope == scope
+
+
 def test_an_erase_finds_roots_whose_marks_the_application_has_overwritten(bills):
     bills.run("ALTER TABLE users ADD COLUMN deleted_at {stamp}")
     trash = bills.trash()
@@ -72,6 +90,7 @@ def test_an_erase_finds_roots_whose_marks_the_application_has_overwritten(bills)
 
 def test_jobs_outlast_renames_and_keep_their_tables_installed(bills, monkeypatch):
     monkeypatch.setattr(restore_job, "TRIED_ROWS", 2)
+    monkeypatch.setattr(starting, "FEW_ROOTS", 0)
     trash = bills.trash()
     job = trash.delete("users", where="kind = 'x'", background=True)
     with pytest.raises(reprieve.Refused, match="still deleting"):

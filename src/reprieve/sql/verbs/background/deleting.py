@@ -18,6 +18,7 @@ from reprieve.graph import Rule
 from reprieve.results import Counts, Deletion, State
 from reprieve.sql.cascade.app_marks import marked_by_app
 from reprieve.sql.cascade.owned import owning_links
+from reprieve.sql.cascade.roots import LiveRoots
 from reprieve.sql.dialects.values import STAMP, Condition, inline
 from reprieve.sql.jobs.descent import Descent, TryAgain
 from reprieve.sql.jobs.opened import Opened, OpenedRecord
@@ -86,7 +87,9 @@ class Deleting(Descent):
         context, has_rows = self.context, bool(self.entry.counts)
         closed_at = None if has_rows else context.dialect.now(context.connection)
         state = State.RESTORABLE if has_rows else State.RESTORED
-        ledger.update(context, self.job.deletion, state=state.value, closed_at=closed_at)
+        scopes = self.job.position.get("scopes", ())
+        scope = scopes[0] if len(scopes) == 1 else self.entry.scope
+        ledger.update(context, self.job.deletion, state=state.value, closed_at=closed_at, scope=scope)
         return ledger.get(context, self.job.deletion)
 
     def hide(self, roots: RowFilter, most: int) -> None:
@@ -230,6 +233,8 @@ class Deleting(Descent):
 
     def _write(self, deleting: BatchSet, portion: Portion, source: Source) -> Counts:
         self._count_unlinked(deleting)
+        if source.link is None and self.job.request.get("uncounted") and self.entry.scope is None:
+            self._note_scope(deleting.roots)
         counts, _ = write(deleting, self.stamp, self.entry.by)
         store = portion.rows.place.store
         if counts.get(store.name, 0) < portion.size and portion.read and portion.rows.live.exists(self.context):
@@ -240,6 +245,12 @@ class Deleting(Descent):
         self.counts.update(counts)
         self._roots_taken += portion.size if source.link is None else 0
         return counts
+
+    def _note_scope(self, roots: LiveRoots) -> None:
+        """The call has not read the roots, so only the batches can tell whether they all have one tenant."""
+        known = self.job.position.get("scopes", [])
+        if len(known) < 2:
+            self.job.position["scopes"] = list({*known, roots.scope()})
 
     def _take_apart(self, reused: RowFilter) -> None:
         portion = next_portion(self.context, Source(reused, unchanged=True), Progress(), 2**31)

@@ -56,7 +56,7 @@ def start_delete(context: VerbContext, request: DeleteRequest) -> Deletion:
     if plan and request.approve:
         context.sender.stop_batching()
         request.approve(plan)
-    if roots and (not where or (request.expect and store.key)):
+    if roots and (not where or store.key):  # An erase can take a key out of a job, and not a value of a condition.
         where = job_roots.by_keys(context, store, roots.filters, roots.key_set.size)
     assert where
     entry = Deletion(None, store.name, {}, stamp, State.DELETING, where=describe(selection.where))
