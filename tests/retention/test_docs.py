@@ -8,18 +8,23 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from reprieve.cli import run
 from reprieve.cli.terminal import Terminal
 from tests.support import manual
 
 
-def test_the_examples_run_in_order(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("page", "states"), [("privacy", ["erased", "purged"]), ("retention", ["restorable", "purged"])]
+)
+def test_the_examples_run_in_order(tmp_path, monkeypatch, page, states):
     monkeypatch.chdir(tmp_path)
     names = {}
-    for example in manual.examples("docs/retention.md", "python"):
+    for example in manual.examples(f"docs/{page}.md", "python"):
         exec(example, names)
     with names["trash"] as trash:
-        assert [entry.state for entry in trash.deletions(state=None)] == ["restorable", "purged", "erased", "purged"]
+        assert [entry.state for entry in trash.deletions(state=None)] == states
 
 
 def test_the_worked_request_prints_what_is_shown_and_leaves_no_trace(tmp_path, monkeypatch, capsys):
@@ -32,11 +37,11 @@ def test_the_worked_request_prints_what_is_shown_and_leaves_no_trace(tmp_path, m
 
     def enter(folder):
         os.chdir(folder)
-        Path("reprieve.toml").write_text(manual.examples("docs/retention.md", "toml")[0])
+        Path("reprieve.toml").write_text(manual.examples("docs/privacy.md", "toml")[0])
         Path("remove_files.py").write_text(manual.examples("docs/events.md", "python")[0])
 
     others = {"cd": enter, "cp": shutil.copy, "ls": lambda folder: print(*os.listdir(folder))}
-    for step in re.split(r"(?m)^\$ ", "".join(manual.examples("docs/retention.md", "console")))[1:]:
+    for step in re.split(r"(?m)^\$ ", "".join(manual.examples("docs/privacy.md", "console")))[1:]:
         command, _, expected = step.partition("\n")
         program, *arguments = shlex.split(command)
         if program == "reprieve":
