@@ -39,12 +39,12 @@ class RestoringInBackground(SqlStore):
         expected = None
         with suppress(reprieve.Refused):
             expected = trash.restore(ids, **{**options, "dry_run": True})
+        # Of two rows that need the same value, an atomic partial restore leaves both, and a job only the later.
+        if expected and any(each.other and "deleted too" in each.message for each in expected.left):
+            return trash.restore(ids, **options)
         begun = trash.restore(ids, **options, background=True)
         if begun.state is State.RESTORED:
             return begun
-        # Of two rows that need the same value, an atomic partial restore leaves both, and a job only the later.
-        if any(each.other and "deleted too" in each.message for each in expected.left):
-            return trash.restore(ids, **options)
         self.jobs += 1
         assert {trash.deletion(number).state for number in begun.deletions} == {State.RESTORING}
         finished, statements = [], 10
