@@ -5,6 +5,7 @@ import json
 import signal
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -165,6 +166,20 @@ def test_a_value_that_awaits_its_conversion_is_reported_as_it_was(db):
     trash.purge(older_than="0s")
     paths = {event.key["id"]: event.values["path"] for event in trash.events()}
     assert paths == {1: "ann-1.jpg", 2: None, 3: None, 4: "bo-4.jpg"}
+
+
+def test_each_row_of_a_caught_delete_is_reported_once(db):
+    trash = create(db, {"tables": {**CONFIG["tables"], "users": {"events": ["name"]}}}, catch_deletes=True)
+    db.run("INSERT INTO photos VALUES (5, 2, NULL, 'bo-5.jpg'), (6, 2, NULL, '写真'), (7, 2, NULL, NULL)")
+    db.run("DELETE FROM photos WHERE id > 3")
+    db.run("DELETE FROM users")
+    users, photos = trash.deletions()
+    assert (users.counts, photos.counts) == ({"users": 2, "photos": 3}, {"photos": 4})
+    found = Counter((event.deletion, *event.values.values()) for event in trash.events())
+    assert found == Counter(
+        [(photos.id, path) for path in ("bo-4.jpg", "bo-5.jpg", "写真", None)]
+        + [(users.id, value) for value in ("Ann", "Bo", "ann-1.jpg", "ann-2.jpg", "ann-3.jpg")]
+    )
 
 
 def test_a_caught_delete_is_reported(db):
