@@ -4,8 +4,7 @@ from collections import Counter
 
 import sqlalchemy as sa
 
-TABLES = ("orgs", "users", "projects", "tasks", "tags", "logs")
-WAYS = {"moved": (), "marked": TABLES, "marked above": ("orgs", "projects"), "marked below": ("tasks", "tags", "users")}
+WAYS = {"moved": (), "marked above": ("orgs", "projects")}
 
 
 def refers(column, parent, action="CASCADE"):

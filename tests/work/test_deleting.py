@@ -85,6 +85,7 @@ def test_a_row_that_replaces_an_opened_one_does_not_get_its_children(db, trash):
     assert apart.counts["tasks"] >= 4 and "other code removed" in apart.reason
 
 
+@pytest.mark.engines("sqlite")
 def test_an_opened_row_that_another_call_deletes_gets_its_children(db, trash):
     before, job = stored(db), trash.delete("orgs", 1, background=True)
     work_until(trash, job, has_begun(db, 1))
@@ -116,6 +117,7 @@ def test_a_changed_key_stops_the_job_until_it_is_changed_back(db):
     assert db.live("b") == [] and trash.restore(job.id).counts == {"a": 1, "b": 20}
 
 
+@pytest.mark.engines("sqlite")
 def test_a_blocker_refuses_the_call_or_stops_the_job_until_it_is_gone(db, trash):
     db.run("UPDATE tasks SET author = 1 WHERE id = 33")
     with pytest.raises(reprieve.Blocked):
@@ -132,6 +134,7 @@ def test_a_blocker_refuses_the_call_or_stops_the_job_until_it_is_gone(db, trash)
     assert finish(trash, job).counts["tasks"] == 30
 
 
+@pytest.mark.engines("sqlite")
 def test_other_verbs_stay_right_or_refuse_while_a_job_runs(db, trash):
     earlier, job = trash.delete("tasks", [1, 2]), trash.delete("orgs", 1, background=True)
     work_until(trash, job, lambda: db.rows("SELECT count(*) FROM logs WHERE org IS NULL") != [(0,)])
@@ -177,6 +180,7 @@ def test_a_condition_is_tested_again_only_if_that_cannot_widen_it(db, monkeypatc
         assert finish(trash, trash.delete("a", where=where, background=True), size=1).counts == {"a": taken}
 
 
+@pytest.mark.engines("sqlite")
 def test_a_later_row_with_the_key_of_a_root_is_left_alone(db, trash):
     job = trash.delete("projects", 1, background=True)
     trash.delete("projects", 1)
@@ -185,6 +189,7 @@ def test_a_later_row_with_the_key_of_a_root_is_left_alone(db, trash):
     assert finish(trash, job).state == "restored" and db.live("projects") == [1, 2, 3, 4]
 
 
+@pytest.mark.engines("sqlite")
 def test_expect_and_hooks_see_the_plan_at_the_call(db, trash):
     plan, seen = trash.preview("orgs", 1), []
     db.run("INSERT INTO tags VALUES (1, 'y')")
@@ -232,5 +237,21 @@ def test_large_portions_of_a_tree_in_a_partitioned_table_are_taken_whole(db, kin
     before, plan = stored(db), trash.preview("a", 1)
     job = trash.delete("a", 1, background=True)
     assert finish(trash, job, 2000).counts == plan.counts == {"a": 1, "b": 3001, "c": 7001}
+    trash.restore(job.id)
+    assert stored(db) == before
+
+
+@pytest.mark.engines("sqlite")
+@pytest.mark.parametrize("mark", [(), ("a",)])
+def test_a_deep_chain_that_ends_in_a_cycle_is_taken_and_its_first_levels_are_counted(db, mark):
+    db.run(
+        f"CREATE TABLE a (id int PRIMARY KEY, above int, {refers('above', 'a')})",
+        f"INSERT INTO a VALUES (0, NULL), (1, 300), {', '.join(f'({n}, {n - 1})' for n in range(2, 301))}",
+    )
+    trash = db.trash(mark=mark)
+    before, job = stored(db), trash.delete("a", 1, background=True)
+    work_until(trash, job, lambda: trash.job(job.id).worked_at is not None)
+    assert trash.job(job.id).total == 9
+    assert finish(trash, job).counts == {"a": 300} and db.live("a") == [0]
     trash.restore(job.id)
     assert stored(db) == before

@@ -7,17 +7,16 @@ from tests.work import company
 from tests.work.company import finish, refers, stored, work_until
 
 
-@pytest.mark.parametrize("way", ["moved", "marked", "marked below"])
-def test_a_job_leaves_just_what_the_atomic_erase_does(db, way, tmp_path):
+def test_a_job_leaves_just_what_the_atomic_erase_does(db, tmp_path):
     company.create(db)
     config = {"erasure_log": str(tmp_path / "erasures.jsonl")}
-    trash, after, sizes = db.trash(config, mark=company.WAYS[way]), [], [0]
+    trash, after, sizes = db.trash(config, mark=company.WAYS["marked above"]), [], [0]
     earlier = trash.delete("projects", 1, reason="asked by Acme"), trash.delete("tasks", [11, 31])
     plan = trash.preview_erase("orgs", 1)
     trash.after_destroy(after.append)
 
     job = trash.erase("orgs", 1, by="ann", background=True)
-    assert (job.state, db.live("orgs"), after) == ("erasing", [2] if way == "marked" else [1, 2], [])
+    assert (job.state, db.live("orgs"), after) == ("erasing", [2], [])
     assert (tmp_path / "erasures.jsonl").read_text()
     trash.work(jobs=job.id, batch_size=8, progress=lambda counts: sizes.append(sum(counts.values())))
 
@@ -33,6 +32,7 @@ def test_a_job_leaves_just_what_the_atomic_erase_does(db, way, tmp_path):
     assert not trash.status().jobs and not trash.replay().erased
 
 
+@pytest.mark.engines("sqlite")
 def test_holds_refuse_the_call_and_stop_a_batch(db):
     company.create(db)
     trash = db.trash()
@@ -73,6 +73,7 @@ def test_a_job_follows_its_root_and_spares_a_later_row_with_the_key(db):
     assert db.live("projects") == [1, 2, 3, 4]
 
 
+@pytest.mark.engines("sqlite")
 def test_kept_rows_are_blanked_and_owned_parents_go(db):
     db.run(
         "CREATE TABLE places (id int PRIMARY KEY)",

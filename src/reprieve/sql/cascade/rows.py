@@ -140,11 +140,11 @@ class Rows:
         budget = self.context.budget
         limit = budget.too_many if budget and not limit else limit
         added = self._select(rows.within(self.unseen()) if self.key_set else rows, limit)
-        if budget:
-            budget.spend(added.size)
         if not added.size:
             return None
         added.append(more(added) if more else ())
+        if budget:
+            budget.spend(added.size)
         self._keep_children_out(rows, added)
         if self.key_set is None:
             self.key_set = added

@@ -14,6 +14,7 @@ from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage.row_filters import RowFilter
 
 _SAMPLE = 100
+_LEVELS = 8
 _MOST_COUNTED = 20_000
 _MOST_COUNTED_WITHOUT_STATISTICS = 3_000_000
 
@@ -42,7 +43,21 @@ def estimate(
                 sample = Rows(context, store.app_table, exact=False)
                 if store.key and context.schema.children(store) and sample.read(rows, _SAMPLE):
                     samples[store] = sample
+                    for link in (each for each in context.schema.children(store) if each.child is store):
+                        totals[store] += _descendants(sample, link, totals[store]) if cascades(link) else 0
     return round(sum(totals.values()))
+
+
+def _descendants(sample: Rows, link: Reference, rows: float) -> float:
+    """Guess how many rows of its own table are in the first levels below so many, and add some to their sample."""
+    total, level = 0.0, sample.key_set
+    for _ in range(_LEVELS):
+        if not level:
+            break
+        (children,) = sample.children(link, [sample.place], level)
+        rows *= (_size(sample.context, children.within(sample.unseen())) or 0) / level.size
+        total, level = total + rows, sample.read(children, _SAMPLE)
+    return total
 
 
 def _size(context: VerbContext, rows: RowFilter) -> int | None:
