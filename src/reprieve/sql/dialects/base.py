@@ -238,6 +238,8 @@ class Dialect(Syntax):
     """Indexes of the ledger that only this server has: what follows the table's name in the definition of each."""
     locks_rows_by_writing: ClassVar[bool] = False
     """A lock is written into the row itself, so locking many rows takes longer than deleting them."""
+    seconds_for_other_writers: ClassVar[float] = 0
+    """How long a job has to rest between batches for a waiting writer to get its turn."""
     can_compact: ClassVar[bool] = False
     """`compact` can rid the files of what was deleted from them."""
     sizes_query: ClassVar[str | None] = None

@@ -59,7 +59,7 @@ class Ending:
 
 def carry_out(loop: BatchLoop, deletion_id: int, verb: Verb, kind: JobKind, largest: int = LARGEST_BATCH) -> Ending:
     """Do a job's batches, of at most `largest` rows, for as long as this worker can claim it."""
-    ending, doubled = Ending(), False
+    ending, doubled, rested_at = Ending(), False, time.monotonic()
 
     def batch(context: VerbContext, number: int) -> Outcome[int]:
         nonlocal doubled
@@ -83,13 +83,17 @@ def carry_out(loop: BatchLoop, deletion_id: int, verb: Verb, kind: JobKind, larg
         doubled = job.done.bit_length() > (job.done - done.counts.total()).bit_length()
         return Outcome(number + 1, done.counts, worked=True)
 
-    def index_trash() -> None:
-        """Each batch looks in the trash, which must not stay without indexes until the job ends."""
-        if doubled:
+    def between_batches() -> None:
+        nonlocal rested_at
+        rest = loop.runner.dialect.seconds_for_other_writers
+        if rest and time.monotonic() - rested_at >= BATCH_SECONDS / 2:
+            loop.runner.sleep(rest)
+            rested_at = time.monotonic()
+        if doubled:  # Each batch looks in the trash, which must not stay without indexes until the job ends.
             index_large_trash(loop.runner)
 
     try:
-        loop.run(batch, 0, takes_turns=kind.takes_turns, committed=index_trash)
+        loop.run(batch, 0, takes_turns=kind.takes_turns, committed=between_batches)
     except (Unreachable, Contention):
         raise
     except ReprieveError as error:
