@@ -37,6 +37,10 @@ def test_a_small_delete_takes_two_round_trips(shop, marked):
         start = far.proxy.trips
         assert trash.restore(deletion.id).counts == ALL
         assert far.proxy.trips - start <= 5 + bool(marked)
+        with far.engine.begin() as connection:
+            joined, start = warm(trash.using(connection)), far.proxy.trips
+            assert joined.delete("users", 1).counts == ALL
+            assert far.proxy.trips - start == 2
 
 
 def test_the_ledger_spells_counts_in_one_way(db):

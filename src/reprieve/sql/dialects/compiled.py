@@ -61,7 +61,7 @@ class Compiled:
         # An INSERT or UPDATE writes each column that a parameter is named for.
         columns = statement.table.c.keys() if isinstance(statement, sa.Insert | sa.Update) else ()
         self._needed = frozenset(self.given)
-        self._unexpected = frozenset([*compiler.bind_names.values(), *columns]) - self._needed
+        self._unexpected = frozenset([*compiler.bind_names.values(), *columns]).difference(parameters)
         self._lists = [name for name in self.given if compiler.binds[name].expanding]
         self._spellings: dict[tuple[int, ...], Spelling] = {}
         results = compiler._result_columns
