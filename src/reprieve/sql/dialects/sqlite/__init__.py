@@ -61,7 +61,7 @@ class SQLite(Dialect):
     serial_type = "INTEGER PRIMARY KEY AUTOINCREMENT"
     orders_stamps = False
     is_distinct = "IS NOT"
-    seconds_for_other_writers = 0.03  # Writers do not queue. For its first 0.2 s, each tries again every 25 to 50 ms.
+    seconds_for_other_writers = 0.06  # Writers do not queue. For its first 0.2 s, each tries again every 25 to 50 ms.
     can_compact = True
     keeps_text_in_any_column = True
     row_address = "_rowid_"
