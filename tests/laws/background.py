@@ -30,7 +30,7 @@ class Working(Living):
 
     def __init__(self, store, seen):
         super().__init__(store, seen)
-        self.other_worker = None
+        self.other_worker, self.has_updated = None, False
 
     @precondition(has_live_rows)
     @rule()
@@ -125,6 +125,7 @@ class Working(Living):
         self.carry_out(deletion.id, cascade, reach)
 
     def carry_out(self, number, cascade, reach):
+        self.has_updated = False
         size, other, calm = self.pick((1, 1, 2, 3)), None, rarely(self.draw, 5)
         for turn in range(MOST_BATCHES):
             event = (
@@ -139,7 +140,8 @@ class Working(Living):
             elif event == "cancel" and not other:
                 return self.cancel(number)
             elif problems := self.batch(number, size):
-                assert other or reach().blocking, problems
+                changed_root = "may be another row" in problems[0].message and self.has_updated
+                assert other or reach().blocking or changed_root, problems
                 self.seen["job stopped"] += 1
                 return self.cancel(number, other)
             if self.trash.job(number) is None:
@@ -183,6 +185,7 @@ class Working(Living):
             return
         self.store.update(row.table, row.values, changes) if row else self.store.insert(table.name, values)
         self.model.write(table.name, values)
+        self.has_updated |= bool(row)
         self.seen["re-pointed an emptied row" if row in emptied else "wrote during a job"] += 1
 
     def delete_other(self):

@@ -161,7 +161,7 @@ def fingerprint_of(context: VerbContext, roots: Iterable[RowFilter]) -> str:
     """Digest the rows that a call names, so that a confirmation holds for those rows and no others."""
     with context.dialect.escaping(context.connection):
         return fingerprint(
-            row for rows in roots for row in read_rows(context, rows, _compared(context, rows.place.store))
+            row for rows in roots for row in read_rows(context, rows, compared_columns(context, rows.place.store))
         )
 
 
@@ -174,7 +174,7 @@ def read_rows(context: VerbContext, rows: RowFilter, names: Sequence[str]) -> It
     return context.stream(*prepared(context, ("read", *names, context.write), [rows], build), page=_PAGE)
 
 
-def _compared(context: VerbContext, store: TableStore) -> list[str]:
+def compared_columns(context: VerbContext, store: TableStore) -> list[str]:
     """Leave out what changes by itself, what this user may not read, and what the digest must not give away."""
     left_out = {
         *store.mark_columns,

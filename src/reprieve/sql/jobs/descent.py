@@ -14,6 +14,7 @@ from dataclasses import asdict, replace
 
 import sqlalchemy as sa
 
+from reprieve.core.observing import Verb
 from reprieve.errors import Blocked
 from reprieve.graph import Rule, reachable
 from reprieve.results import Blocker, Plan, RowRef
@@ -21,17 +22,21 @@ from reprieve.sql.cascade.plans import blocker, read_rows
 from reprieve.sql.cascade.walk import Route, RowSet, groups_of
 from reprieve.sql.dialects.base import digest
 from reprieve.sql.dialects.values import STAMP
+from reprieve.sql.jobs import records
 from reprieve.sql.jobs.estimate import estimate
 from reprieve.sql.jobs.opened import Opened, OpenedRecord
 from reprieve.sql.jobs.portions import Portion, Progress, Source, next_portion
 from reprieve.sql.jobs.records import JobRecord
+from reprieve.sql.jobs.root_values import describe, require_same
 from reprieve.sql.jobs.roots import JobRoots, storage_of, stored_table
 from reprieve.sql.jobs.stored_values import UnstorableValue, decode, encode
+from reprieve.sql.observing import watched
 from reprieve.sql.running.budget import Budget, TooManyRows
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import ledger
+from reprieve.sql.storage.app_triggers import may_write
 from reprieve.sql.storage.row_filters import RowFilter
 
 DEEPEST = 20
@@ -63,8 +68,8 @@ class Descent(ABC):
         self.roots = JobRoots(context, job.request)
         self.counts, self.spent = Counter[str](), 0
         self._progress = Progress(**job.position.get("progress", {}))
-        records = [OpenedRecord.load(each) for each in job.position.get("opened", ())]
-        found = [(record, store) for record in records if (store := stored_table(context, record.storage))]
+        stored = [OpenedRecord.load(each) for each in job.position.get("opened", ())]
+        found = [(record, store) for record in stored if (store := stored_table(context, record.storage))]
         stores = [*filter(None, [self.roots.store]), *(store for _, store in found)]
         context.verify(dict.fromkeys([*stores, *(each.child for at in stores for each in context.schema.children(at))]))
         self.opened = [Opened(context, record, _place(store, record.in_trash)) for record, store in found]
@@ -109,10 +114,38 @@ class Descent(ABC):
         """Take one portion of about `size` rows in all, and tell whether nothing was left."""
         self.review()
         self._estimate()
+        roots = [each for each in self.opened if each.record.parent is None and not each.record.hidden]
+        if changed_by_job := bool(roots) and self._runs_others_code():
+            for opened in roots:
+                opened.rows.count(self.context, lock=True)
+        for opened in roots:
+            self._require_root(opened, opened.rows)
         try:
-            return self._go_on(size)
+            finished = self._go_on(size)
         except TryAgain:
-            return False
+            finished = False
+        for opened in (each for each in roots if changed_by_job and each in self.opened):
+            self._note_values(opened)
+        return finished
+
+    def _require_root(self, opened: Opened, rows: RowFilter) -> None:
+        if opened.record.parent is None and opened.record.witness is None:  # A witness knows better.
+            with self.context.without_locks():
+                require_same(self.context, self.job, rows)
+
+    def _runs_others_code(self) -> bool:
+        """Tell whether taking a root's children can change the root, as a counter that a trigger keeps does."""
+        context, root = self.context, self.roots.store
+        tables = tables_below(context, root, self.entry.cascade) if root and self.roots.has_keys else ()
+        written = {each.child for store in tables for each in context.schema.children(store)}
+        has_triggers = any(may_write(context, store, event) for store in written for event in ("UPDATE", "DELETE"))
+        return has_triggers or any(watched(context, verb, written) for verb in (Verb.DELETE, Verb.ERASE))
+
+    def _note_values(self, opened: Opened) -> None:
+        now, known = describe(self.context, opened.store, [opened.rows], self.job.request["width"]), self.job.request
+        if not now["digests"].items() <= known["digests"].items():
+            known["digests"] |= now["digests"]
+            records.save_request(self.context, self.job)
 
     def _go_on(self, size: int) -> bool:
         sources: dict[Opened | None, Sequence[Source]] = {}
@@ -199,6 +232,8 @@ class Descent(ABC):
             source = replace(source, rows=source.rows.outside(others), same=same)
         wanted = self.portion_size(top, max(int(size / weight), 1)) if source.whole_subtrees else size
         portion = next_portion(context, source, progress, wanted)
+        if portion.size and top is None:
+            require_same(context, self.job, portion.rows)
         if portion.size:
             try:
                 progress.worked |= self._take_at_most(size, source, portion)
@@ -231,6 +266,7 @@ class Descent(ABC):
         portion = source and next_portion(self.context, source, Progress(), 1)
         if not (source and portion and portion.size):
             return
+        self._require_root(opened, portion.rows)
         try:
             self._take_at_most(size, source, portion)
         except TooManyRows:

@@ -15,7 +15,8 @@ from reprieve.sql.cascade.walk import RowSet
 from reprieve.sql.dialects.values import STAMP, Condition, among, equal, is_false
 from reprieve.sql.jobs import records
 from reprieve.sql.jobs.records import JobRecord
-from reprieve.sql.jobs.roots import storage_of
+from reprieve.sql.jobs.root_values import in_doubt
+from reprieve.sql.jobs.roots import JobRoots, storage_of
 from reprieve.sql.jobs.stored_values import decode, encode
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore
@@ -58,7 +59,20 @@ def forget_erased(erased: RowSet, jobs: Iterable[JobRecord], own: JobRecord | No
 def forget(context: VerbContext, job: JobRecord, keys: Iterable[Collection[Any]]) -> None:
     gone = set(map(_spelled, keys))
     job.request["keys"] = [key for key in job.request["keys"] if json.dumps(key) not in gone]
+    job.request["digests"] = {key: each for key, each in job.request.get("digests", {}).items() if key not in gone}
     records.save_request(context, job)
+
+
+def spare_in_doubt(context: VerbContext, deletion_id: int) -> bool:
+    """Have a job forget the keys that may now be other rows', and tell whether there were any."""
+    if not (job := records.claim(context, deletion_id, wait=True)):
+        return False
+    found = (rows for each in JobRoots(context, job.request).filters() for rows in as_at_call(each, job.created_at))
+    if keys := [key for rows in found for key in in_doubt(context, job, rows)]:
+        forget(context, job, keys)
+        job.stopped_because = None
+        records.save(context, job)
+    return bool(keys)
 
 
 def _roots_among(erased: RowSet, store: TableStore, job: JobRecord) -> Iterator[Collection[Any]]:

@@ -14,6 +14,7 @@ from reprieve.sql.cascade.plans import read_rows
 from reprieve.sql.cascade.roots import with_identities
 from reprieve.sql.dialects.base import run_sql
 from reprieve.sql.dialects.values import Condition
+from reprieve.sql.jobs.root_values import describe
 from reprieve.sql.jobs.stored_values import UnstorableValue, decode, encode
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.linking import find_column
@@ -57,7 +58,7 @@ def by_keys(context: VerbContext, store: TableStore, filters: Sequence[RowFilter
             "columns with fixed values, such as \"created_at < '2030-01-31'\"."
         )
     keys = [encode(key) for rows in filters for key in read_rows(context, rows, store.key)]
-    return {"storage": storage_of(store), "keys": keys}
+    return {"storage": storage_of(store), "keys": keys, **describe(context, store, filters if size else ())}
 
 
 def by_condition(

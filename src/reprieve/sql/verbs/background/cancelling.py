@@ -10,6 +10,7 @@ from reprieve.results import Restoration, State
 from reprieve.sql.dialects.base import savepoint
 from reprieve.sql.jobs import records
 from reprieve.sql.jobs.opened import Opened
+from reprieve.sql.jobs.root_keys import spare_in_doubt
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.storage import ledger
 from reprieve.sql.verbs.background.deleting import Deleting
@@ -21,12 +22,21 @@ def cancel(context: VerbContext, request: RestoreRequest) -> Restoration:
     """Carry out a restore that has met an unfinished deletion."""
     context.dialect.serialize(context)
     with savepoint(context.connection, "cancel", keep=not request.dry_run):
+        if spared := _spare(context, request):
+            return Restoration({}, spared, dry_run=request.dry_run)
         wanted, opened = end_jobs(context, request)
         wanted.emptied = [each.rows for each in opened if not each.record.hidden]
         # The job may have gone on since a dry run, so the counts cannot be held to it.
         restoration = restore_wanted(context, wanted, replace(request, expect=None))
         require_returned(restoration, {each.store.name for each in opened if each.record.hidden})
         return restoration
+
+
+def _spare(context: VerbContext, request: RestoreRequest) -> tuple[int, ...]:
+    """An erase cannot be cancelled. Restoring its receipt only has it leave the rows that may be other people's."""
+    ids = () if isinstance(request.target, Selection) else request.target
+    is_erase = len(ids) == 1 and ledger.get(context, ids[0]).state is State.ERASING
+    return ids if is_erase and spare_in_doubt(context, ids[0]) else ()
 
 
 def end_jobs(context: VerbContext, request: RestoreRequest, *, but_own: bool = False) -> tuple[Wanted, list[Opened]]:

@@ -24,7 +24,8 @@ from reprieve.sql.jobs.descent import Descent, TryAgain
 from reprieve.sql.jobs.opened import Opened, OpenedRecord
 from reprieve.sql.jobs.portions import Portion, Progress, Source, next_portion
 from reprieve.sql.jobs.records import JobRecord
-from reprieve.sql.jobs.root_keys import as_at_call
+from reprieve.sql.jobs.root_keys import as_at_call, forget
+from reprieve.sql.jobs.stored_values import decode
 from reprieve.sql.jobs.working import Done, JobKind
 from reprieve.sql.observing import watched
 from reprieve.sql.running.context import VerbContext
@@ -181,7 +182,10 @@ class Deleting(Descent):
             return False
 
     def let_go(self, opened: Opened) -> None:
-        give_back(self.ahead, self.entry, opened, self.opened, opened in self._given_up)
+        if give_back(self.ahead, self.entry, opened, self.opened, opened in self._given_up) and (
+            opened.record.parent is None and self.roots.has_keys
+        ):
+            forget(self.context, self.job, map(decode, opened.record.keys))
         self.entry = ledger.get(self.context, self.job.deletion)
         for other in self.opened:  # Its witness may have been among the rows.
             other.record.witness = None

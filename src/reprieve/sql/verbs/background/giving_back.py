@@ -31,11 +31,11 @@ class _Selected(RowsByKey):
         return list(self.selecting)
 
 
-def give_back(ahead: PinsAhead, entry: Deletion, lost: Opened, others: Sequence[Opened], is_gone: bool) -> None:
+def give_back(ahead: PinsAhead, entry: Deletion, lost: Opened, others: Sequence[Opened], is_gone: bool) -> bool:
     """Restore the job's rows below `lost`, or pass them to the deletion that has taken it.
 
     If other code has removed it they cannot return. They then get a deletion of their own, and so do not keep the rest
-    from being restored.
+    from being restored. Tell whether that is so.
     """
     context = ahead.context
     context.dialect.serialize(context)
@@ -53,7 +53,7 @@ def give_back(ahead: PinsAhead, entry: Deletion, lost: Opened, others: Sequence[
     with _as_restorable(context, entry):
         if pin == GONE:
             _set_apart(context, entry, wanted)
-            return
+            return True
         restoration = restore_wanted(context, wanted, RestoreRequest(target=(), partial=True), unpin)
     for left in restoration.left:
         if left.cause not in (Obstacle.PARENT_DELETED, Obstacle.PARENT_GONE):
@@ -61,6 +61,7 @@ def give_back(ahead: PinsAhead, entry: Deletion, lost: Opened, others: Sequence[
                 f"A row of {lost.store.name} no longer belongs to this deletion, so its children have to come back. "
                 f"{left.message}"
             )
+    return False
 
 
 def record_apart(context: VerbContext, entry: Deletion, table: str, counts: Counts, stamp: datetime, why: str) -> None:
