@@ -72,3 +72,22 @@ def test_an_identity_and_the_jobs_own_triggers_stop_nothing(people):
     job = trash.erase("people", 3, background=True)
     db.run("UPDATE people SET posts = 9")
     assert finish(trash, job).counts == {"people": 1, "posts": 12}
+
+
+@pytest.mark.parametrize("verb", ["delete", "erase"])
+def test_a_root_that_the_application_keeps_updating_is_known_by_its_children(people, verb):
+    db = people
+    db.run("ALTER TABLE posts ADD COLUMN title varchar(9)", "UPDATE posts SET title = 'a title'")
+    trash = db.trash()
+    updated, replaced = (getattr(trash, verb)("people", key, background=True) for key in (1, 3))
+    db.run("DELETE FROM posts WHERE person = 3", "DELETE FROM people WHERE id = 3")
+    db.run("INSERT INTO people VALUES (3, 'New', NULL, 0)", "INSERT INTO posts VALUES (2, 3, 'a title')")
+
+    def update_until_few_are_left():
+        db.run("UPDATE people SET posts = posts + 1 WHERE id = 1")
+        return len(db.rows("SELECT id FROM posts WHERE person = 1")) < 8
+
+    update_until_few_are_left()
+    work_until(trash, updated, update_until_few_are_left)
+    assert [each.counts for each in trash.work().finished] == [{"people": 1, "posts": 12}]
+    assert "may be another row" in trash.job(replaced.id).stopped_because and db.live("people") == [2, 3]

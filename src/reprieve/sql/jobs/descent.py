@@ -27,7 +27,7 @@ from reprieve.sql.jobs.estimate import estimate
 from reprieve.sql.jobs.opened import Opened, OpenedRecord
 from reprieve.sql.jobs.portions import Portion, Progress, Source, next_portion
 from reprieve.sql.jobs.records import JobRecord
-from reprieve.sql.jobs.root_values import describe, require_same
+from reprieve.sql.jobs.root_values import describe, relies_on_children, require_same
 from reprieve.sql.jobs.roots import JobRoots, storage_of, stored_table
 from reprieve.sql.jobs.stored_values import UnstorableValue, decode, encode
 from reprieve.sql.observing import watched
@@ -124,8 +124,9 @@ class Descent(ABC):
             finished = self._go_on(size)
         except TryAgain:
             finished = False
-        for opened in (each for each in roots if changed_by_job and each in self.opened):
-            self._note_values(opened)
+        for opened in (each for each in roots if each in self.opened):
+            if changed_by_job or (opened.record.witness is None and relies_on_children(self.job)):
+                self._note_values(opened)
         return finished
 
     def _require_root(self, opened: Opened, rows: RowFilter) -> None:

@@ -2,6 +2,7 @@
 
 The call stores digests of each root's values. A row is that root if it has the same `identity`; or with none declared,
 if it has all the same values, or one that a new row would not have by chance: a UUID, a unique text or an exact time.
+A root with no such value is also known by its children, which a foreign key would not have let outlive it.
 """
 
 from __future__ import annotations
@@ -20,23 +21,37 @@ from reprieve.errors import Refused
 from reprieve.graph import Rule
 from reprieve.results import RowRef
 from reprieve.sql.cascade.plans import compared_columns, read_rows
+from reprieve.sql.cascade.roots import with_identities
 from reprieve.sql.dialects.reflected import Kind
-from reprieve.sql.dialects.values import STAMP, is_false
+from reprieve.sql.dialects.values import STAMP, inline, is_false
 from reprieve.sql.jobs.records import JobRecord
 from reprieve.sql.jobs.stored_values import encode
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import TableStore
-from reprieve.sql.storage.row_filters import RowFilter
+from reprieve.sql.storage.row_filters import RowFilter, children_of
 
 _DIGITS = 12
+_CHILD = "child:"
+_MOST_ROOTS_WITH_CHILDREN, _CHILDREN_READ, _CHILDREN_NEEDED = 10, 20, 3
 Key = tuple[Any, ...]
 
 
 def describe(context: VerbContext, store: TableStore, filters: Sequence[RowFilter], width: int = 0) -> dict[str, Any]:
     """Return what a job's request has of its roots' values. A column that is added later is not compared."""
     width = width or len(store.info.columns)
-    found = (each for rows in filters for each in _digests(context, rows, width))
-    return {"width": width, "digests": {json.dumps(encode(key)): " ".join(sorted(digests)) for key, digests in found}}
+    found = dict(each for rows in filters for each in _digests(context, rows, width))
+    in_table = not any(rows.place.moved for rows in filters)
+    if in_table and len(found) <= _MOST_ROOTS_WITH_CHILDREN and not context.schema.settings(store.name).identity:
+        for key in (key for key, digests in found.items() if len(digests) == 1):
+            found[key] |= _children_digests(context, store, key)
+    spelled = {json.dumps(encode(key)): " ".join(sorted(digests)) for key, digests in found.items()}
+    return {"width": width, "digests": spelled}
+
+
+def relies_on_children(job: JobRecord) -> bool:
+    """Tell whether a root is known by rows that the job is taking, so that each batch has to describe it again."""
+    stored = job.request.get("digests", {})
+    return len(stored) <= _MOST_ROOTS_WITH_CHILDREN and any(_CHILD in digests for digests in stored.values())
 
 
 def in_doubt(context: VerbContext, job: JobRecord, rows: RowFilter) -> list[Key]:
@@ -49,6 +64,8 @@ def in_doubt(context: VerbContext, job: JobRecord, rows: RowFilter) -> list[Key]
         key
         for key, digests in list(_digests(context, rows, job.request["width"]))
         if (known := stored.get(json.dumps(encode(key)))) and not digests & {*known.split()}
+        if _CHILD not in known
+        or len(_children_digests(context, rows.place.store, key) & {*known.split()}) < _CHILDREN_NEEDED
     ]
 
 
@@ -83,6 +100,24 @@ def _digests(context: VerbContext, rows: RowFilter, width: int) -> Iterator[tupl
                 if column.name not in referring
             ]
             yield key, {fingerprint([[*key, *each]])[-_DIGITS:] for each in (values, *telling)}
+
+
+def _children_digests(context: VerbContext, store: TableStore, key: Key) -> set[str]:
+    """Digest a few of a row's children, from the tables whose rows have more than a key and references."""
+    (parent,), found = with_identities(store.app_table, [key]), set[str]()
+    for link in context.schema.children(store):
+        child = link.child
+        if not (link.link.foreign_key and link.link.needs_live_parent and child.key):
+            continue
+        names = _lasting_columns(context, child, len(child.info.columns))
+        if set(names) - {*child.key, *child.linked}:
+            select = children_of(context, link, child.app_table, parent).select(*child.app_table.columns(names))
+            with context.dialect.escaping(context.connection):
+                rows = context.execute(select.limit(inline(_CHILDREN_READ))).all()
+            found |= {_CHILD + fingerprint([[link.number, *row]])[-_DIGITS:] for row in rows}
+        if len(found) >= _CHILDREN_READ:
+            break
+    return found
 
 
 def _lasting_columns(context: VerbContext, store: TableStore, width: int) -> list[str]:
