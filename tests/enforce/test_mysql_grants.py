@@ -7,7 +7,7 @@ import reprieve
 from tests.sql.test_hidden_keys import account
 
 pytestmark = pytest.mark.engines("mysql")
-SHARED = ("catalog", "deletions", "holds", "held_rows", "jobs")
+SHARED = ("catalog", "deletions", "holds", "held_rows", "jobs", "returned_rows")
 SOME_COLUMNS = "SELECT (id) ON users"
 
 

@@ -4,6 +4,7 @@ import pytest
 
 import reprieve
 from reprieve import State
+from reprieve.sql.verbs.restore_job import returned_rows
 from tests.work.conftest import work_until
 
 ALL = {"tenants": 1, "projects": 3, "tasks": 12}
@@ -140,3 +141,44 @@ def test_a_row_that_waits_for_a_marked_parent_goes_back_to_its_table_marked(tena
     assert trash.work(batch_size=4).finished[0].waiting == {"labels": 1}
     assert (tenants.live("labels"), sorted(tenants.column("SELECT id FROM labels"))) == ([2], [1, 2])
     assert trash.restore(kind.id).counts == {"kinds": 1, "labels": 1}
+
+
+def projects_are_back(tenants, trash):
+    deletion = trash.delete("tenants", 1)
+    trash.restore(deletion.id, background=True)
+    work_until(trash, lambda: {1, 2, 3} <= set(tenants.live("projects")))
+    return deletion
+
+
+@pytest.mark.parametrize("deleted_too", [False, True])
+def test_children_do_not_pass_to_a_new_row_with_their_parents_key(tenants, deleted_too):
+    trash = tenants.trash()
+    before, deletion = tenants.snapshot(), projects_are_back(tenants, trash)
+    tenants.run("UPDATE projects SET id = 20 WHERE id = 2", "INSERT INTO projects VALUES (2, 2)")
+    other = deleted_too and trash.delete("projects", 2)
+    assert "projects 2 has changed since it returned" in trash.work(batch_size=3).problems[0].message
+    with pytest.raises(reprieve.RestoreRefused, match="may be another row"):
+        trash.restore(deletion.id, partial=True)
+    assert tenants.column("SELECT id FROM tasks WHERE project = 2") == []
+    if other:
+        assert trash.restore(other.id).counts == {"projects": 1}
+    tenants.run("DELETE FROM projects WHERE id = 2", "UPDATE projects SET id = 2 WHERE id = 20")
+    assert (trash.work().problems, tenants.snapshot()) == ((), before)
+
+
+def test_a_changed_parent_is_known_by_a_unique_text_or_vouched_for(tenants, monkeypatch):
+    monkeypatch.setattr(returned_rows, "FORGOTTEN_AT_ONCE", 2)
+    tenants.run(
+        "ALTER TABLE projects ADD COLUMN slug varchar(9)",
+        "CREATE UNIQUE INDEX slugs ON projects (slug)",
+        "UPDATE projects SET slug = 'first' WHERE id = 1",
+    )
+    trash = tenants.trash()
+    deletion = projects_are_back(tenants, trash)
+    tenants.run("UPDATE projects SET tenant = 2 WHERE id < 3")
+    message = trash.work(batch_size=1).problems[0].message
+    assert "projects 2 has changed" in message and f"`reprieve restore {deletion.id} --background`" in message
+    trash.restore(deletion.id, background=True)
+    assert trash.work().finished[0].counts == ALL
+    stored = "reprieve.returned_rows" if tenants.kind == "postgresql" else "reprieve_returned_rows"
+    assert tenants.rows(f"SELECT 1 FROM {stored}") == []

@@ -39,7 +39,7 @@ Key = tuple[Any, ...]
 def describe(context: VerbContext, store: TableStore, filters: Sequence[RowFilter], width: int = 0) -> dict[str, Any]:
     """Return what a job's request has of its roots' values. A column that is added later is not compared."""
     width = width or len(store.info.columns)
-    found = dict(each for rows in filters for each in _digests(context, rows, width))
+    found = dict(each for rows in filters for each in digests_of(context, rows, width))
     in_table = not any(rows.place.moved for rows in filters)
     if in_table and len(found) <= _MOST_ROOTS_WITH_CHILDREN and not context.schema.settings(store.name).identity:
         for key in (key for key, digests in found.items() if len(digests) == 1):
@@ -62,7 +62,7 @@ def in_doubt(context: VerbContext, job: JobRecord, rows: RowFilter) -> list[Key]
     rows = rows.narrowed(lambda row: is_false(row.stamp == stamp)) if rows.place.keeps_deleted else rows
     return [
         key
-        for key, digests in list(_digests(context, rows, job.request["width"]))
+        for key, digests in list(digests_of(context, rows, job.request["width"]))
         if (known := stored.get(json.dumps(encode(key)))) and not digests & {*known.split()}
         if _CHILD not in known
         or len(_children_digests(context, rows.place.store, key) & {*known.split()}) < _CHILDREN_NEEDED
@@ -81,22 +81,26 @@ def require_same(context: VerbContext, job: JobRecord, rows: RowFilter) -> None:
         )
 
 
-def _digests(context: VerbContext, rows: RowFilter, width: int) -> Iterator[tuple[Key, set[str]]]:
+def digests_of(
+    context: VerbContext, rows: RowFilter, width: int, known_by: Sequence[str] = ()
+) -> Iterator[tuple[Key, set[str]]]:
+    """Yield each row's key, or its values of `known_by`, with digests of which the same row has at least one later."""
     store = rows.place.store
+    known_by = known_by or store.key
     identity, names = context.schema.settings(store.name).identity, _lasting_columns(context, store, width)
     unique = {index.columns[0] for index in store.info.indexes if index.unique and len(index.columns) == 1}
     referring = {name for each in context.schema.parents(store) for name in each.link.columns}
     columns = [store.info.columns[name] for name in identity or names]
     with context.dialect.escaping(context.connection):
-        for found in read_rows(context, rows, [*store.key, *(column.name for column in columns)]):
-            key, values = tuple(found[: len(store.key)]), found[len(store.key) :]
+        for found in read_rows(context, rows, [*known_by, *(column.name for column in columns)]):
+            key, values = tuple(found[: len(known_by)]), found[len(known_by) :]
             telling = [
                 [value]
                 for column, value in zip(columns, values, strict=True)
                 if value and not identity
                 if (isinstance(value, datetime | str) and _is_exact_time(value))
                 or (column.name in unique and column.kind is Kind.UUID)
-                or (column.name in unique and column.kind is Kind.TEXT and column.name not in store.key)
+                or (column.name in unique and column.kind is Kind.TEXT and column.name not in {*store.key, *known_by})
                 if column.name not in referring
             ]
             yield key, {fingerprint([[*key, *each]])[-_DIGITS:] for each in (values, *telling)}

@@ -105,6 +105,10 @@ def internal_tables(dialect: Dialect) -> dict[str, InternalTable]:
             },
             {"by_deletion": (("deletion",), None)},
         ),
+        "returned_rows": InternalTable(
+            {"id": serial, "deletion": "bigint NOT NULL", "digest": "varchar(100) NOT NULL"},
+            {"by_digest": (("deletion", "digest"), None)},
+        ),
         "events": InternalTable(
             {
                 "id": serial,

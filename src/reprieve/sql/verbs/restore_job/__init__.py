@@ -14,6 +14,7 @@ from reprieve.sql.dialects.base import savepoint
 from reprieve.sql.jobs import records
 from reprieve.sql.jobs.opened import is_emptying
 from reprieve.sql.jobs.records import JobRecord
+from reprieve.sql.jobs.roots import storage_of
 from reprieve.sql.jobs.rules import callers_rules
 from reprieve.sql.jobs.working import LARGEST_BATCH
 from reprieve.sql.running.context import VerbContext
@@ -25,6 +26,7 @@ from reprieve.sql.verbs.restore.leaving import extends
 from reprieve.sql.verbs.restore.restore_set import RestoreSet
 from reprieve.sql.verbs.restore.wanted import Unfinished, Wanted
 from reprieve.sql.verbs.restore_job.batches import Restorer, read_sources, restore_batch, set_state
+from reprieve.sql.verbs.restore_job.parents import in_their_table, question_about
 from reprieve.sql.verbs.restore_job.part import children_not_yet_pinned
 from reprieve.sql.verbs.restore_job.progress import Progress
 
@@ -77,7 +79,15 @@ def _begin_cancelling(context: VerbContext, request: RestoreRequest) -> Restorat
     wanted, opened = end_jobs(context, request, but_own=True)
     restorer = Restorer(context, _progress(wanted.deletions, request), context.verify([]), dry_run=request.dry_run)
     hidden = [each.rows for each in opened if each.record.hidden]
+    pinned_ahead = [
+        parents
+        for each in opened
+        if not each.rows.place.moved
+        for number in restorer.progress.deletions
+        for parents in in_their_table(context, each.rows, number, restorer.job.tables)
+    ]
     restoration = restorer.restore_rows(hidden, emptied=[each.rows for each in opened if not each.record.hidden])
+    restorer.job.parents.note(context, pinned_ahead)
     require_returned(restoration, {rows.place.store.name for rows in hidden})
     return _record(restorer, request)
 
@@ -105,6 +115,9 @@ def _go_on(context: VerbContext, met: Unfinished, named: Collection[int], reques
         progress.partial or request.partial,
         progress.with_parents or request.with_parents,
     )
+    if not (request.partial or request.with_parents):
+        asked_about = (each for each in context.schema.installed if question_about(each) in (job.stopped_because or ""))
+        progress.trusted = [*progress.trusted, *map(storage_of, asked_about)]
     under_way = _under_way(context, progress, (number, *sorted(progress.deletions.keys() - {number})[::-1]), request)
     job.position, job.stopped_because = progress.as_position(), None
     if request.background:

@@ -13,6 +13,7 @@ from functools import cached_property
 from itertools import product
 
 from reprieve.config import Triggers
+from reprieve.core.observing import Verb
 from reprieve.core.requests import RestoreRequest
 from reprieve.errors import RestoreRefused
 from reprieve.graph import reachable
@@ -20,15 +21,20 @@ from reprieve.results import Deletion, Origin, Restoration, State
 from reprieve.sql.cascade.app_marks import copied_stamp
 from reprieve.sql.cascade.walk import groups_of
 from reprieve.sql.jobs.records import JobRecord
+from reprieve.sql.jobs.roots import storage_of
 from reprieve.sql.jobs.working import Done, JobKind
+from reprieve.sql.observing import watched
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import TableStore
 from reprieve.sql.storage import ledger
+from reprieve.sql.storage.app_triggers import may_write
 from reprieve.sql.storage.key_sets import chunks
 from reprieve.sql.storage.row_filters import RowFilter
 from reprieve.sql.verbs.restore import Gather, restore_wanted
 from reprieve.sql.verbs.restore.restore_set import RestoreSet
 from reprieve.sql.verbs.restore.wanted import Wanted
+from reprieve.sql.verbs.restore_job import returned_rows
+from reprieve.sql.verbs.restore_job.parents import KnownParents
 from reprieve.sql.verbs.restore_job.part import Part, Sources, any_rows, mend_pins, next_rows, of_deletion
 from reprieve.sql.verbs.restore_job.progress import Progress
 
@@ -62,7 +68,15 @@ class Restorer:
     def __init__(self, context: VerbContext, progress: Progress, began: datetime, *, dry_run: bool = False) -> None:
         self.context, self.progress, self.dry_run = context, progress, dry_run
         progress.follow_renames(context.schema.catalog)
-        self.job = read_sources(context, progress.deletions, began)
+        self.job = self._read_job(began)
+
+    def _read_job(self, began: datetime) -> Sources:
+        schema, progress = self.context.schema, self.progress
+        job = read_sources(self.context, progress.deletions, began)
+        links = (link for store in schema.installed if store.name in job.tables for link in schema.parents(store))
+        widths = {storage_of(link.parent): len(link.parent.info.columns) for link in links if link.parent.record}
+        progress.widths = widths | progress.widths
+        return replace(job, parents=KnownParents(progress.widths, progress.trusted))
 
     @cached_property
     def _order(self) -> list[list[TableStore]]:
@@ -136,7 +150,7 @@ class Restorer:
         self.progress.follow_renames(self.context.schema.catalog)
         self.progress.next_table([])
         self.progress.left = []  # They are tried again.
-        self.job = read_sources(self.context, self.progress.deletions, self.job.began)
+        self.job = self._read_job(self.job.began)
         vars(self).pop("_order", None)
 
     def _run(self, gather: Gather, table: str, emptied: Sequence[RowFilter] | None) -> Restoration:
@@ -202,7 +216,9 @@ class Restorer:
 
     def _note(self, part: Part, restoration: Restoration) -> Counter[str]:
         """Keep a part's result, and count the job's rows that it took."""
-        self.job = read_sources(self.context, self.progress.deletions, self.job.began)
+        changed = part.found_again if part.found_again and self._runs_others_code(part.stores) else ()
+        self.job.parents.note(self.context, [*part.returned, *changed])
+        self.job = self._read_job(self.job.began)
         for stamp, source in self.job.entries.items():
             if source.state is State.RESTORED:
                 ledger.update(self.context, source.id or 0, counts="{}", state=State.RESTORABLE.value, closed_at=None)
@@ -210,12 +226,22 @@ class Restorer:
         self.progress.add(restoration)
         return sum((rows for stamp, rows in part.taken.items() if stamp in self.job.entries), Counter[str]())
 
+    def _runs_others_code(self, stores: Sequence[TableStore]) -> bool:
+        """Tell whether restoring their rows can change a parent, as a counter that a trigger keeps does."""
+        has_triggers = any(may_write(self.context, store, "INSERT") for store in stores)
+        return has_triggers or bool(watched(self.context, Verb.RESTORE, stores))
+
     def finish(self) -> Restoration | None:
-        """Close the entries. Return None if rows have changed places meanwhile, and the tables need another turn."""
+        """Close the entries. Return None if that needs more batches, as when rows have changed places meanwhile."""
         context, progress, entries = self.context, self.progress, list(self.job.entries.values())
         left = {each.id: +Counter({s.name: self._count(each, s) for s in self._stores_of(each)}) for each in entries}
         if any(left.values()) and not progress.partial:
             progress.next_table([])
+            return None
+        if returned_rows.are_many(context, progress.deletions):
+            for source in entries:
+                self._mend_left(source, left[source.id])
+            returned_rows.forget(context, progress.deletions)
             return None
         lost = sum((Counter(each.counts) - left[each.id] for each in entries), Counter[str]())
         lost = Counter({name: rows for name, rows in lost.items() if name in context.schema.stores})
@@ -223,6 +249,8 @@ class Restorer:
             self.restore_rows([], lost=lost)
         for source in entries:
             self._close(source, left[source.id])
+        while not returned_rows.forget(context, progress.deletions):
+            pass
         return Restoration(
             progress.counts,
             ledger.ids_of(each for each in entries if left[each.id] != progress.deletions[each.id or 0]),
@@ -239,11 +267,14 @@ class Restorer:
     def _close(self, source: Deletion, left: Counter[str]) -> None:
         """Make it an ordinary deletion again: restorable with true pins, or restored if no row is `left`."""
         context, number = self.context, source.id or 0
-        for name in left:
-            mend_pins(context, self.job, of_deletion(context.schema.stores[name].trash, source))
+        self._mend_left(source, left)
         counts = ledger.encode(left or self.progress.deletions[number])
         closed = {"closed_at": context.dialect.now(context.connection), "restored_by": self.progress.by}
         ledger.update(context, number, counts=counts, **({} if left else {"state": State.RESTORED.value, **closed}))
+
+    def _mend_left(self, source: Deletion, left: Counter[str]) -> None:
+        for name in left:
+            mend_pins(self.context, self.job, of_deletion(self.context.schema.stores[name].trash, source))
 
     def _stores_of(self, source: Deletion) -> Iterator[TableStore]:
         return (store for store in self.context.schema.installed if store.name in source.counts)

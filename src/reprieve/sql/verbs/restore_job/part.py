@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -29,6 +29,7 @@ from reprieve.sql.storage.row_filters import RowFilter, any_of, compare_rows
 from reprieve.sql.verbs.restore.restore_set import RestoreSet
 from reprieve.sql.verbs.restore.unstamped import require_stamped
 from reprieve.sql.verbs.restore.wanted import Wanted
+from reprieve.sql.verbs.restore_job.parents import KnownParents, Parents, in_their_table
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,12 @@ class Sources:
 
     entries: dict[Stamp, Deletion]
     began: datetime
+    parents: KnownParents = field(default_factory=KnownParents)
+
+    @property
+    def tables(self) -> set[str]:
+        """The tables in which they still have rows."""
+        return {name for each in self.entries.values() for name in each.counts}
 
     def have(self, stamp: Expression) -> Condition:
         return stamp.in_([sa.literal(each, STAMP) for each in self.entries])
@@ -53,13 +60,17 @@ class Part(RestoreSet):
         super().__init__(context, replace(wanted, deletions=[]), may_leave)
         self.job = job
         self.lost: Counter[str] = Counter()
+        self.returned: list[Parents] = []
+        """The rows that it has put back, and that later parts may have children of."""
+        self.found_again: list[Parents] = []
+        """The parents of its rows that earlier parts have put back."""
         self.sources |= job.entries
         self.recorded_since = None if wanted.rows else min(each.stamp for each in job.entries.values() if each.stamp)
         self._notes_origins = may_leave and len(self.sources) > 1
         self._may_leave, self._mended = may_leave, 0
         ledger.keep_entries_visible(context, job.entries.values())
         require_stamped(context.schema, job.entries.values())
-        for name in {name for each in job.entries.values() for name in each.counts} & {*context.schema.catalog.tables}:
+        for name in job.tables & {*context.schema.catalog.tables}:
             self._store(name)  # It refuses a table that is gone.
 
     def take(self, source: Deletion, rows: RowFilter) -> int:
@@ -105,7 +116,7 @@ class Part(RestoreSet):
         if self._mended != (taken := sum(each.total() for each in self.taken.values())):
             self._mended = taken
             for store in +self.counts:
-                mend_pins(self.context, self.job, self.rows(store.trash))
+                self.found_again += mend_pins(self.context, self.job, self.rows(store.trash))
             carried = (self.rows(store.trash) for store in +self.counts if store.app_table.keeps_deleted)
             self.under_returned = [self._remember(rows) for rows in carried if rows.exists(self.context)]
 
@@ -124,7 +135,9 @@ class Part(RestoreSet):
             late = partial(self.job.pinned_late, rows.via)
             return RestoreSet.others(self, rows).narrowed(lambda row: ~late(row))
 
+        self.returned = []
         for store in stores:
+            self.returned += self._returning_parents(store)
             if self._shares_key_with_later_row(store):
                 pins.unpin(self.context, [self.rows(store.trash)], self.value, partial(RestoreSet.others, self))
             else:
@@ -141,6 +154,14 @@ class Part(RestoreSet):
     def missing(self, found: Counter[str]) -> Counter[str]:
         return super().missing(found) + self.lost
 
+    def _returning_parents(self, store: TableStore) -> Iterator[Parents]:
+        context, rows, tables = self.context, self.rows(store.trash), self.job.tables
+        if any(each.child.name in tables for each in context.schema.pinned(store)):
+            moves = rows.select(store.trash.move).where(self.job.have(store.trash.move)).distinct()
+            for move in context.execute(context.current(moves)).scalars().all():
+                moved = rows.narrowed(partial(_has_move, move))
+                yield from in_their_table(context, moved, self.job.entries[move].id or 0, tables)
+
     def _shares_key_with_later_row(self, store: TableStore) -> bool:
         """Tell whether a row that was in the way was deleted after the job began. `mend_pins` would choose that."""
         trash, other = store.trash, store.trash.alias()
@@ -153,9 +174,12 @@ class Part(RestoreSet):
         return False
 
 
-def mend_pins(context: VerbContext, job: Sources, rows: RowFilter) -> None:
-    """Pin some rows in the trash to their parents as those are now: back in their table, deleted again, or gone."""
-    trash, values = rows.place, {}
+def mend_pins(context: VerbContext, job: Sources, rows: RowFilter) -> list[Parents]:
+    """Pin some rows in the trash to their parents as those are now: back in their table, deleted again, or gone.
+
+    Return the first of these. Refuse if one may be another row with the parent's key.
+    """
+    trash, values, in_table = rows.place, {}, []
     for reference in context.schema.pinned_parents(trash.store):
         pin, late = trash[reference.pin], job.have(trash[reference.pin])
         names = [*reference.link.columns, reference.pin]
@@ -165,11 +189,18 @@ def mend_pins(context: VerbContext, job: Sources, rows: RowFilter) -> None:
         )
         row = trash.over(referring.subquery())
         now = _present_pin(context, job, reference, row)
-        select = sa.select(now).select_from(row.source).distinct()
-        found = set(context.execute(select).scalars())
-        if GONE in found:  # A parent can vanish while its lock is waited for.
-            found = set(context.execute(select).scalars())
-        cases = []
+        select = sa.select(row[reference.pin], now).select_from(row.source).distinct()
+        changes = context.execute(select).all()
+        if any(new == GONE for _, new in changes):  # A parent can vanish while its lock is waited for.
+            changes = context.execute(select).all()
+        for old, new in ((old, new) for old, new in changes if new not in (old, GONE)):
+            old_pin, new_pin = (context.dialect.typed_stamp(sa.literal(stamp, STAMP)) for stamp in (old, new))
+            keys = KeySet(context)
+            keys.fill(columns_of(reference.values(row)).where(row[reference.pin] == old_pin, now == new_pin))
+            parents = Parents(_parents(reference, keys, new), reference.link.parent_columns, job.entries[old].id or 0)
+            job.parents.require(context, parents)
+            in_table += [parents] if new == LIVE else []
+        found, cases = {new for _, new in changes}, []
         for stamp in found - {LIVE}:
             typed = context.dialect.typed_stamp(sa.literal(stamp, STAMP))
             known = KeySet(context, [tuple(range(len(names)))])
@@ -179,6 +210,14 @@ def mend_pins(context: VerbContext, job: Sources, rows: RowFilter) -> None:
             values[reference.pin] = sa.case(*cases, (late, sa.null()), else_=pin)
     if values:
         context.execute(rows.update(values))
+    return in_table
+
+
+def _parents(reference: Reference, keys: KeySet, pin: Stamp) -> RowFilter:
+    """Select the rows that `keys` refer to: in their table if `pin` is `LIVE`, and otherwise in the trash."""
+    place = reference.parent.app_table if pin == LIVE else reference.parent.trash
+    rows = RowFilter.fixed(place, keys.keys().find(reference.targets(place)))
+    return rows.narrowed(partial(_has_move, pin)) if place.moved else rows
 
 
 def _present_pin(context: VerbContext, job: Sources, reference: Reference, child: Place) -> Expression:
@@ -233,6 +272,10 @@ def next_rows(
 
 def _has_stamp(stamp: Stamp | None, row: Place) -> Condition:
     return row.stamp == row.store.dialect.typed_stamp(sa.literal(stamp, STAMP))
+
+
+def _has_move(move: Stamp, row: Place) -> Condition:
+    return row.move == row.store.dialect.typed_stamp(sa.literal(move, STAMP))
 
 
 def children_not_yet_pinned(context: VerbContext, job: Sources, parents: Iterable[RowFilter]) -> bool:

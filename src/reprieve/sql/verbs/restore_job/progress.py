@@ -27,6 +27,10 @@ class Progress(msgspec.Struct, omit_defaults=True):
 
     storages: dict[str, str] = {}
     """The trash of each table that has rows, by which a renamed table is known."""
+    widths: dict[str, int] = {}
+    """By trash, how many columns each parent table had at first. One that is added later is not compared."""
+    trusted: list[str] = []
+    """The trash of each table of which a person has said that no key was used again."""
 
     passed: list[str] = []
     """The tables that have had their turn."""
