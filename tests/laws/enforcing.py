@@ -5,7 +5,7 @@ from hypothesis.stateful import precondition, rule
 
 from tests.laws import application
 from tests.laws.machines import Living, has_deletions, has_live_rows
-from tests.laws.model import Entry
+from tests.laws.model import Entry, Row
 from tests.laws.retiring import Retiring
 
 
@@ -35,8 +35,15 @@ class Guarded(Living):
     @rule()
     def insert_under_a_deleted_row(self):
         link, reference = self.pick(self.links_to_the_deleted())
-        if values := application.new_row(self.model, self.schema.table(link.child), self.draw):
-            self.refused(self.store.insert, link.child, values | reference)
+        if not (values := application.new_row(self.model, self.schema.table(link.child), self.draw)):
+            return
+        row = Row(link.child, values | reference)
+        if link.parent != link.child or link.reference(row.values) != row.at(link.parent_columns):
+            self.refused(self.store.insert, link.child, row.values)
+        elif not self.model.rivals(row):  # It has taken the deleted row's key, and so is its own parent.
+            self.store.insert(link.child, row.values)
+            self.model.write(link.child, row.values)
+            self.seen["its own parent"] += 1
 
     @precondition(links_to_the_deleted)
     @rule()

@@ -39,12 +39,15 @@ class Partial(Living):
         }
         left = {row for row in asked if row.tag in held}
         assert sum((Counter(each.counts) for each in result.left), Counter()) == counts(left)
-        causes = {row for row in left if row not in whole.returning or self.has_rival(row, asked) or whole.doomed}
+        # The rows of `whole` are copies.
+        returning, handed = {row.tag for row in whole.returning}, {row.tag: to for row, to in whole.handed.items()}
+        causes = {row for row in left if row.tag not in returning or self.has_rival(row, asked) or whole.doomed}
         assert left <= self.model.spread(causes, asked), "rows were left that could have returned"
         # A row that waits passes to another deletion before its other parent is left.
-        for row in (row for row in asked - left if row in whole.handed):
-            self.model.rows[row.tag].holder = whole.handed[row]
-        self.model, outcome = self.imagine(asked - left - whole.handed.keys())
+        passed_on = {row for row in asked - left if row.tag in handed}
+        for row in passed_on:
+            self.model.rows[row.tag].holder = handed[row.tag]
+        self.model, outcome = self.imagine(asked - left - passed_on)
         assert not outcome.refusals
         assert result.counts == counts(outcome.returning)
         self.seen["left rows"] += bool(left)
