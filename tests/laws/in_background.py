@@ -39,9 +39,6 @@ class RestoringInBackground(SqlStore):
         expected = None
         with suppress(reprieve.Refused):
             expected = trash.restore(ids, **{**options, "dry_run": True})
-        # Of two rows that need the same value, an atomic partial restore leaves both, and a job only the later.
-        if expected and any(each.other and "deleted too" in each.message for each in expected.left):
-            return trash.restore(ids, **options)
         begun = trash.restore(ids, **options, background=True)
         if begun.state is State.RESTORED:
             return begun
@@ -62,11 +59,11 @@ class RestoringInBackground(SqlStore):
                 self.failures += 1
         (result,) = finished
         assert (result.counts, result.missing) == (expected.counts, expected.missing)
+        assert result.relinked == expected.relinked
         if not expected.left:
             assert (result.waiting, result.deletions) == (expected.waiting, expected.deletions)
             assert set(result.waiting_for) == set(expected.waiting_for)
-        # A row that two batches link again is counted by each.
-        return replace(result, relinked=expected.relinked, fingerprint=expected.fingerprint)
+        return replace(result, fingerprint=expected.fingerprint)
 
 
 class _Through:

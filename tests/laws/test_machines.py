@@ -4,7 +4,9 @@ For a long search: REPRIEVE_LAWS_EXAMPLES=500 REPRIEVE_LAWS_SEED=7 pytest tests/
 """
 
 import pytest
+from hypothesis import strategies as st
 
+from tests.laws import machines
 from tests.laws.adopting import Adopting
 from tests.laws.changing import Changing
 from tests.laws.enforcing import Catching, Guarded
@@ -12,6 +14,7 @@ from tests.laws.keeping import Keeping
 from tests.laws.machines import Undoing, run
 from tests.laws.partial import Partial
 from tests.laws.retiring import Retiring
+from tests.laws.schemas import Link, Schema, Table
 from tests.laws.sql_store import SqlStore
 
 
@@ -37,6 +40,14 @@ def test_deletes_and_restores_match_the_model_while_the_application_writes(searc
 @pytest.mark.engines("sqlite")
 def test_several_deletions_return_at_once_or_in_part(engine_kind, new_database):
     run(Partial, SqlStore(new_database), examples=4, reaching=["left rows"])
+
+
+@pytest.mark.engines("sqlite")
+def test_a_new_row_with_a_deleted_rows_key_may_be_its_own_parent(engine_kind, new_database, monkeypatch):
+    link = Link("t0", ("r0id",), "t0", ("id",), "cascade", "foreign key")
+    schema = Schema((Table("t0", ("id",), marks=False, coded=False),), (link,))
+    monkeypatch.setattr(machines, "schemas", lambda shapes: st.just(schema))
+    run(Guarded, SqlStore(new_database), examples=3, reaching=["its own parent"], steps=10)
 
 
 def test_purge_and_erase_destroy_only_what_they_should(search):

@@ -4,7 +4,7 @@ import pytest
 
 import reprieve
 from reprieve import State
-from reprieve.sql.verbs.restore_job import returned_rows
+from reprieve.sql.verbs.restore_job import returned_rows, rivals
 from tests.work.conftest import work_until
 
 ALL = {"tenants": 1, "projects": 3, "tasks": 12}
@@ -182,3 +182,33 @@ def test_a_changed_parent_is_known_by_a_unique_text_or_vouched_for(tenants, monk
     assert trash.work().finished[0].counts == ALL
     stored = "reprieve.returned_rows" if tenants.kind == "postgresql" else "reprieve_returned_rows"
     assert tenants.rows(f"SELECT 1 FROM {stored}") == []
+
+
+@pytest.mark.parametrize("most", [1, 500])
+def test_a_partial_job_leaves_both_rows_that_need_one_value(tenants, monkeypatch, most):
+    monkeypatch.setattr(rivals, "MOST_RIVALS", most)
+    trash = tenants.trash()
+    first = trash.delete("tenants", 1)
+    tenants.run("UPDATE tasks SET code = 't2' WHERE id = 23")
+    ids = [first.id, trash.delete("tenants", 2).id]
+    expected = trash.restore(ids, partial=True, dry_run=True)
+    trash.restore(ids, partial=True, background=True)
+    (result,) = trash.work(batch_size=4).finished
+    assert (result.counts, [each.counts for each in result.left]) == (expected.counts, [{"tasks": 2}])
+    assert {*range(1, 25)} - {*tenants.live("tasks")} == {2, 23}
+
+
+@pytest.mark.parametrize("marked", [(), ("tenants", "projects", "tasks")])
+def test_a_row_counts_as_linked_again_once_and_only_if_it_was_live(tenants, marked):
+    tenants.run(
+        "ALTER TABLE notes ADD COLUMN task int REFERENCES tasks (id) ON DELETE SET NULL",
+        "ALTER TABLE projects ADD COLUMN latest int REFERENCES tasks (id) ON DELETE SET NULL",
+        "UPDATE notes SET task = 12",
+        "UPDATE projects SET latest = 12",
+    )
+    trash = tenants.trash(mark=marked)
+    before, deletion = tenants.snapshot(), trash.delete("tenants", 1)
+    expected = trash.restore(deletion.id, dry_run=True)
+    trash.restore(deletion.id, background=True)
+    assert trash.work(batch_size=4).finished[0].relinked == expected.relinked == {"notes": 2, "projects": 3}
+    assert tenants.snapshot() == before

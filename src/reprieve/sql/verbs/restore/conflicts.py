@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import product
 from typing import Any
 
 import sqlalchemy as sa
@@ -57,11 +58,19 @@ def conflicting_values(restoring: RestoreSet, store: TableStore) -> Iterator[tup
     """Yield each unique index's parts, and the values of them that a returning trash row cannot have in the table."""
     for index in _unique(store):
         values = [sql_text(part) for part in index.parts]
-        returning = _as_restored(restoring, store.trash, index, [])
+        returning = _as_restored(restoring, store.trash, index, [], restoring.stamp)
         parts = [returning.c[f"part{n}"] for n in range(len(values))]
         other = _with_same_values(restoring, store, index, parts, [inline(1)]).correlate(returning)
         yield values, columns_of(parts).where(other.exists())
         yield values, columns_of(parts).group_by(*parts).having(sa.func.count() > inline(1))
+
+
+def keys_needing_one_value(restoring: RestoreSet, store: TableStore, stamps: Sequence[Expression]) -> Iterator[Select]:
+    """Select, for each unique index, the keys of the rows with `stamps` that could not all return."""
+    for index in _unique(store):
+        parts, names = _returning(restoring, store, index, store.key, stamps)
+        if restoring.context.execute(_repeated(index, parts).limit(1)).first():
+            yield columns_of(names).where(_is_repeated(restoring, store, index, parts, stamps))
 
 
 def _unique(store: TableStore) -> list[Index]:
@@ -109,10 +118,13 @@ def _find_conflict(restoring: RestoreSet, store: TableStore, index: Index) -> Ca
 
 
 def _returning(
-    restoring: RestoreSet, store: TableStore, index: Index, names: Sequence[str]
+    restoring: RestoreSet, store: TableStore, index: Index, names: Sequence[str], stamps: Sequence[Expression] = ()
 ) -> tuple[list[Any], list[Any]]:
     """Return the index's parts, and `names`, as the columns of one subquery of the returning rows in every place."""
-    selects = [sa.select(_as_restored(restoring, place, index, list(names))) for place in store.places]
+    selects = [
+        sa.select(_as_restored(restoring, place, index, list(names), stamp))
+        for place, stamp in product(store.places, stamps or [restoring.stamp])
+    ]
     columns = list(sa.union_all(*selects).subquery().c)
     return columns[: len(index.parts)], columns[len(index.parts) :]
 
@@ -121,8 +133,10 @@ def _is_taken(restoring: RestoreSet, store: TableStore, index: Index, parts: lis
     return _with_same_values(restoring, store, index, parts, [inline(1)]).correlate(parts[0].table).exists()
 
 
-def _is_repeated(restoring: RestoreSet, store: TableStore, index: Index, parts: list[Any]) -> Condition:
-    repeated = _repeated(index, _returning(restoring, store, index, ())[0]).subquery()
+def _is_repeated(
+    restoring: RestoreSet, store: TableStore, index: Index, parts: list[Any], stamps: Sequence[Expression] = ()
+) -> Condition:
+    repeated = _repeated(index, _returning(restoring, store, index, (), stamps)[0]).subquery()
     return sa.exists().where(_same(index, list(repeated.c), parts)).correlate_except(repeated)
 
 
@@ -148,12 +162,12 @@ def _require_partitions(restoring: RestoreSet, store: TableStore) -> None:
         raise CannotReturn(Obstruction(Obstacle.NO_PARTITION, refusal, store.name, (), row), lambda: [rows])
 
 
-def _as_restored(restoring: RestoreSet, place: Place, index: Index, names: list[str]) -> sa.Subquery:
+def _as_restored(restoring: RestoreSet, place: Place, index: Index, names: list[str], stamp: Expression) -> sa.Subquery:
     """Select the index's parts, and `names`, of the returning rows that the index will cover once they are back."""
-    values = place.to_table(restoring.stamp)
+    values = place.to_table(stamp)
     # The index's SQL names columns without a table, so it is given rows that have the same names.
     rows = sa.select(*(value.label(sa.quoted_name(name, True)) for name, value in values.items())).where(
-        restoring.includes(place)
+        place.with_stamp(stamp)
     )
     restored = restoring.context.current(rows).subquery()
     parts = [sql_text(part).label(f"part{n}") for n, part in enumerate(index.parts)]

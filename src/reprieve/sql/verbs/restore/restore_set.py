@@ -148,6 +148,10 @@ class RestoreSet:
         """Point what stays in the trash at the rows that are back in some tables."""
         pins.unpin(self.context, [self.rows(store.trash) for store in stores], self.usual_move, self.others)
 
+    def count_relinked(self, store: TableStore, keys: sa.Subquery) -> int:
+        """Count the live rows that are about to get a reference back."""
+        return int(self.context.execute(sa.select(sa.func.count()).select_from(keys)).scalar_one())
+
     def has_left(self, stamp: Stamp) -> bool:
         """Tell whether a deleted parent with this stamp is one that an earlier part of this restore has left."""
         return False

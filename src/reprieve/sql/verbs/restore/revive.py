@@ -149,9 +149,7 @@ def _count_relinked(restoring: RestoreSet, store: TableStore, links: list[Record
         sa.select(*app_table.identity).where(unlink.still_unlinked(*each, app_table), app_table.live, ~returning)
         for each in links
     ]
-    return int(
-        restoring.context.execute(sa.select(sa.func.count()).select_from(sa.union(*parts).subquery())).scalar_one()
-    )
+    return restoring.count_relinked(store, sa.union(*parts).subquery())
 
 
 def _refuse_duplicates(restoring: RestoreSet, reference: Reference, due: RowFilter) -> None:

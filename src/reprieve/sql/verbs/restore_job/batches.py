@@ -37,6 +37,7 @@ from reprieve.sql.verbs.restore_job import returned_rows
 from reprieve.sql.verbs.restore_job.parents import KnownParents
 from reprieve.sql.verbs.restore_job.part import Part, Sources, any_rows, mend_pins, next_rows, of_deletion
 from reprieve.sql.verbs.restore_job.progress import Progress
+from reprieve.sql.verbs.restore_job.rivals import find_rivals, with_keys
 
 
 class _NeedsParents(Exception):
@@ -76,7 +77,8 @@ class Restorer:
         links = (link for store in schema.installed if store.name in job.tables for link in schema.parents(store))
         widths = {storage_of(link.parent): len(link.parent.info.columns) for link in links if link.parent.record}
         progress.widths = widths | progress.widths
-        return replace(job, parents=KnownParents(progress.widths, progress.trusted))
+        tables = {name for each in progress.deletions.values() for name in each}
+        return replace(job, parents=KnownParents(progress.widths, progress.trusted), first_tables=tables)
 
     @cached_property
     def _order(self) -> list[list[TableStore]]:
@@ -176,18 +178,24 @@ class Restorer:
         if first_here:
             self._require_no_copied_stamps(stores)
         progress.most = min(progress.most * 3, 2**31)
-        while progress.step < len(steps) and (room > 0 or stores[1:]):
+        at_once = bool(stores[1:])
+        if first_here and progress.partial and not at_once:
+            found = find_rivals(part, stores[0])
+            progress.rivals, at_once = found or [], found is None
+        rivals = [with_keys(place, progress.rivals) for place in stores[0].places] if progress.rivals else []
+        part.take_own(rivals if first_here else ())
+        while progress.step < len(steps) and (room > 0 or at_once):
             source, place = steps[progress.step]
-            if source.hold is not None and part.counts.total() and not stores[1:]:
+            if source.hold is not None and part.counts.total() and not at_once:
                 break
             known = source.counts if place.store.adopted else progress.deletions[source.id or 0]
             rows, more = of_deletion(place, source), False
             if place.store.name in known and rows.exists(self.context):
-                if progress.partial and place.store.key and not stores[1:]:
+                if progress.partial and place.store.key and not at_once:
                     rows, last = next_rows(self.context, place, source, room, progress.last_key(place.store))
                     progress.remember(last)
-                    room, more = room - part.take(source, rows), last is not None
-                elif some := None if progress.partial or stores[1:] else any_rows(place, source, room):
+                    room, more = room - part.take(source, rows.outside(rivals)), last is not None
+                elif some := None if progress.partial or at_once else any_rows(place, source, room):
                     room -= part.take(source, some)
                     more = room <= 0
                 else:
@@ -198,6 +206,9 @@ class Restorer:
         if progress.step >= len(steps):
             progress.next_table([*passed, *(store.name for store in stores)])
         part.add_ancestors(self._settled(passed))
+        if not first_here and any(part.rows(rows.place).within(rows).exists(self.context) for rows in rivals):
+            part.take_own(rivals)  # One of them is an ancestor of these rows.
+            part.add_ancestors(self._settled(passed))
         part.mend()
 
     def _settled(self, passed: Collection[str]) -> set[str]:

@@ -16,19 +16,23 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from reprieve.core.confirmation import fingerprint
 from reprieve.results import Deletion
 from reprieve.sql.cascade.walk import RowSet
+from reprieve.sql.dialects.base import Select
 from reprieve.sql.dialects.values import GONE, LIVE, RAW, STAMP, Condition, Expression, Stamp, among, equal, inline
+from reprieve.sql.jobs.roots import storage_of
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import Reference
-from reprieve.sql.storage import ledger, pins
+from reprieve.sql.storage import ledger, pins, unlink
 from reprieve.sql.storage.held_rows import record_some
 from reprieve.sql.storage.key_sets import KeySet, columns_of
 from reprieve.sql.storage.row_filters import RowFilter, any_of, compare_rows
 from reprieve.sql.verbs.restore.restore_set import RestoreSet
 from reprieve.sql.verbs.restore.unstamped import require_stamped
 from reprieve.sql.verbs.restore.wanted import Wanted
+from reprieve.sql.verbs.restore_job import returned_rows
 from reprieve.sql.verbs.restore_job.parents import KnownParents, Parents, in_their_table
 
 
@@ -39,6 +43,8 @@ class Sources:
     entries: dict[Stamp, Deletion]
     began: datetime
     parents: KnownParents = field(default_factory=KnownParents)
+    first_tables: Collection[str] = ()
+    """The tables in which they had rows when the job began."""
 
     @property
     def tables(self) -> set[str]:
@@ -136,6 +142,11 @@ class Part(RestoreSet):
             return RestoreSet.others(self, rows).narrowed(lambda row: ~late(row))
 
         self.returned = []
+        for store in (store for store in self.stores if store.unlinkable):
+            # A row that returns is not one that was linked again, even if its reference comes in a later part.
+            for place in store.places:
+                records = unlink.records_about(self.context, self.revived(place))
+                self._note_counted(store, records.select(*store.unlinks.columns(store.key)))
         for store in stores:
             self.returned += self._returning_parents(store)
             if self._shares_key_with_later_row(store):
@@ -147,6 +158,21 @@ class Part(RestoreSet):
                 pins.unpin(
                     self.context, [self.rows(store.trash)], self.usual_move, staying if moved_earlier else self.others
                 )
+
+    def count_relinked(self, store: TableStore, keys: sa.Subquery) -> int:
+        """Leave out the rows that an earlier part has brought back, or given another reference."""
+        if len(store.unlinkable) < 2 and store.name not in self.job.first_tables:
+            return super().count_relinked(store, keys)
+        return self._note_counted(store, sa.select(keys))
+
+    def _note_counted(self, store: TableStore, keys: Select) -> int:
+        """Store digests of some keys, and return how many of them are new."""
+        context, ids = self.context, [each.id or 0 for each in self.job.entries.values()]
+        with context.dialect.escaping(context.connection):
+            found = {f"{storage_of(store)}={fingerprint([key])[-16:]}" for key in context.execute(keys)}
+        new = found - returned_rows.known(context, ids, found)
+        returned_rows.add(context, ids[0], new)
+        return len(new)
 
     def has_left(self, stamp: Stamp) -> bool:
         return self._may_leave and stamp in self.job.entries

@@ -38,6 +38,8 @@ class Progress(msgspec.Struct, omit_defaults=True):
     """In the present table: how many pairs of a deletion and a place have had theirs."""
     after: list[Any] | None = None
     """For a partial restore, which leaves rows behind: the last key that it has tried in this step."""
+    rivals: list[list[Any]] = []
+    """For a partial restore: the keys of the present table's rows that need one unique value, and have been tried."""
     most: int = FIRST_BATCH
     """A limit on the next batch, since rows of the last table say little of how long these will take."""
 
@@ -81,6 +83,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
 
     def next_table(self, passed: Sequence[str]) -> None:
         self.passed, self.step, self.after, self.most = list(passed), 0, None, FIRST_BATCH
+        self.rivals = []
 
     def remember(self, key: Sequence[Any] | None) -> None:
         self.after = [value if isinstance(value, int | str) else [plain(value)] for value in key or ()] or None
