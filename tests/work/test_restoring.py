@@ -212,3 +212,39 @@ def test_a_row_counts_as_linked_again_once_and_only_if_it_was_live(tenants, mark
     trash.restore(deletion.id, background=True)
     assert trash.work(batch_size=4).finished[0].relinked == expected.relinked == {"notes": 2, "projects": 3}
     assert tenants.snapshot() == before
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "deleted again", "removed", "key reused"])
+def test_many_references_are_given_back_in_batches(tenants, meanwhile):
+    tenants.run(f"INSERT INTO notes VALUES {', '.join(f'({n}, 1)' for n in range(3, 12))}")
+    trash = tenants.trash()
+    before, deletion = tenants.snapshot(), trash.delete("tenants", 1)
+
+    def linked():
+        return len(tenants.column("SELECT id FROM notes WHERE tenant = 1"))
+
+    trash.restore(deletion.id, background=True)
+    trash.work(batch_size=3, stop=linked)
+    assert linked() == 3
+    if meanwhile == "deleted again":
+        again = trash.delete("tenants", 1)
+        assert (trash.work(batch_size=3).problems, linked()) == ((), 0)
+        assert trash.restore(again.id).relinked == {"notes": 10}
+    elif meanwhile == "nothing":
+        assert trash.work(batch_size=3).finished[0].relinked == {"notes": 10}
+    else:
+        tenants.run("DELETE FROM tenants WHERE id = 1")
+        tenants.run("INSERT INTO tenants VALUES (1, 'Other')" if meanwhile == "key reused" else "SELECT 1")
+        cause = "may be another row" if meanwhile == "key reused" else "gone for good"
+        assert (cause in trash.work(batch_size=3).problems[0].message, linked()) == (True, 0)
+        return
+    assert tenants.snapshot() == before
+
+
+def test_an_erase_waits_for_the_references_to_its_row(tenants):
+    tenants.run("INSERT INTO tenants VALUES (3, 'Cog')", "INSERT INTO notes VALUES (3, 3), (4, 3), (5, 3)")
+    trash = tenants.trash()
+    trash.restore(trash.delete("tenants", 3).id, background=True)
+    work_until(trash, lambda: 3 in tenants.live("tenants"))
+    with pytest.raises(reprieve.Refused, match="still restoring"):
+        trash.erase("tenants", 3)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 
 import sqlalchemy as sa
@@ -56,15 +56,22 @@ def read_targets(context: VerbContext, reference: Reference, parents: RowFilter)
 
 
 def unpin(
-    context: VerbContext, returned: Sequence[RowFilter], stamp: Stamp, staying: Callable[[RowFilter], RowFilter]
+    context: VerbContext,
+    returned: Sequence[RowFilter],
+    stamp: Stamp,
+    staying: Callable[[RowFilter], RowFilter],
+    later: Collection[Reference] = (),
 ) -> None:
     """Point unlink records, and the rows that are `staying` in the trash, at rows that are back in their table.
 
-    `returned` selects the copies of those that are still in the trash, under `stamp`.
+    `returned` selects the copies of those that are still in the trash, under `stamp`. The unlink records of the links
+    that are for `later` are left as they are.
     """
     targets, pinned = dict[Reference, KeySet](), []
     for copies in returned:  # All the reads come first, so that they can share a round trip.
         for reference, place in stored_keys(copies.place.store, context.schema.pinned(copies.place.store)):
+            if reference in later and place is not reference.child.trash:
+                continue
             if not isinstance(reference, RecordKey) or all_rows(place).exists(context):
                 targets[reference] = targets.get(reference) or read_targets(context, reference, copies)
                 pinned.append((reference, place))

@@ -75,6 +75,10 @@ class RestoreSet:
         """The children that have this both as their pin and as their stamp need not be looked at."""
         self.under_returned: list[RowFilter] = []
         """Rows in the trash of tables that mark, whose parents an earlier part of this restore has brought back."""
+        self.relinks_later: list[Reference] = []
+        """The links whose references to the returning rows a later part of this restore gives back."""
+        self.records_due: list[tuple[Reference, RowFilter]] = []
+        """The unlink records that an earlier part has left to this one, by link."""
         self.caught = [each for each in wanted.deletions if each.origin is Origin.CAUGHT]
         self.moved: set[TableStore] = set()
         """The tables that had returning rows in the trash when `look_in_trash` last asked."""

@@ -37,7 +37,7 @@ def revive(restoring: RestoreSet, marked_children: Counter[TableStore]) -> tuple
     _report(restoring, stores)
     count_inserted = reinsert(restoring, moved) if moved else dict[TableStore, int]
     restoring.unpin(moved)
-    relinked = _relink(restoring, _parents_to_relink(restoring, stores, moved))
+    relinked = _relink(restoring, _parents_to_relink(restoring, stores, moved), restoring.records_due)
     counts = Counter[str]()
     emptied, unmarked = {}, {}
     for store in stores:  # Every write is sent before a count is looked at, which saves round trips.
@@ -119,15 +119,18 @@ def _parents_to_relink(
 def _recording_links(restoring: RestoreSet, store: TableStore) -> list[Reference]:
     """Return the links to a table that have unlink records."""
     context = restoring.context
-    return [
-        each for each in context.schema.pinned(store) if each.keeps_unlink_records and unlink.has_records(context, each)
-    ]
+    links = (each for each in context.schema.pinned(store) if each not in restoring.relinks_later)
+    return [each for each in links if each.keeps_unlink_records and unlink.has_records(context, each)]
 
 
-def _relink(restoring: RestoreSet, returned: Iterable[tuple[Reference, RowFilter]]) -> Counts:
+def _relink(
+    restoring: RestoreSet, returned: Iterable[tuple[Reference, RowFilter]], also: Iterable[RecordsToRelink] = ()
+) -> Counts:
     """Give back the references to some rows, and count the rows that were live all along and get one."""
     context = restoring.context
     due: dict[TableStore, list[RecordsToRelink]] = defaultdict(list)
+    for reference, records in also:
+        due[reference.child].append((reference, records))
     for reference, rows in returned:
         select = context.current(columns_of(reference.targets(rows.place)).where(rows.condition))
         parents = KeySet(context).fill(select)

@@ -37,6 +37,7 @@ from reprieve.sql.verbs.restore_job import returned_rows
 from reprieve.sql.verbs.restore_job.parents import KnownParents
 from reprieve.sql.verbs.restore_job.part import Part, Sources, any_rows, mend_pins, next_rows, of_deletion
 from reprieve.sql.verbs.restore_job.progress import Progress
+from reprieve.sql.verbs.restore_job.relinking import take_records
 from reprieve.sql.verbs.restore_job.rivals import find_rivals, with_keys
 
 
@@ -75,7 +76,8 @@ class Restorer:
         schema, progress = self.context.schema, self.progress
         job = read_sources(self.context, progress.deletions, began)
         links = (link for store in schema.installed if store.name in job.tables for link in schema.parents(store))
-        widths = {storage_of(link.parent): len(link.parent.info.columns) for link in links if link.parent.record}
+        parents = {*(link.parent for link in links), *(each for each in schema.installed if each.name in job.tables)}
+        widths = {storage_of(store): len(store.info.columns) for store in parents if store.record}
         progress.widths = widths | progress.widths
         tables = {name for each in progress.deletions.values() for name in each}
         return replace(job, parents=KnownParents(progress.widths, progress.trusted), first_tables=tables)
@@ -117,6 +119,7 @@ class Restorer:
                 raise _NeedsParents(more)
             self.progress = Progress.read(before)
             parts.append(part := Part(context, wanted, may_leave, self.job))
+            part.most_relinked = size
             self._fill(part, size)
             return part
 
@@ -127,6 +130,23 @@ class Restorer:
             self.add(needed.deletions)
             return Counter()
         return self._note(parts[-1], restoration)
+
+    def relink_part(self, size: int) -> int:
+        """Give back up to `size` of the references that earlier parts have left, and count their records."""
+        number, parts, taken = self.progress.relinking[0], list[Part](), 0
+
+        def gather(context: VerbContext, wanted: Wanted, may_leave: bool) -> Part:
+            nonlocal taken
+            parts.append(part := Part(context, wanted, may_leave, self.job))
+            links = (each for each in context.schema.references.values() if each.number == number)
+            taken = sum(take_records(part, link, size) for link in links if link.keeps_unlink_records)
+            return part
+
+        restoration = self._run(gather, next(iter(self.job.entries.values())).table, ())
+        self._note(parts[-1], restoration)
+        if taken < size:
+            self.progress.relinking = self.progress.relinking[1:]
+        return taken
 
     def restore_rows(
         self, rows: Sequence[RowFilter], *, emptied: Sequence[RowFilter] = (), lost: Counter[str] | None = None
@@ -227,7 +247,8 @@ class Restorer:
 
     def _note(self, part: Part, restoration: Restoration) -> Counter[str]:
         """Keep a part's result, and count the job's rows that it took."""
-        changed = part.found_again if part.found_again and self._runs_others_code(part.stores) else ()
+        changed = part.found_again if part.found_again and self._runs_others_code(part) else ()
+        self.progress.relinking = sorted({*self.progress.relinking, *(each.number or 0 for each in part.relinks_later)})
         self.job.parents.note(self.context, [*part.returned, *changed])
         self.job = self._read_job(self.job.began)
         for stamp, source in self.job.entries.items():
@@ -237,10 +258,14 @@ class Restorer:
         self.progress.add(restoration)
         return sum((rows for stamp, rows in part.taken.items() if stamp in self.job.entries), Counter[str]())
 
-    def _runs_others_code(self, stores: Sequence[TableStore]) -> bool:
-        """Tell whether restoring their rows can change a parent, as a counter that a trigger keeps does."""
-        has_triggers = any(may_write(self.context, store, "INSERT") for store in stores)
-        return has_triggers or bool(watched(self.context, Verb.RESTORE, stores))
+    def _runs_others_code(self, part: Part) -> bool:
+        """Tell whether a part's writes can change a parent, as a counter that a trigger keeps does."""
+        writes = [
+            *((store, "INSERT") for store in part.stores),
+            *((link.child, "UPDATE") for link, _ in part.records_due),
+        ]
+        has_triggers = any(may_write(self.context, store, event) for store, event in writes)
+        return has_triggers or bool(watched(self.context, Verb.RESTORE, part.stores))
 
     def finish(self) -> Restoration | None:
         """Close the entries. Return None if that needs more batches, as when rows have changed places meanwhile."""
@@ -295,13 +320,15 @@ def restore_batch(context: VerbContext, job: JobRecord, size: int, *, dry_run: b
     progress = Progress.read(job.position)
     set_state(context, progress.deletions, State.RESTORABLE)
     restorer = Restorer(context, progress, job.created_at, dry_run=dry_run)
-    taken = restorer.restore_part(size) if restorer.tables else Counter()
-    if not restorer.tables and (result := restorer.finish()):
+    relinks = progress.relinking and progress.most == Progress({}).most
+    records = restorer.relink_part(size) if relinks else 0
+    taken = restorer.restore_part(size) if restorer.tables and not relinks else Counter()
+    if not (restorer.tables or restorer.progress.relinking) and (result := restorer.finish()):
         return Done(taken, result)
     set_state(context, restorer.progress.deletions, State.RESTORING)
     job.position = restorer.progress.as_position()
     job.total = restorer.progress.total
-    return Done(taken, full=taken.total() * 2 > size)
+    return Done(taken, full=(taken.total() + records) * 2 > size)
 
 
 RESTORING = JobKind(restore_batch, takes_turns=True)

@@ -17,18 +17,19 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.core.confirmation import fingerprint
+from reprieve.graph import Rule
 from reprieve.results import Deletion
 from reprieve.sql.cascade.walk import RowSet
 from reprieve.sql.dialects.base import Select
 from reprieve.sql.dialects.values import GONE, LIVE, RAW, STAMP, Condition, Expression, Stamp, among, equal, inline
 from reprieve.sql.jobs.roots import storage_of
 from reprieve.sql.running.context import VerbContext
-from reprieve.sql.schema.places import Place, TableStore
+from reprieve.sql.schema.places import PIN, Place, TableStore
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import ledger, pins, unlink
 from reprieve.sql.storage.held_rows import record_some
 from reprieve.sql.storage.key_sets import KeySet, columns_of
-from reprieve.sql.storage.row_filters import RowFilter, any_of, compare_rows
+from reprieve.sql.storage.row_filters import RowFilter, any_of, compare_rows, exists, referring
 from reprieve.sql.verbs.restore.restore_set import RestoreSet
 from reprieve.sql.verbs.restore.unstamped import require_stamped
 from reprieve.sql.verbs.restore.wanted import Wanted
@@ -66,6 +67,8 @@ class Part(RestoreSet):
         super().__init__(context, replace(wanted, deletions=[]), may_leave)
         self.job = job
         self.lost: Counter[str] = Counter()
+        self.most_relinked: int | None = None
+        """With more references than this to give back through a link, it leaves them to later parts."""
         self.returned: list[Parents] = []
         """The rows that it has put back, and that later parts may have children of."""
         self.found_again: list[Parents] = []
@@ -141,23 +144,23 @@ class Part(RestoreSet):
             late = partial(self.job.pinned_late, rows.via)
             return RestoreSet.others(self, rows).narrowed(lambda row: ~late(row))
 
-        self.returned = []
+        self.returned, self.relinks_later = [], []
         for store in (store for store in self.stores if store.unlinkable):
             # A row that returns is not one that was linked again, even if its reference comes in a later part.
             for place in store.places:
                 records = unlink.records_about(self.context, self.revived(place))
                 self._note_counted(store, records.select(*store.unlinks.columns(store.key)))
         for store in stores:
-            self.returned += self._returning_parents(store)
             if self._shares_key_with_later_row(store):
                 pins.unpin(self.context, [self.rows(store.trash)], self.value, partial(RestoreSet.others, self))
             else:
                 moved_earlier = (
                     self.rows(store.trash).narrowed(lambda row: ~self.job.have(row.move)).exists(self.context)
                 )
-                pins.unpin(
-                    self.context, [self.rows(store.trash)], self.usual_move, staying if moved_earlier else self.others
-                )
+                self.relinks_later += () if moved_earlier else self._links_with_many_records(store)
+                others = staying if moved_earlier else self.others
+                pins.unpin(self.context, [self.rows(store.trash)], self.usual_move, others, self.relinks_later)
+            self.returned += self._returning_parents(store)
 
     def count_relinked(self, store: TableStore, keys: sa.Subquery) -> int:
         """Leave out the rows that an earlier part has brought back, or given another reference."""
@@ -180,8 +183,21 @@ class Part(RestoreSet):
     def missing(self, found: Counter[str]) -> Counter[str]:
         return super().missing(found) + self.lost
 
+    def _links_with_many_records(self, store: TableStore) -> Iterator[Reference]:
+        """A table that marks has none: its records have no pin to say that they are still to be applied."""
+        context = self.context
+        if self.most_relinked is None or store.app_table.keeps_deleted:
+            return
+        for link in (each for each in context.schema.pinned(store) if each.link.rule is Rule.UNLINK):
+            if link.keeps_unlink_records and unlink.has_records(context, link):
+                parents = pins.read_targets(context, link, self.rows(store.trash)).keys()
+                records = referring(link, link.child.unlinks, parents, moved=True).select(inline(1))
+                if context.execute(records.offset(inline(self.most_relinked)).limit(inline(1))).first():
+                    yield link
+
     def _returning_parents(self, store: TableStore) -> Iterator[Parents]:
-        context, rows, tables = self.context, self.rows(store.trash), self.job.tables
+        context, rows = self.context, self.rows(store.trash)
+        tables = self.job.tables | {each.child.name for each in self.relinks_later}
         if any(each.child.name in tables for each in context.schema.pinned(store)):
             moves = rows.select(store.trash.move).where(self.job.have(store.trash.move)).distinct()
             for move in context.execute(context.current(moves)).scalars().all():
@@ -200,29 +216,30 @@ class Part(RestoreSet):
         return False
 
 
-def mend_pins(context: VerbContext, job: Sources, rows: RowFilter) -> list[Parents]:
+def mend_pins(context: VerbContext, job: Sources, rows: RowFilter, links: Sequence[Reference] = ()) -> list[Parents]:
     """Pin some rows in the trash to their parents as those are now: back in their table, deleted again, or gone.
 
-    Return the first of these. Refuse if one may be another row with the parent's key.
+    Return the first of these. Refuse if one may be another row with the same key. Unlink records need their `links`.
     """
     trash, values, in_table = rows.place, {}, []
-    for reference in context.schema.pinned_parents(trash.store):
-        pin, late = trash[reference.pin], job.have(trash[reference.pin])
-        names = [*reference.link.columns, reference.pin]
+    for reference in links or context.schema.pinned_parents(trash.store):
+        column = str(reference.pin_in(trash))
+        pin, late = trash[column], job.have(trash[column])
+        names = [*reference.link.columns, column]
         columns = [context.dialect.without_index(trash[name]).label(trash[name].name) for name in names]
         referring = context.current(
             sa.select(*columns).where(rows.condition, reference.applies(trash), late).distinct()
         )
         row = trash.over(referring.subquery())
         now = _present_pin(context, job, reference, row)
-        select = sa.select(row[reference.pin], now).select_from(row.source).distinct()
+        select = sa.select(row[column], now).select_from(row.source).distinct()
         changes = context.execute(select).all()
         if any(new == GONE for _, new in changes):  # A parent can vanish while its lock is waited for.
             changes = context.execute(select).all()
         for old, new in ((old, new) for old, new in changes if new not in (old, GONE)):
             old_pin, new_pin = (context.dialect.typed_stamp(sa.literal(stamp, STAMP)) for stamp in (old, new))
             keys = KeySet(context)
-            keys.fill(columns_of(reference.values(row)).where(row[reference.pin] == old_pin, now == new_pin))
+            keys.fill(columns_of(reference.values(row)).where(row[column] == old_pin, now == new_pin))
             parents = Parents(_parents(reference, keys, new), reference.link.parent_columns, job.entries[old].id or 0)
             job.parents.require(context, parents)
             in_table += [parents] if new == LIVE else []
@@ -233,7 +250,7 @@ def mend_pins(context: VerbContext, job: Sources, rows: RowFilter) -> list[Paren
             known.fill(columns_of(reference.pinned_values(row)).where(now == typed))
             cases.append((sa.and_(reference.applies(trash), known.keys().test(reference.pinned_values(trash))), typed))
         if found:
-            values[reference.pin] = sa.case(*cases, (late, sa.null()), else_=pin)
+            values[column] = sa.case(*cases, (late, sa.null()), else_=pin)
     if values:
         context.execute(rows.update(values))
     return in_table
@@ -249,7 +266,8 @@ def _parents(reference: Reference, keys: KeySet, pin: Stamp) -> RowFilter:
 def _present_pin(context: VerbContext, job: Sources, reference: Reference, child: Place) -> Expression:
     """Look up what a pin should be, or `LIVE` in place of NULL. A parent that is in its table is locked."""
     live, gone = (context.dialect.typed_stamp(sa.literal(stamp, STAMP)) for stamp in (LIVE, GONE))
-    app_table, trash, pin = reference.parent.app_table.alias(), reference.parent.trash.alias(), child[reference.pin]
+    app_table, trash = reference.parent.app_table.alias(), reference.parent.trash.alias()
+    pin = child[str(reference.pin_in(child))]
     in_table = sa.select(live).select_from(app_table.source).where(reference.finds(child, app_table)).limit(inline(1))
     lookups = [context.share(reference.parent, in_table).correlate_except(app_table.source).scalar_subquery()]
     if reference.parent.record:
@@ -305,13 +323,16 @@ def _has_move(move: Stamp, row: Place) -> Condition:
 
 
 def children_not_yet_pinned(context: VerbContext, job: Sources, parents: Iterable[RowFilter]) -> bool:
-    """Tell whether the job has rows that refer to `parents` with a pin that does not say so."""
+    """Tell whether the job has rows or unlink records that refer to `parents` with a pin that does not say so."""
     for rows in parents:
         for reference in context.schema.children(rows.place.store):
-            if any(reference.child.name in each.counts for each in job.entries.values()):
-                trash, parent = reference.child.trash, rows.place.alias()
-                keys = sa.select(*reference.targets(parent)).where(rows.find(parent)).correlate(None)
-                late = job.pinned_late(reference, trash), reference.applies(trash)
-                if RowFilter.fixed(trash, *late, among(reference.values(trash), keys)).exists(context):
+            child, parent, late = reference.child, rows.place.alias(), []
+            if child.name in job.tables:
+                late.append((child.trash, job.pinned_late(reference, child.trash)))
+            if reference.keeps_unlink_records:
+                late.append((child.unlinks, job.have(child.unlinks[PIN])))
+            keys = sa.select(*reference.targets(parent)).where(rows.find(parent)).correlate(None)
+            for place, is_late in late:
+                if exists(context, place, is_late, reference.applies(place), among(reference.values(place), keys)):
                     return True
     return False

@@ -40,6 +40,8 @@ class Progress(msgspec.Struct, omit_defaults=True):
     """For a partial restore, which leaves rows behind: the last key that it has tried in this step."""
     rivals: list[list[Any]] = []
     """For a partial restore: the keys of the present table's rows that need one unique value, and have been tried."""
+    relinking: list[int] = []
+    """The numbers of the links whose references are given back once the present table has had its turn."""
     most: int = FIRST_BATCH
     """A limit on the next batch, since rows of the last table say little of how long these will take."""
 
