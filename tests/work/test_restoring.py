@@ -4,6 +4,7 @@ import pytest
 
 import reprieve
 from reprieve import State
+from reprieve.sql.storage import unlink
 from reprieve.sql.verbs.restore_job import returned_rows, rivals
 from tests.work.conftest import work_until
 
@@ -248,3 +249,11 @@ def test_an_erase_waits_for_the_references_to_its_row(tenants):
     work_until(trash, lambda: 3 in tenants.live("tenants"))
     with pytest.raises(reprieve.Refused, match="still restoring"):
         trash.erase("tenants", 3)
+
+
+def test_the_call_does_not_try_all_the_references_to_a_few_rows(tenants, monkeypatch):
+    tenants.run("INSERT INTO tenants VALUES (3, 'Cog')", "INSERT INTO notes VALUES (3, 3), (4, 3), (5, 3)")
+    trash, relinked = tenants.trash(), []
+    deletion = trash.delete("tenants", 3)
+    monkeypatch.setattr(unlink, "relink", lambda *arguments: relinked.append(arguments))
+    assert (trash.restore(deletion.id, background=True).state, relinked) == (State.RESTORING, [])

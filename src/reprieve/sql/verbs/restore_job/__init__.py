@@ -29,6 +29,7 @@ from reprieve.sql.verbs.restore_job.batches import Restorer, read_sources, resto
 from reprieve.sql.verbs.restore_job.parents import in_their_table, question_about
 from reprieve.sql.verbs.restore_job.part import children_not_yet_pinned
 from reprieve.sql.verbs.restore_job.progress import Progress
+from reprieve.sql.verbs.restore_job.relinking import has_many_records
 
 TRIED_ROWS = 500
 """The call tries out this many rows, from the roots down, and so meets the refusals that they would."""
@@ -152,7 +153,7 @@ def require_children_pinned(context: VerbContext, jobs: Sequence[JobRecord], row
 
 
 def _if_few(context: VerbContext, wanted: Wanted, may_leave: bool) -> RestoreSet:
-    if _counts(wanted.deletions).total() > TRIED_ROWS:
+    if _counts(wanted.deletions).total() > TRIED_ROWS or has_many_records(context, wanted.deletions, TRIED_ROWS):
         raise _TooMany
     return RestoreSet(context, wanted, may_leave)
 

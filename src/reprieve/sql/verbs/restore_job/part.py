@@ -216,20 +216,19 @@ class Part(RestoreSet):
         return False
 
 
-def mend_pins(context: VerbContext, job: Sources, rows: RowFilter, links: Sequence[Reference] = ()) -> list[Parents]:
+def mend_pins(context: VerbContext, job: Sources, rows: RowFilter, link: Reference | None = None) -> list[Parents]:
     """Pin some rows in the trash to their parents as those are now: back in their table, deleted again, or gone.
 
-    Return the first of these. Refuse if one may be another row with the same key. Unlink records need their `links`.
+    Return the first of these. Refuse if one may be another row with the same key. For unlink records, give their link.
     """
     trash, values, in_table = rows.place, {}, []
-    for reference in links or context.schema.pinned_parents(trash.store):
+    for reference in [link] if link else context.schema.pinned_parents(trash.store):
         column = str(reference.pin_in(trash))
         pin, late = trash[column], job.have(trash[column])
         names = [*reference.link.columns, column]
         columns = [context.dialect.without_index(trash[name]).label(trash[name].name) for name in names]
-        referring = context.current(
-            sa.select(*columns).where(rows.condition, reference.applies(trash), late).distinct()
-        )
+        applies = sa.true() if link else reference.applies(trash)
+        referring = context.current(sa.select(*columns).where(rows.condition, applies, late).distinct())
         row = trash.over(referring.subquery())
         now = _present_pin(context, job, reference, row)
         select = sa.select(row[column], now).select_from(row.source).distinct()

@@ -5,14 +5,32 @@ Until then their unlink records stay pinned to the trash, as the job's own rows 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import sqlalchemy as sa
 
+from reprieve.results import Deletion
 from reprieve.sql.dialects.values import GONE, STAMP, inline
-from reprieve.sql.schema.places import PIN
+from reprieve.sql.running.context import VerbContext
+from reprieve.sql.schema.places import LINK, PIN
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage.key_sets import KeySet, columns_of
 from reprieve.sql.storage.row_filters import RowFilter
 from reprieve.sql.verbs.restore_job.part import Part, mend_pins
+
+
+def has_many_records(context: VerbContext, deletions: Sequence[Deletion], most: int) -> bool:
+    """Tell whether over `most` of a link's unlink records name rows that these deletions have moved."""
+    names = {name for each in deletions for name in each.counts}
+    stamps = [sa.literal(each.stamp, STAMP) for each in deletions]
+    stores = (store for store in context.schema.installed if store.name in names)
+    for link in (link for store in stores for link in context.schema.pinned(store)):
+        if link.keeps_unlink_records:
+            records = link.child.unlinks
+            select = RowFilter.fixed(records, link.applies(records), records[PIN].in_(stamps)).select(inline(1))
+            if context.execute(select.offset(inline(most)).limit(inline(1))).first():
+                return True
+    return False
 
 
 def take_records(part: Part, reference: Reference, size: int) -> int:
@@ -26,8 +44,10 @@ def take_records(part: Part, reference: Reference, size: int) -> int:
     keys = KeySet(context).fill(context.current(columns_of(key).where(*late)), limit=size)
     if not keys.size:
         return 0
-    some = RowFilter.fixed(records, keys.keys().find(key), reference.applies(records))
-    part.found_again += mend_pins(context, part.job, some, [reference])
+    # The link's own index, which a planner without statistics would choose, has all of its records.
+    of_link = records[LINK].op("+")(inline(0)) == inline(reference.number or 0)
+    some = RowFilter.fixed(records, keys.keys().find(key), of_link)
+    part.found_again += mend_pins(context, part.job, some, reference)
     context.execute(some.delete().where(records[PIN] == sa.literal(GONE, STAMP)))
     part.records_due.append((reference, some.narrowed(reference.unpinned)))
     return keys.size
