@@ -37,7 +37,7 @@ from reprieve.sql.verbs.restore_job import returned_rows
 from reprieve.sql.verbs.restore_job.parents import KnownParents
 from reprieve.sql.verbs.restore_job.part import Part, Sources, any_rows, mend_pins, next_rows, of_deletion
 from reprieve.sql.verbs.restore_job.progress import Progress
-from reprieve.sql.verbs.restore_job.relinking import take_records
+from reprieve.sql.verbs.restore_job.relinking import MOST_RECORDS, take_records
 from reprieve.sql.verbs.restore_job.rivals import find_rivals, with_keys
 
 
@@ -321,7 +321,7 @@ def restore_batch(context: VerbContext, job: JobRecord, size: int, *, dry_run: b
     set_state(context, progress.deletions, State.RESTORABLE)
     restorer = Restorer(context, progress, job.created_at, dry_run=dry_run)
     relinks = progress.relinking and progress.most == Progress({}).most
-    records = restorer.relink_part(size) if relinks else 0
+    records = restorer.relink_part(min(size, MOST_RECORDS)) if relinks else 0
     taken = restorer.restore_part(size) if restorer.tables and not relinks else Counter()
     if not (restorer.tables or restorer.progress.relinking) and (result := restorer.finish()):
         return Done(taken, result)

@@ -14,9 +14,12 @@ from reprieve.sql.dialects.values import GONE, STAMP, inline
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import LINK, PIN
 from reprieve.sql.schema.references import Reference
-from reprieve.sql.storage.key_sets import KeySet, columns_of
+from reprieve.sql.storage.key_sets import INLINE_ROWS, KeySet, columns_of
 from reprieve.sql.storage.row_filters import RowFilter
 from reprieve.sql.verbs.restore_job.part import Part, mend_pins
+
+MOST_RECORDS = INLINE_ROWS
+"""In one batch. The keys of more would be in a temporary table, for which PostgreSQL can read every record."""
 
 
 def has_many_records(context: VerbContext, deletions: Sequence[Deletion], most: int) -> bool:
