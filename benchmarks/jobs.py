@@ -23,6 +23,7 @@ WAYS = ("moved", "marked")
 TABLES = ("tenants", "projects", "tasks")
 TASKS_PER_PROJECT = 100
 SECONDS_BETWEEN_WRITES = 0.02
+CREATED = "'2020-01-01 10:11:12'"
 FORK = multiprocessing.get_context("fork")
 
 
@@ -30,13 +31,14 @@ def prepare(db, way, rows, tenants):
     """Give each tenant about `rows` rows."""
     projects = max(rows // (TASKS_PER_PROJECT + 1), 1)
     db.run(
-        "CREATE TABLE tenants (id int PRIMARY KEY, name varchar(80))",
-        """CREATE TABLE projects (id int PRIMARY KEY, tenant_id int NOT NULL, name varchar(80),
+        "CREATE TABLE tenants (id int PRIMARY KEY, name varchar(80), created_at {stamp})",
+        """CREATE TABLE projects (id int PRIMARY KEY, tenant_id int NOT NULL, name varchar(80), created_at {stamp},
            FOREIGN KEY (tenant_id) REFERENCES tenants (id) ON DELETE CASCADE)""",
         """CREATE TABLE tasks (id int PRIMARY KEY, project_id int NOT NULL, name varchar(80),
            FOREIGN KEY (project_id) REFERENCES projects (id) ON DELETE CASCADE)""",
-        f"INSERT INTO tenants SELECT n, 'tenant' FROM {numbers(db, tenants)}",
-        f"INSERT INTO projects SELECT n, {divided(db, projects)}, 'project' FROM {numbers(db, tenants * projects)}",
+        f"INSERT INTO tenants SELECT n, 'tenant', {CREATED} FROM {numbers(db, tenants)}",
+        f"""INSERT INTO projects SELECT n, {divided(db, projects)}, 'project', {CREATED}
+            FROM {numbers(db, tenants * projects)}""",
         f"""INSERT INTO tasks SELECT n, {divided(db, TASKS_PER_PROJECT)}, '{"x" * 60}'
             FROM {numbers(db, tenants * projects * TASKS_PER_PROJECT)}""",
         "CREATE INDEX projects_tenant ON projects (tenant_id)",

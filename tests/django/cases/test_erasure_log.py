@@ -12,9 +12,11 @@ pytestmark = pytest.mark.usefixtures("flushed")
 
 
 @pytest.mark.filterwarnings("ignore:The erase is committed")  # SQLite cannot compact before a commit by hand.
-def test_only_a_committed_erase_is_logged_as_done(tmp_path, monkeypatch):
+def test_only_a_committed_erase_is_logged_as_done(tmp_path, monkeypatch, request):
     trash, log = get_trash(), tmp_path / "erasures.jsonl"
     monkeypatch.setattr(trash.backend.config, "erasure_log", str(log))
+    trash.backend.forget_schema()
+    request.addfinalizer(trash.backend.forget_schema)
     undone, inside, nested, alone, by_hand = (Author.objects.create().pk for _ in range(5))
     with pytest.raises(ZeroDivisionError), transaction.atomic():
         trash.erase("shop_author", undone)

@@ -34,7 +34,7 @@ def test_repeated_calls_keep_to_djangos_transactions_and_logs():
     assert any(query["sql"].startswith("UPDATE") and "deletions" in query["sql"] for query in logged)
 
 
-@pytest.mark.skipif(connection.vendor != "postgresql", reason="Only psycopg's connection is used directly")
+@pytest.mark.engines("postgresql")  # Only psycopg's connection is used directly.
 def test_a_server_that_has_gone_since_the_last_request_is_unreachable(monkeypatch):
     author, trash = Author.objects.create(), get_trash()
     trash.preview("shop_author", author.pk)
