@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.sql.cascade.rows import Rows
-from reprieve.sql.dialects.base import Select
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import among, equal, inline
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import key_sets

@@ -14,7 +14,7 @@ from reprieve.core.masking import is_masked
 from reprieve.graph import Rule
 from reprieve.results import Blocker, Branch, Counts, RowRef, StayingRows
 from reprieve.sql.cascade.owned import OwnedParents
-from reprieve.sql.dialects.base import Select
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import inline
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import TableStore

@@ -18,8 +18,8 @@ from reprieve.results import RowRef, format_key
 from reprieve.sql.cascade.ambiguous_keys import unambiguous_keys
 from reprieve.sql.cascade.conditions import condition
 from reprieve.sql.cascade.rows import walk_columns
-from reprieve.sql.dialects.base import Select
 from reprieve.sql.dialects.failures import explain
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import RAW, Stamp
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.coercion import coerce

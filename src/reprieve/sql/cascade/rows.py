@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from reprieve.sql.dialects.base import Select
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import Condition, Expression, Stamp, inline, is_false
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore

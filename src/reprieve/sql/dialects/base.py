@@ -2,97 +2,24 @@
 
 from __future__ import annotations
 
-import hashlib
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.ext.compiler import compiles
-from sqlalchemy.sql.compiler import SQLCompiler
 
 from reprieve.errors import ReprieveError, Unsupported
-from reprieve.sql.dialects.reflected import PREFIX, Account, ReflectedSchema, TableInfo
-from reprieve.sql.dialects.sending import Answer, LaterCounts, Sender, sender_of
-from reprieve.sql.dialects.sending import run_sql as run_sql
+from reprieve.sql.dialects.reflected import Account, ReflectedSchema, TableInfo
+from reprieve.sql.dialects.sending import Answer, LaterCounts, Sender, run_sql
+from reprieve.sql.dialects.statements import LimitedDelete, Prefixed, Result, Select, Transfer
 from reprieve.sql.dialects.syntax import Syntax
 from reprieve.sql.dialects.trigger_source import only_reads
-from reprieve.sql.dialects.values import RAW, Condition, Expression, among, as_time, inline
+from reprieve.sql.dialects.values import RAW, Condition, Expression, among, as_time
 
-Select: TypeAlias = "sa.Select[*tuple[Any, ...]]"
-Result: TypeAlias = "sa.CursorResult[*tuple[Any, ...]]"
 Built = TypeVar("Built")
-LONGEST_NAME = 63
-
-
-@contextmanager
-def savepoint(connection: sa.Connection, name: str, *, keep: bool = True) -> Iterator[None]:
-    """Undo the block's writes if it raises, or in any case unless `keep`."""
-    # A verb can run inside another, and on MySQL a savepoint replaces an open one of the same name.
-    opened = vars(connection).setdefault("reprieve_savepoints", [])
-    while name in opened:
-        name += "_inner"
-    sender = sender_of(connection)
-    sender.command(f"SAVEPOINT reprieve_{name}")
-    opened.append(name)
-    try:
-        yield
-        may_fail = sender.is_waiting()
-        if not keep:
-            run_sql(connection, f"ROLLBACK TO SAVEPOINT reprieve_{name}")
-        sender.command(f"RELEASE SAVEPOINT reprieve_{name}")
-        if may_fail:
-            sender.flush()
-    except BaseException:
-        with suppress(sa.exc.SQLAlchemyError, ReprieveError):
-            sender.flush()
-        # After a deadlock on MySQL, or a lost connection, the whole transaction is gone and the savepoint with it.
-        with suppress(sa.exc.SQLAlchemyError):
-            run_sql(connection, f"ROLLBACK TO SAVEPOINT reprieve_{name}")
-            run_sql(connection, f"RELEASE SAVEPOINT reprieve_{name}")
-        raise
-    finally:
-        opened.remove(name)
-
-
-def fit_name(name: str, room: int = LONGEST_NAME) -> str:
-    """Shorten a name to what every database keeps, and keep it distinct."""
-    encoded = name.encode()
-    if len(encoded) <= room:
-        return name
-    return f"{encoded[: room - 9].decode(errors='ignore')}_{hashlib.sha256(encoded).hexdigest()[:8]}"
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
-
-
-def versioned(stem: str, *definition: object) -> str:
-    """Name an object for its definition, so that an outdated one is noticed."""
-    return f"{fit_name(PREFIX + stem, LONGEST_NAME - 9)}_{digest(*definition)}"
-
-
-class Prefixed(sa.Executable, sa.ClauseElement):
-    """Some SQL followed by a SELECT, as in CREATE TABLE AS."""
-
-    inherit_cache = False
-
-    def __init__(self, prefix: str, select: Select) -> None:
-        self.prefix = prefix
-        self.select = select
-
-
-@compiles(Prefixed)
-def _compile_prefixed(element: Prefixed, compiler: SQLCompiler, **options: Any) -> str:
-    # A parent on the stack keeps the compiler from expecting the SELECT's rows as this statement's result.
-    compiler.stack.append({"correlate_froms": set(), "asfrom_froms": set(), "selectable": element})  # type: ignore[typeddict-item]
-    select = compiler.process(element.select, **options)
-    compiler.stack.pop()
-    common = compiler._render_cte_clause() if compiler.ctes else ""  # type: ignore[no-untyped-call]
-    return f"{element.prefix} {common}{select}"
 
 
 @dataclass(frozen=True)
@@ -106,34 +33,6 @@ class Probe:
     role: str = ""
     has_unfiled_rows: bool = False
     """Delete capture has kept rows that are not yet in the trash. See `Dialect.captures_any_schema`."""
-
-
-@dataclass(frozen=True)
-class Transfer:
-    """Rows to take out of `source` and put into `target`, whose `values` are computed from a row source."""
-
-    source: sa.TableClause
-    condition: Condition
-    target: sa.TableClause
-    values: Callable[[sa.FromClause], Mapping[str, Expression]]
-
-
-@dataclass(frozen=True)
-class LimitedDelete:
-    """At most `limit` of the `rows` of a table."""
-
-    table: Any
-    info: TableInfo | None
-    """None for a table of reprieve's."""
-    rows: Condition
-    limit: int
-    still: Condition | None = None
-    """What has to hold of a row that another transaction changes while the DELETE waits for it."""
-    by_join: bool = False
-    """`rows` finds them through another table."""
-
-    def choose(self, *address: Expression) -> Select:
-        return sa.select(*address).select_from(self.table).where(self.rows).limit(inline(self.limit)).correlate(None)
 
 
 PreparedWrites = Callable[["Context", Mapping[str, Any]], Sequence[int]]

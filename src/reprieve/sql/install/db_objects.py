@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from reprieve.core.wording import listed
 from reprieve.results import Step
-from reprieve.sql.dialects.base import fit_name, versioned
+from reprieve.sql.dialects.naming import fit_name, versioned
 from reprieve.sql.dialects.reflected import TableInfo
 from reprieve.sql.install.installer import DbObject, Inventory
 from reprieve.sql.install.target import InstallTarget

@@ -13,10 +13,10 @@ import sqlalchemy as sa
 
 from reprieve.errors import Unsupported
 from reprieve.results import Installation, Step, Summary
-from reprieve.sql.dialects.base import digest as digest
-from reprieve.sql.dialects.base import run_sql
-from reprieve.sql.dialects.base import versioned as versioned
+from reprieve.sql.dialects.naming import digest as digest
+from reprieve.sql.dialects.naming import versioned as versioned
 from reprieve.sql.dialects.reflected import PREFIX, Column, Index, TableInfo
+from reprieve.sql.dialects.sending import run_sql
 from reprieve.sql.install.migrations.unfiled import Shape
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import TableStore

@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from reprieve.core.wording import listed
 from reprieve.errors import ConfigError
-from reprieve.sql.dialects.base import Select
 from reprieve.sql.dialects.failures import explain
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import ERASED, STAMP, Expression, inline, sql_text
 from reprieve.sql.install.target import InstallTarget
 from reprieve.sql.running.context import VerbContext

@@ -6,8 +6,9 @@ import json
 
 from reprieve.errors import Refused
 from reprieve.results import State
-from reprieve.sql.dialects.base import Dialect, run_sql
+from reprieve.sql.dialects.base import Dialect
 from reprieve.sql.dialects.reflected import TableInfo
+from reprieve.sql.dialects.sending import run_sql
 from reprieve.sql.running.context import VerbContext
 
 

@@ -13,7 +13,7 @@ from reprieve.core.erasures.log import to_record
 from reprieve.core.requests import InstallRequest
 from reprieve.errors import SchemaChanged, UsageError
 from reprieve.graph import Rule, Way
-from reprieve.sql.dialects.base import fit_name
+from reprieve.sql.dialects.naming import fit_name
 from reprieve.sql.dialects.reflected import TableInfo
 from reprieve.sql.install.choosing import choose_tables
 from reprieve.sql.install.deleted_at import can_adopt, managed_deleted_at, require_no_marks_in_trash

@@ -20,7 +20,7 @@ from reprieve.graph import Rule, reachable
 from reprieve.results import Blocker, Plan, RowRef
 from reprieve.sql.cascade.plans import blocker, read_rows
 from reprieve.sql.cascade.walk import Route, RowSet, groups_of
-from reprieve.sql.dialects.base import digest
+from reprieve.sql.dialects.naming import digest
 from reprieve.sql.dialects.values import STAMP
 from reprieve.sql.jobs import records
 from reprieve.sql.jobs.estimate import estimate

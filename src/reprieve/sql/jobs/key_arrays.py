@@ -11,8 +11,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.sql.cascade.rows import walk_columns
-from reprieve.sql.dialects.base import Select
 from reprieve.sql.dialects.reflected import Kind
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import RAW, Condition, Expression, cast
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.references import Reference

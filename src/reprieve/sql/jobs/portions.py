@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.sql.cascade.rows import count_up_to, walk_columns
-from reprieve.sql.dialects.base import Select
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import RAW, Condition, Expression, cast, inline, is_false
 from reprieve.sql.jobs.key_arrays import read_as_array
 from reprieve.sql.jobs.stored_values import decode, encode

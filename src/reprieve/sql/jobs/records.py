@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.core.observing import Verb
-from reprieve.sql.dialects.base import Select
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.storage import ledger
 from reprieve.sql.storage.held_rows import internal_table

@@ -12,7 +12,7 @@ from reprieve.errors import Refused, SchemaChanged, UsageError
 from reprieve.sql.cascade.conditions import condition
 from reprieve.sql.cascade.plans import read_rows
 from reprieve.sql.cascade.roots import with_identities
-from reprieve.sql.dialects.base import run_sql
+from reprieve.sql.dialects.sending import run_sql
 from reprieve.sql.dialects.values import Condition
 from reprieve.sql.jobs.root_values import describe
 from reprieve.sql.jobs.stored_values import UnstorableValue, decode, encode

@@ -18,7 +18,7 @@ from reprieve.core.serialize import plain
 from reprieve.errors import InvalidKey, UsageError
 from reprieve.results import Page, Row
 from reprieve.sql.cascade.conditions import condition
-from reprieve.sql.dialects.base import Select
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import RAW, Condition, Expression, inline, is_false, raw
 from reprieve.sql.queries.scoping import in_scope, scope_column
 from reprieve.sql.queries.search import Search

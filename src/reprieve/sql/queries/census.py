@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.results import Census
-from reprieve.sql.dialects.base import run_sql
+from reprieve.sql.dialects.sending import run_sql
 from reprieve.sql.dialects.values import Condition
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from reprieve.core.requests import Selection
 from reprieve.results import Deletion
-from reprieve.sql.dialects.base import Select
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import LIVE, STAMP, Condition, as_time, equal, inline, raw
 from reprieve.sql.queries.effects import EraseEffect, RowsByTable, erase_effect, restored_rows
 from reprieve.sql.running.context import VerbContext

@@ -11,7 +11,7 @@ from typing import TypeAlias
 from reprieve.core.requests import RestoreRequest, Selection
 from reprieve.graph import Rule
 from reprieve.results import format_key
-from reprieve.sql.dialects.base import savepoint
+from reprieve.sql.dialects.statements import savepoint
 from reprieve.sql.dialects.values import as_time
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import UnlinkTable

@@ -16,7 +16,7 @@ from reprieve.core.requests import FindRequest, Paging, bad_cursor
 from reprieve.errors import PermissionDenied
 from reprieve.results import DeletedRow, Page
 from reprieve.sql.cascade.app_marks import has_rows_of
-from reprieve.sql.dialects.base import Select
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import STAMP, Condition, Expression, Stamp, as_time, inline, is_false
 from reprieve.sql.queries import search
 from reprieve.sql.queries.deleted_rows import with_deleted_rows

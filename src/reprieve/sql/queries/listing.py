@@ -11,7 +11,7 @@ from reprieve.core.matching import Words
 from reprieve.core.requests import DeletionFilter, Paging, bad_cursor, read_position
 from reprieve.results import Deletion, Page, Row, State
 from reprieve.sql.cascade.app_marks import has_rows_of
-from reprieve.sql.dialects.base import Select
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import STAMP, as_time, during
 from reprieve.sql.queries.other_marks import marked_by_others
 from reprieve.sql.queries.scoping import in_scope

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from reprieve.results import Deletion, RowRef, format_key
 from reprieve.sql.cascade.app_marks import is_recorded
-from reprieve.sql.dialects.base import Select
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import EARLIEST, LATEST, STAMP, Condition, Expression, Stamp, as_time, inline
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place

@@ -19,8 +19,9 @@ from reprieve.core.masking import is_masked
 from reprieve.core.matching import Words
 from reprieve.errors import InvalidKey
 from reprieve.sql.cascade.roots import typed_keys
-from reprieve.sql.dialects.base import Select, run_sql
 from reprieve.sql.dialects.reflected import Column, Kind
+from reprieve.sql.dialects.sending import run_sql
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import Condition, Expression, equal, raw, sql_text
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore

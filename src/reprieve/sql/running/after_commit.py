@@ -14,7 +14,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.sql.dialects import dialect_for
-from reprieve.sql.dialects.base import run_sql
+from reprieve.sql.dialects.sending import run_sql
 
 _WAITING = "reprieve_waiting_for_commit"
 _DUE = "reprieve_due_after_commit"

@@ -11,8 +11,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.errors import Contention, SchemaChanged
-from reprieve.sql.dialects.base import Built, Context, Result, Select, run_sql
-from reprieve.sql.dialects.sending import Answer, sender_of
+from reprieve.sql.dialects.base import Built, Context
+from reprieve.sql.dialects.sending import Answer, run_sql, sender_of
+from reprieve.sql.dialects.statements import Result, Select
 from reprieve.sql.running.budget import Budget
 from reprieve.sql.schema.access import Access
 from reprieve.sql.schema.linking import find_table

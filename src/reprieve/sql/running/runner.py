@@ -20,9 +20,9 @@ from reprieve.core.backend import OnCommit
 from reprieve.errors import ConfigError, Contention, NotInstalled, UnknownTable, Unreachable, UsageError
 from reprieve.graph import Link
 from reprieve.sql.dialects import dialect_for
-from reprieve.sql.dialects.base import Dialect, run_sql
+from reprieve.sql.dialects.base import Dialect
 from reprieve.sql.dialects.failures import explain, translate
-from reprieve.sql.dialects.sending import SENDER
+from reprieve.sql.dialects.sending import SENDER, run_sql
 from reprieve.sql.running.actions import end_action
 from reprieve.sql.running.after_commit import call_after_commit, call_at_rollback
 from reprieve.sql.running.context import VerbContext

@@ -9,8 +9,9 @@ from functools import partial
 import sqlalchemy as sa
 
 from reprieve.errors import ReprieveError
-from reprieve.sql.dialects.base import Dialect, run_sql, savepoint
-from reprieve.sql.dialects.sending import sender_of
+from reprieve.sql.dialects.base import Dialect
+from reprieve.sql.dialects.sending import run_sql, sender_of
+from reprieve.sql.dialects.statements import savepoint
 
 
 @contextmanager

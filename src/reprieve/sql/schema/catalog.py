@@ -14,8 +14,9 @@ import sqlalchemy as sa
 from reprieve.config import TrashAccess, Triggers
 from reprieve.errors import Refused, Unsupported
 from reprieve.graph import Link, Rule, Way
-from reprieve.sql.dialects.base import Dialect, run_sql
+from reprieve.sql.dialects.base import Dialect
 from reprieve.sql.dialects.reflected import PREFIX, ReflectedSchema
+from reprieve.sql.dialects.sending import run_sql
 from reprieve.sql.schema.catalog_copy import read_copy
 from reprieve.sql.schema.format_1 import from_format_1
 from reprieve.sql.schema.settings import TableSettings

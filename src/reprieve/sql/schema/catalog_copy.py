@@ -13,8 +13,9 @@ from urllib.parse import quote, unquote
 
 import sqlalchemy as sa
 
-from reprieve.sql.dialects.base import Dialect, run_sql
+from reprieve.sql.dialects.base import Dialect
 from reprieve.sql.dialects.reflected import PREFIX, ReflectedSchema
+from reprieve.sql.dialects.sending import run_sql
 
 STEM = "choices"
 _BEGIN, _END = "<reprieve catalog>", "</reprieve catalog>"

@@ -21,9 +21,10 @@ import sqlalchemy as sa
 from reprieve.core.labels import make_label
 from reprieve.graph import Table, Way
 from reprieve.results import RowRef
-from reprieve.sql.dialects.base import Dialect, LimitedDelete
+from reprieve.sql.dialects.base import Dialect
 from reprieve.sql.dialects.key_types import Timestamp
 from reprieve.sql.dialects.reflected import PREFIX, Column, TableInfo
+from reprieve.sql.dialects.statements import LimitedDelete
 from reprieve.sql.dialects.values import (
     RAW,
     STAMP,

@@ -17,7 +17,8 @@ from reprieve.core.durations import parse_duration
 from reprieve.core.labels import label_columns
 from reprieve.errors import NotInstalled, SchemaChanged, Unsupported
 from reprieve.graph import Graph, Link, Rule, Table, Way, components
-from reprieve.sql.dialects.base import Dialect, versioned
+from reprieve.sql.dialects.base import Dialect
+from reprieve.sql.dialects.naming import versioned
 from reprieve.sql.dialects.reflected import HIDDEN_CHILD_TRIGGER, PREFIX, Kind, ReflectedSchema, TableInfo
 from reprieve.sql.schema import linking
 from reprieve.sql.schema.catalog import FORMAT, Catalog, CatalogRow, TableRecord, read_catalog, set_aside_name

@@ -12,7 +12,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.results import EventKind
-from reprieve.sql.dialects.base import PreparedWrites, Transfer
+from reprieve.sql.dialects.base import PreparedWrites
+from reprieve.sql.dialects.statements import Transfer
 from reprieve.sql.dialects.values import RAW, Expression, raw
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore

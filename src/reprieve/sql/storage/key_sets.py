@@ -15,8 +15,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from reprieve.sql.dialects.base import Select
 from reprieve.sql.dialects.key_types import SECONDS, is_timestamp, rough_bounds, roughly_between, seconds_of
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import RAW, Condition, Expression, TemporaryTable, among, as_time, equal, inline
 from reprieve.sql.running.context import VerbContext
 

@@ -13,8 +13,10 @@ import sqlalchemy as sa
 
 from reprieve.errors import NotFound
 from reprieve.results import Counts, Deletion, Origin, State
-from reprieve.sql.dialects.base import Dialect, Select, run_sql
+from reprieve.sql.dialects.base import Dialect
 from reprieve.sql.dialects.reflected import SEEN_BY
+from reprieve.sql.dialects.sending import run_sql
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import STAMP, Condition, Expression, Stamp, inline
 from reprieve.sql.running.actions import current_action
 from reprieve.sql.running.context import VerbContext

@@ -8,7 +8,8 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from reprieve.sql.dialects.base import PreparedWrites, Select
+from reprieve.sql.dialects.base import PreparedWrites
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import GONE, STAMP, Stamp, as_time, inline
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import MOVE, Place

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from reprieve.sql.dialects.base import Select
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import STAMP, Condition, Expression, Stamp, equal, inline, is_false
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place

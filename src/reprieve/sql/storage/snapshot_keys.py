@@ -11,7 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from reprieve.sql.dialects.base import Select
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.storage.key_sets import KeySet, Parameters, Positions
 

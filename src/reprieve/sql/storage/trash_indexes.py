@@ -15,8 +15,9 @@ import sqlalchemy as sa
 
 from reprieve.errors import ReprieveError
 from reprieve.results import Deletion
-from reprieve.sql.dialects.base import run_sql, versioned
+from reprieve.sql.dialects.naming import versioned
 from reprieve.sql.dialects.reflected import PREFIX, TableInfo
+from reprieve.sql.dialects.sending import run_sql
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.running.runner import Runner
 from reprieve.sql.running.urls import spare_engine

@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from reprieve.sql.dialects.base import Context, Prefixed, Select, run_sql
+from reprieve.sql.dialects.base import Context
 from reprieve.sql.dialects.mysql import (
     subqueries,  # noqa: F401  Importing it registers how MySQL writes a table.
     temporary,
@@ -17,6 +17,8 @@ from reprieve.sql.dialects.mysql import (
 from reprieve.sql.dialects.mysql.family import MySQLFamily
 from reprieve.sql.dialects.mysql.session import changed_settings, error_number
 from reprieve.sql.dialects.reflected import PREFIX, Column, Kind, TableInfo, Trigger
+from reprieve.sql.dialects.sending import run_sql
+from reprieve.sql.dialects.statements import Prefixed, Select
 
 _NO_SUCH_TRIGGER = 1360
 _DENIED = (1142, 1227)

@@ -21,7 +21,7 @@ from reprieve.errors import (
     Unreachable,
     Unsupported,
 )
-from reprieve.sql.dialects.base import Context, Dialect, LimitedDelete, Prefixed, Probe, Select, run_sql
+from reprieve.sql.dialects.base import Context, Dialect, Probe
 from reprieve.sql.dialects.checks import checks_in
 from reprieve.sql.dialects.key_types import BitKey, LegacyTextKey, Timestamp, TimestampKey, is_timestamp
 from reprieve.sql.dialects.mysql import (
@@ -32,6 +32,8 @@ from reprieve.sql.dialects.mysql import (
 from reprieve.sql.dialects.mysql.partitions import fits_a_partition
 from reprieve.sql.dialects.mysql.session import changed_settings, error_number, setting_statements
 from reprieve.sql.dialects.reflected import PREFIX, Account, Column, Kind, ReflectedSchema, TableInfo
+from reprieve.sql.dialects.sending import run_sql
+from reprieve.sql.dialects.statements import LimitedDelete, Prefixed, Select
 from reprieve.sql.dialects.syntax import Indexes
 from reprieve.sql.dialects.values import RAW, STAMP, Condition, Expression, Raw, as_time, cast, inline, sql_text
 

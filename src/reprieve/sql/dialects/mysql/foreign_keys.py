@@ -17,9 +17,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.errors import Refused
-from reprieve.sql.dialects.base import Context, run_sql, savepoint
+from reprieve.sql.dialects.base import Context
 from reprieve.sql.dialects.mysql.session import changed_settings, error_number
 from reprieve.sql.dialects.reflected import ForeignKey, TableInfo
+from reprieve.sql.dialects.sending import run_sql
+from reprieve.sql.dialects.statements import savepoint
 from reprieve.sql.dialects.values import Condition, among, inline, name_of
 
 _CHECKS = "@@foreign_key_checks"

@@ -11,8 +11,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.graph import components
-from reprieve.sql.dialects.base import Dialect, run_sql
+from reprieve.sql.dialects.base import Dialect
 from reprieve.sql.dialects.reflected import PREFIX, Column, ForeignKey, Index, Kind, ReflectedSchema, TableInfo, Trigger
+from reprieve.sql.dialects.sending import run_sql
 
 LIVE_FLAG = f"{PREFIX}live"
 """The generated column, 1 or NULL, that limits a unique key to live rows. It is reported as that key's predicate."""

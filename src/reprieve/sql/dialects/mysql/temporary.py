@@ -14,9 +14,11 @@ import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
-from reprieve.sql.dialects.base import Context, Prefixed, Select, run_sql
+from reprieve.sql.dialects.base import Context
 from reprieve.sql.dialects.mysql.session import error_number
 from reprieve.sql.dialects.reflected import PREFIX
+from reprieve.sql.dialects.sending import run_sql
+from reprieve.sql.dialects.statements import Prefixed, Select
 from reprieve.sql.dialects.values import TemporaryTable, inline
 
 _NUMBER = f"{PREFIX}number"

@@ -14,21 +14,12 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from reprieve.errors import Contention, PermissionDenied, ReprieveError, SchemaChanged, Unreachable, Unsupported
-from reprieve.sql.dialects.base import (
-    Context,
-    Dialect,
-    LimitedDelete,
-    Prefixed,
-    PreparedWrites,
-    Probe,
-    Select,
-    Transfer,
-    run_sql,
-)
+from reprieve.sql.dialects.base import Context, Dialect, PreparedWrites, Probe
 from reprieve.sql.dialects.key_types import InstantKey, TextKey
 from reprieve.sql.dialects.postgresql import ledger_words, poolers, reflection, sequences, times, triggers, visibility
 from reprieve.sql.dialects.reflected import REVEALING, Column, Kind, ReflectedSchema, TableInfo
-from reprieve.sql.dialects.sending import LaterCounts, Sender
+from reprieve.sql.dialects.sending import LaterCounts, Sender, run_sql
+from reprieve.sql.dialects.statements import LimitedDelete, Prefixed, Select, Transfer
 from reprieve.sql.dialects.syntax import Indexes
 from reprieve.sql.dialects.values import RAW, STAMP, Condition, Expression, Raw, among, as_time, cast, inline, sql_text
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from reprieve.sql.dialects.base import run_sql
+from reprieve.sql.dialects.sending import run_sql
 
 _DIRECT = "reprieve_direct"
 _SWITCHED = "reprieve_switched"

@@ -8,7 +8,6 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from reprieve.sql.dialects.base import run_sql
 from reprieve.sql.dialects.reflected import (
     LIVE_ONLY_COMMENT,
     PREFIX,
@@ -20,6 +19,7 @@ from reprieve.sql.dialects.reflected import (
     TableInfo,
     Trigger,
 )
+from reprieve.sql.dialects.sending import run_sql
 
 INTERNAL_SCHEMA = "reprieve"
 DEFAULT_SCHEMA = "public"

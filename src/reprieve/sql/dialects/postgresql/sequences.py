@@ -6,8 +6,10 @@ import re
 from collections.abc import Callable
 
 from reprieve.errors import RestoreRefused
-from reprieve.sql.dialects.base import Context, Select, run_sql
+from reprieve.sql.dialects.base import Context
 from reprieve.sql.dialects.reflected import Kind, TableInfo
+from reprieve.sql.dialects.sending import run_sql
+from reprieve.sql.dialects.statements import Select
 
 _NEXTVAL = re.compile(r"nextval\(('(?:[^']|'')+')(?:::regclass)?\)")
 _BEHIND = """SELECT has_sequence_privilege(seqrelid, 'UPDATE') FROM pg_sequence

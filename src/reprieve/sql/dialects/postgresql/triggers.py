@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
-from reprieve.sql.dialects.base import run_sql
 from reprieve.sql.dialects.postgresql.reflection import EVENTS, INTERNAL_SCHEMA, IS_OUR_TRIGGER, root_of
 from reprieve.sql.dialects.reflected import PREFIX, TableInfo
+from reprieve.sql.dialects.sending import run_sql
 from reprieve.sql.dialects.trigger_source import only_reads
 
 KEEPING_VALUES = "reprieve.keeping_values"

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from reprieve.sql.dialects.base import Context, run_sql
+from reprieve.sql.dialects.base import Context
 from reprieve.sql.dialects.postgresql.reflection import INTERNAL_SCHEMA
 from reprieve.sql.dialects.reflected import PREFIX, TableInfo
+from reprieve.sql.dialects.sending import run_sql
 
 ENTRIES_WITHIN = "entries_within"
 """The stem of a function that tells whether the ledger names only the tables that it is given, and no row is held."""

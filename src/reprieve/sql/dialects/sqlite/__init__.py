@@ -21,9 +21,10 @@ from reprieve.errors import (
     SchemaChanged,
     Unreachable,
 )
-from reprieve.sql.dialects.base import Context, Dialect, Probe, run_sql
+from reprieve.sql.dialects.base import Context, Dialect, Probe
 from reprieve.sql.dialects.checks import checks_in
 from reprieve.sql.dialects.reflected import PREFIX, Column, Kind, ReflectedSchema, TableInfo
+from reprieve.sql.dialects.sending import run_sql
 from reprieve.sql.dialects.sqlite import derived_data, reflection, stamps, trigger_effects
 from reprieve.sql.dialects.values import STAMP, Condition, Expression, as_time, cast, inline, sql_text
 
@@ -163,7 +164,8 @@ class SQLite(Dialect):
         try:
             yield
         finally:
-            context.sender.command("PRAGMA defer_foreign_keys = OFF")
+            if not context.sender.connection.invalidated:  # An interrupt discards the connection.
+                context.sender.command("PRAGMA defer_foreign_keys = OFF")
 
     def can_switch_triggers(self, context: Context, info: TableInfo) -> bool:
         return True

@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from reprieve.sql.dialects.base import Dialect, run_sql
+from reprieve.sql.dialects.base import Dialect
 from reprieve.sql.dialects.reflected import (
     LIVE_ONLY_COMMENT,
     PREFIX,
@@ -21,6 +21,7 @@ from reprieve.sql.dialects.reflected import (
     TableInfo,
     Trigger,
 )
+from reprieve.sql.dialects.sending import run_sql
 from reprieve.sql.dialects.sqlite.stamps import ROWID_INDEX
 from reprieve.sql.dialects.sqlite.watching import add_trigger_state
 

@@ -10,8 +10,8 @@ from collections.abc import Mapping
 
 import sqlalchemy as sa
 
-from reprieve.sql.dialects.base import run_sql
 from reprieve.sql.dialects.reflected import PREFIX, TableInfo
+from reprieve.sql.dialects.sending import run_sql
 
 RECORD = f"{PREFIX}watched"
 MARKS_TRIGGER, MARKS_TABLE = f"{PREFIX}marks_", f"{PREFIX}marked_"

@@ -15,9 +15,9 @@ from functools import cached_property
 import msgspec
 
 from reprieve.graph import Way
-from reprieve.sql.dialects.base import run_sql
 from reprieve.sql.dialects.postgresql.reflection import read_column
 from reprieve.sql.dialects.reflected import PREFIX, Column, TableInfo
+from reprieve.sql.dialects.sending import run_sql
 from reprieve.sql.dialects.values import as_time
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.catalog import ColumnChange, TableRecord, set_aside_name

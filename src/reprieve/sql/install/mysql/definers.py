@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import sqlalchemy as sa
 
-from reprieve.sql.dialects.base import run_sql, savepoint
 from reprieve.sql.dialects.mysql.session import changed_settings, error_number
 from reprieve.sql.dialects.reflected import PREFIX
+from reprieve.sql.dialects.sending import run_sql
+from reprieve.sql.dialects.statements import savepoint
 from reprieve.sql.running.context import VerbContext
 
 _NO_SUCH_GRANT = 1141

@@ -11,8 +11,8 @@ import sqlalchemy as sa
 import tenacity
 
 from reprieve.errors import Contention
-from reprieve.sql.dialects.base import run_sql
 from reprieve.sql.dialects.postgresql.poolers import is_direct, unprepared
+from reprieve.sql.dialects.sending import run_sql
 from reprieve.sql.install.installer import Installer, InstallPlan
 from reprieve.sql.running.transactions import joined_transaction, own_transaction
 from reprieve.sql.running.urls import spare_engine

@@ -7,7 +7,7 @@ from dataclasses import replace
 from reprieve.core.requests import RestoreRequest, Selection
 from reprieve.errors import ParentDeleted, RestoreRefused
 from reprieve.results import Restoration, State
-from reprieve.sql.dialects.base import savepoint
+from reprieve.sql.dialects.statements import savepoint
 from reprieve.sql.jobs import records
 from reprieve.sql.jobs.opened import Opened
 from reprieve.sql.jobs.root_keys import spare_in_doubt

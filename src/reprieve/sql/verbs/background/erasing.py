@@ -21,7 +21,7 @@ from reprieve.graph import Rule
 from reprieve.results import Erasure, Plan, State, StayingRows
 from reprieve.sql.cascade.rows import spend
 from reprieve.sql.cascade.walk import RowSet, both_places
-from reprieve.sql.dialects.base import savepoint
+from reprieve.sql.dialects.statements import savepoint
 from reprieve.sql.dialects.values import STAMP
 from reprieve.sql.jobs.descent import Descent
 from reprieve.sql.jobs.opened import Opened, OpenedRecord

@@ -17,7 +17,7 @@ from reprieve.results import Deletion, Plan, State, format_key
 from reprieve.sql.cascade.conditions import condition, describe
 from reprieve.sql.cascade.plans import fingerprint_of
 from reprieve.sql.cascade.roots import LiveRoots, explaining_selection
-from reprieve.sql.dialects.base import run_sql
+from reprieve.sql.dialects.sending import run_sql
 from reprieve.sql.dialects.values import inline
 from reprieve.sql.jobs import records
 from reprieve.sql.jobs import roots as job_roots

@@ -18,7 +18,7 @@ import sqlalchemy as sa
 from reprieve.core.requests import PurgeRequest
 from reprieve.results import Origin, State
 from reprieve.sql.cascade.app_marks import copied_stamp, is_recorded, marked_by_app
-from reprieve.sql.dialects.base import Select
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import EARLIEST, GONE, STAMP, Condition, Expression, inline, sql_text
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore

@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.results import State
-from reprieve.sql.dialects.base import Select
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import Condition, Expression, inline
 from reprieve.sql.jobs.batch_loop import Outcome
 from reprieve.sql.schema.keeping import is_account
@@ -55,7 +55,6 @@ class _Entries:
     lowest_id: int
     counts: Counter[str]
     with_by: set[str]
-    are_the_last: bool
 
 
 def start(due: Due) -> BatchPosition | None:
@@ -63,12 +62,8 @@ def start(due: Due) -> BatchPosition | None:
     entries = due.entries
     oldest = [sa.select(sa.func.min(entries.stamp)).where(entries.state == state.value) for state in OPEN]
     stamps = due.context.execute(sa.select(*(each.scalar_subquery() for each in oldest))).one()
-    if not any(stamps):
-        return None
-    due.set_range(min(filter(None, stamps)), due.now)
-    select = sa.select(entries.stamp).where(due.in_range()).order_by(entries.stamp).limit(inline(1))
-    first = due.context.execute(due.current(select)).scalar()
-    return first and BatchPosition(first)
+    first = min(filter(None, stamps), default=None)
+    return first and _following(due, first - timedelta.resolution, BatchPosition.read_ahead)
 
 
 def purge_ledger_batch(due: Due, position: BatchPosition) -> Outcome[BatchPosition]:
@@ -76,7 +71,7 @@ def purge_ledger_batch(due: Due, position: BatchPosition) -> Outcome[BatchPositi
     context, room = due.context, due.request.batch_size
     batch = _read(due, position)
     if batch is None:
-        return Outcome(_after(position.last, position.read_ahead) if position.last else None)
+        return Outcome(_following(due, position.last, position.read_ahead) if position.last else None)
     due.set_range(batch.first, batch.last)
     due.attempt.entries, due.attempt.lowest_id = batch.size, batch.lowest_id
     single = batch.first == batch.last
@@ -103,7 +98,7 @@ def purge_ledger_batch(due: Due, position: BatchPosition) -> Outcome[BatchPositi
     if finished:  # Read about as many entries as would have filled this batch.
         filling = batch.size * room // max(batch.counts.total(), 1)
         read_ahead = max(min(filling, 8 * batch.size), 8)
-        following = None if batch.are_the_last else _after(position.last or batch.last, read_ahead)
+        following = _following(due, position.last or batch.last, read_ahead)
     else:
         following = BatchPosition(batch.first, batch.last, sweep.progress, destroyed, position.read_ahead)
     return Outcome(following, sweep.counts, closed, sweep.room < room or closed > 0, sweep.blanked)
@@ -122,8 +117,14 @@ def _close(due: Due, batch: _Entries, unfinished: list[Any]) -> int:
     return closed
 
 
-def _after(stamp: datetime, read_ahead: int) -> BatchPosition:
-    return BatchPosition(stamp + timedelta.resolution, read_ahead=read_ahead)
+def _following(due: Due, after: datetime, read_ahead: int) -> BatchPosition | None:
+    stamp = due.entries.stamp
+    due.set_range(after + timedelta.resolution, due.now)
+    select = due.remember(
+        "next", lambda: due.current(sa.select(stamp).where(due.in_range()).order_by(stamp).limit(inline(1)))
+    )
+    first = due.context.execute(select).scalar()
+    return first and BatchPosition(first, read_ahead=read_ahead)
 
 
 def _read(due: Due, position: BatchPosition) -> _Entries | None:
@@ -154,7 +155,7 @@ def _add_up(due: Due, limit: int) -> _Entries | None:
     counts, size = Counter[str](), sum(sizes)
     for text, times in zip(texts, sizes, strict=True):
         counts.update({name: number * times for name, number in json.loads(text).items()})
-    return _Entries(min(firsts), max(lasts), size, min(ids), counts, set(with_by) - {None}, size < limit < _ALL)
+    return _Entries(min(firsts), max(lasts), size, min(ids), counts, set(with_by) - {None})
 
 
 def _stamps_left(due: Due, due_rows: DueRows, stores: list[TableStore]) -> list[Any]:

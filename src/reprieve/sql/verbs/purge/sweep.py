@@ -17,7 +17,7 @@ from reprieve.core.observing import Verb
 from reprieve.results import EventKind
 from reprieve.sql.cascade.rows import links_to
 from reprieve.sql.cascade.walk import Route, RowSet, groups_of, is_cyclic
-from reprieve.sql.dialects.base import savepoint
+from reprieve.sql.dialects.statements import savepoint
 from reprieve.sql.dialects.values import Condition, inline
 from reprieve.sql.observing import watched
 from reprieve.sql.running.context import VerbContext

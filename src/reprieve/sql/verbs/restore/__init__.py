@@ -13,7 +13,7 @@ from reprieve.core.partial import Obstruction
 from reprieve.core.requests import RestoreRequest
 from reprieve.errors import NotRestorable, ParentDeleted, UsageError
 from reprieve.results import Counts, LeftRows, Restoration
-from reprieve.sql.dialects.base import savepoint
+from reprieve.sql.dialects.statements import savepoint
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import TableStore
 from reprieve.sql.storage import ledger

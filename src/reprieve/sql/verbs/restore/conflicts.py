@@ -13,9 +13,9 @@ from reprieve.core.partial import Obstruction
 from reprieve.errors import Conflict, RestoreRefused
 from reprieve.results import Obstacle
 from reprieve.sql.cascade.walk import groups_of
-from reprieve.sql.dialects.base import Select, savepoint
 from reprieve.sql.dialects.failures import explain
 from reprieve.sql.dialects.reflected import Index
+from reprieve.sql.dialects.statements import Select, savepoint
 from reprieve.sql.dialects.values import Condition, Expression, equal, inline, is_false, sql_text
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.storage.key_sets import KeySet, columns_of

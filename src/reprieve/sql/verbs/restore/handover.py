@@ -17,7 +17,7 @@ from reprieve.graph import Rule
 from reprieve.results import Counts, Deletion, Obstacle, RowRef, State
 from reprieve.sql.cascade.app_marks import has_rows_of
 from reprieve.sql.cascade.walk import RowSet, groups_of, is_cyclic
-from reprieve.sql.dialects.base import Select
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import ERASED, LIVE, STAMP, Condition, Expression, Stamp, as_time, inline
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import Reference

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from reprieve.sql.cascade.app_marks import is_recorded
 from reprieve.sql.cascade.walk import Route, RowSet
-from reprieve.sql.dialects.base import Select
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import STAMP, Condition, Expression, is_false
 from reprieve.sql.schema.places import STAMP_COLUMN, TableStore
 from reprieve.sql.schema.references import Reference

@@ -12,7 +12,7 @@ from reprieve.errors import RestoreRefused
 from reprieve.graph import reachable
 from reprieve.results import Origin
 from reprieve.sql.cascade.walk import groups_of
-from reprieve.sql.dialects.base import Select, savepoint
+from reprieve.sql.dialects.statements import Select, savepoint
 from reprieve.sql.dialects.values import Condition, equal, inline, is_false, raw
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import TableStore

@@ -10,7 +10,7 @@ from reprieve.core.observing import Verb
 from reprieve.core.requests import RestoreRequest, Selection
 from reprieve.errors import ParentDeleted, PlanChanged, Unsupported
 from reprieve.results import Deletion, Restoration, State
-from reprieve.sql.dialects.base import savepoint
+from reprieve.sql.dialects.statements import savepoint
 from reprieve.sql.jobs import records
 from reprieve.sql.jobs.opened import is_emptying
 from reprieve.sql.jobs.records import JobRecord

@@ -20,7 +20,7 @@ from reprieve.core.confirmation import fingerprint
 from reprieve.graph import Rule
 from reprieve.results import Deletion
 from reprieve.sql.cascade.walk import RowSet
-from reprieve.sql.dialects.base import Select
+from reprieve.sql.dialects.statements import Select
 from reprieve.sql.dialects.values import GONE, LIVE, RAW, STAMP, Condition, Expression, Stamp, among, equal, inline
 from reprieve.sql.jobs.roots import storage_of
 from reprieve.sql.running.context import VerbContext
