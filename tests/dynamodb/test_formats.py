@@ -20,7 +20,9 @@ def assert_whole(planner, first):
     trash = opened(planner)
     listed = trash.deletions(state=None)
     assert [(entry.id, entry.state) for entry in listed if entry.state != "restorable"] == [
-        (11, "erased"),
+        (11, "erasing"),
+        (9, "deleting"),
+        (8, "restoring"),
         (6, "purged"),
         (5, "restored"),
         (4, "erased"),

@@ -66,23 +66,25 @@ DELIMITER ;
 /*!50003 SET @saved_sql_mode       = @@sql_mode */ ;
 /*!50003 SET sql_mode              = 'NO_AUTO_VALUE_ON_ZERO,STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION' */ ;
 DELIMITER ;;
-/*!50003 CREATE*/ /*!50017 */ /*!50003 TRIGGER `reprieve_guard_notes_c022970e` AFTER UPDATE ON `notes` FOR EACH ROW BEGIN
+/*!50003 CREATE*/ /*!50017 */ /*!50003 TRIGGER `reprieve_guard_notes_cb3075bf` AFTER UPDATE ON `notes` FOR EACH ROW BEGIN
     DECLARE CONTINUE HANDLER FOR 1049, 1054, 1109, 1146, 1176, 1356, 1142, 1143, 1210, 1267, 1270, 1271, 1367, 1416, 4078, 4079, 1264, 1265, 1292, 1366, 1406 BEGIN END;
-    IF ((((NOT (NEW.`task_id` <=> OLD.`task_id`))))) AND NEW.`task_id` IS NOT NULL AND NOT (@reprieve_writing <=> 1) AND NOT ((SELECT (1 = 1) FROM `tasks` p WHERE p.`id` = NEW.`task_id` LIMIT 1 LOCK IN SHARE MODE) <=> 1) THEN BEGIN
-        DECLARE reprieve_deleted, reprieve_known int;
-        DECLARE reprieve_mark datetime(6);
-        IF @reprieve_loading IS NULL AND (@@foreign_key_checks OR @@unique_checks) THEN
-            IF (SELECT (1 = 1) FROM `tasks` p WHERE p.`id` = NEW.`task_id` LIMIT 1 LOCK IN SHARE MODE) IS NULL THEN
-                SELECT (SELECT 1 FROM `reprieve_trash_tasks` p WHERE p.`id` = NEW.`task_id` LIMIT 1) INTO reprieve_deleted;
-                IF reprieve_deleted IS NULL THEN
-                    SELECT (SELECT 1 FROM `reprieve_trash_tasks` p WHERE p.`id` = NEW.`task_id` LIMIT 1 LOCK IN SHARE MODE) INTO reprieve_deleted;
+    IF NOT (@reprieve_writing <=> 1) AND ((((NOT (NEW.`task_id` <=> OLD.`task_id`))))) THEN
+        IF NEW.`task_id` IS NOT NULL AND NOT (@reprieve_writing <=> 1) AND NOT ((SELECT (1 = 1) FROM `tasks` p WHERE p.`id` = NEW.`task_id` LIMIT 1 LOCK IN SHARE MODE) <=> 1) THEN BEGIN
+            DECLARE reprieve_deleted, reprieve_known int;
+            DECLARE reprieve_mark datetime(6);
+            IF @reprieve_loading IS NULL AND (@@foreign_key_checks OR @@unique_checks) THEN
+                IF (SELECT (1 = 1) FROM `tasks` p WHERE p.`id` = NEW.`task_id` LIMIT 1 LOCK IN SHARE MODE) IS NULL THEN
+                    SELECT (SELECT 1 FROM `reprieve_trash_tasks` p WHERE p.`id` = NEW.`task_id` LIMIT 1) INTO reprieve_deleted;
+                    IF reprieve_deleted IS NULL THEN
+                        SELECT (SELECT 1 FROM `reprieve_trash_tasks` p WHERE p.`id` = NEW.`task_id` LIMIT 1 LOCK IN SHARE MODE) INTO reprieve_deleted;
+                    END IF;
                 END IF;
             END IF;
-        END IF;
-        IF reprieve_deleted THEN
-            SIGNAL SQLSTATE '23000' SET MYSQL_ERRNO = 1452, MESSAGE_TEXT = 'A foreign key constraint fails: notes.task_id refers to a deleted row of tasks';
-        END IF;
-    END; END IF;
+            IF reprieve_deleted THEN
+                SIGNAL SQLSTATE '23000' SET MYSQL_ERRNO = 1452, MESSAGE_TEXT = 'A foreign key constraint fails: notes.task_id refers to a deleted row of tasks';
+            END IF;
+        END; END IF;
+    END IF;
 END 
 */;;
 DELIMITER ;
@@ -109,7 +111,7 @@ CREATE TABLE `people` (
 LOCK TABLES `people` WRITE;
 /*!40000 ALTER TABLE `people` DISABLE KEYS */;
 INSERT INTO `people` VALUES
-(3,2,'Cy','2027-01-01 21:58:57.386567');
+(3,2,'Cy','2027-01-02 02:03:57.247425');
 /*!40000 ALTER TABLE `people` ENABLE KEYS */;
 UNLOCK TABLES;
 /*!50003 SET @saved_cs_client      = @@character_set_client */ ;
@@ -285,10 +287,10 @@ CREATE TABLE `reprieve_deletions` (
 LOCK TABLES `reprieve_deletions` WRITE;
 /*!40000 ALTER TABLE `reprieve_deletions` DISABLE KEYS */;
 INSERT INTO `reprieve_deletions` VALUES
-(1,'2027-01-01 21:58:57.328815','restorable','people',1,'1','Aiko',NULL,'admin','left','design',0,'{\"people\": 1}','{\"tasks\": 1}',NULL,NULL,'call',NULL,NULL,NULL,NULL,NULL),
-(2,'2027-01-01 21:58:57.343958','restorable','notes',2,NULL,NULL,NULL,NULL,NULL,NULL,0,'{\"notes\": 2}','{}',NULL,NULL,'call',NULL,NULL,'[\"1\", \"2\"]',NULL,NULL),
-(3,'2027-01-01 21:58:57.352693','restorable','teams',1,'1','Design',NULL,NULL,NULL,NULL,0,'{\"teams\": 1, \"tasks\": 1, \"people\": 1}','{\"tasks\": 1}','audit',NULL,'call',NULL,NULL,NULL,NULL,NULL),
-(4,'2027-01-01 21:58:57.386567','restorable','people',1,'3','Cy',NULL,NULL,NULL,NULL,0,'{\"people\": 1}','{\"tasks\": 1}',NULL,NULL,'call',NULL,NULL,NULL,NULL,NULL);
+(1,'2027-01-02 02:03:57.181041','restorable','people',1,'1','Aiko',NULL,'admin','left','design',0,'{\"people\": 1}','{\"tasks\": 1}',NULL,NULL,'call',NULL,NULL,NULL,NULL,NULL),
+(2,'2027-01-02 02:03:57.199741','restorable','notes',2,NULL,NULL,NULL,NULL,NULL,NULL,0,'{\"notes\": 2}','{}',NULL,NULL,'call',NULL,NULL,'[\"1\", \"2\"]',NULL,NULL),
+(3,'2027-01-02 02:03:57.209363','restorable','teams',1,'1','Design',NULL,NULL,NULL,NULL,0,'{\"teams\": 1, \"tasks\": 1, \"people\": 1}','{\"tasks\": 1}','audit',NULL,'call',NULL,NULL,NULL,NULL,NULL),
+(4,'2027-01-02 02:03:57.247425','restorable','people',1,'3','Cy',NULL,NULL,NULL,NULL,0,'{\"people\": 1}','{\"tasks\": 1}',NULL,NULL,'call',NULL,NULL,NULL,NULL,NULL);
 /*!40000 ALTER TABLE `reprieve_deletions` ENABLE KEYS */;
 UNLOCK TABLES;
 DROP TABLE IF EXISTS `reprieve_events`;
@@ -297,7 +299,7 @@ DROP TABLE IF EXISTS `reprieve_events`;
 CREATE TABLE `reprieve_events` (
   `id` bigint(20) NOT NULL AUTO_INCREMENT,
   `kind` varchar(20) NOT NULL,
-  `deletion` bigint(20) DEFAULT NULL,
+  `stamp` datetime(6) DEFAULT NULL,
   `table_name` varchar(255) NOT NULL,
   `row_key` longtext DEFAULT NULL,
   `row_values` longtext DEFAULT NULL,
@@ -321,6 +323,7 @@ CREATE TABLE `reprieve_held_rows` (
   `key_form` varchar(32) NOT NULL,
   `row_key` varchar(64) NOT NULL,
   `since` datetime(6) NOT NULL,
+  `row_name` longtext DEFAULT NULL,
   PRIMARY KEY (`id`),
   KEY `reprieve_held_rows_by_key` (`row_key`,`storage`,`hold`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
@@ -350,7 +353,7 @@ CREATE TABLE `reprieve_holds` (
 LOCK TABLES `reprieve_holds` WRITE;
 /*!40000 ALTER TABLE `reprieve_holds` DISABLE KEYS */;
 INSERT INTO `reprieve_holds` VALUES
-(1,3,'audit','2027-01-01 21:58:57.375014',NULL,NULL,NULL,NULL);
+(1,3,'audit','2027-01-02 02:03:57.235581',NULL,NULL,NULL,NULL);
 /*!40000 ALTER TABLE `reprieve_holds` ENABLE KEYS */;
 UNLOCK TABLES;
 DROP TABLE IF EXISTS `reprieve_jobs`;
@@ -365,13 +368,30 @@ CREATE TABLE `reprieve_jobs` (
   `stopped_because` longtext DEFAULT NULL,
   `created_at` datetime(6) NOT NULL,
   `worked_at` datetime(6) DEFAULT NULL,
-  PRIMARY KEY (`id`)
+  PRIMARY KEY (`id`),
+  KEY `reprieve_jobs_by_deletion` (`deletion`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 /*!40101 SET character_set_client = @saved_cs_client */;
 
 LOCK TABLES `reprieve_jobs` WRITE;
 /*!40000 ALTER TABLE `reprieve_jobs` DISABLE KEYS */;
 /*!40000 ALTER TABLE `reprieve_jobs` ENABLE KEYS */;
+UNLOCK TABLES;
+DROP TABLE IF EXISTS `reprieve_returned_rows`;
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!40101 SET character_set_client = utf8mb4 */;
+CREATE TABLE `reprieve_returned_rows` (
+  `id` bigint(20) NOT NULL AUTO_INCREMENT,
+  `deletion` bigint(20) NOT NULL,
+  `digest` varchar(100) NOT NULL,
+  PRIMARY KEY (`id`),
+  KEY `reprieve_returned_rows_by_digest` (`deletion`,`digest`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+/*!40101 SET character_set_client = @saved_cs_client */;
+
+LOCK TABLES `reprieve_returned_rows` WRITE;
+/*!40000 ALTER TABLE `reprieve_returned_rows` DISABLE KEYS */;
+/*!40000 ALTER TABLE `reprieve_returned_rows` ENABLE KEYS */;
 UNLOCK TABLES;
 DROP TABLE IF EXISTS `reprieve_trash_notes`;
 /*!40101 SET @saved_cs_client     = @@character_set_client */;
@@ -386,15 +406,15 @@ CREATE TABLE `reprieve_trash_notes` (
   `reprieve_id` bigint(20) NOT NULL AUTO_INCREMENT,
   PRIMARY KEY (`reprieve_id`),
   KEY `reprieve_trash_notes_438b65f6` (`reprieve_stamp`),
-  KEY `reprieve_trash_notes_0aa4e06b` (`task_id`)
+  KEY `reprieve_trash_notes_53ca82b9` (`task_id`,`reprieve_pin_4`)
 ) ENGINE=InnoDB AUTO_INCREMENT=4 DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 /*!40101 SET character_set_client = @saved_cs_client */;
 
 LOCK TABLES `reprieve_trash_notes` WRITE;
 /*!40000 ALTER TABLE `reprieve_trash_notes` DISABLE KEYS */;
 INSERT INTO `reprieve_trash_notes` VALUES
-(1,1,'first','2027-01-01 21:58:57.343958','2027-01-01 21:58:57.343958','2027-01-01 21:58:57.352693',1),
-(2,99,'dangling','2027-01-01 21:58:57.343958','2027-01-01 21:58:57.343958','1970-01-01 00:00:01.000002',2);
+(1,1,'first','2027-01-02 02:03:57.199741','2027-01-02 02:03:57.199741','2027-01-02 02:03:57.209363',1),
+(2,99,'dangling','2027-01-02 02:03:57.199741','2027-01-02 02:03:57.199741','1970-01-01 00:00:01.000002',2);
 /*!40000 ALTER TABLE `reprieve_trash_notes` ENABLE KEYS */;
 UNLOCK TABLES;
 DROP TABLE IF EXISTS `reprieve_trash_people`;
@@ -412,15 +432,15 @@ CREATE TABLE `reprieve_trash_people` (
   PRIMARY KEY (`reprieve_id`),
   KEY `reprieve_trash_people_f0c5bac6` (`reprieve_stamp`),
   KEY `reprieve_trash_people_b8e68761` (`id`),
-  KEY `reprieve_trash_people_231be893` (`team_id`)
+  KEY `reprieve_trash_people_dd6cba00` (`team_id`,`reprieve_pin_1`)
 ) ENGINE=InnoDB AUTO_INCREMENT=3 DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 /*!40101 SET character_set_client = @saved_cs_client */;
 
 LOCK TABLES `reprieve_trash_people` WRITE;
 /*!40000 ALTER TABLE `reprieve_trash_people` DISABLE KEYS */;
 INSERT INTO `reprieve_trash_people` VALUES
-(2,1,'Bo','2027-01-01 21:58:57.352693','2027-01-01 21:58:57.352693','2027-01-01 21:58:57.352693','2027-01-01 21:58:57.352693',1),
-(1,1,'Aiko','2027-01-01 21:58:57.328815','2027-01-01 21:58:57.328815','2027-01-01 21:58:57.352693','2027-01-01 21:58:57.352693',2);
+(2,1,'Bo','2027-01-02 02:03:57.209363','2027-01-02 02:03:57.209363','2027-01-02 02:03:57.209363','2027-01-02 02:03:57.209363',1),
+(1,1,'Aiko','2027-01-02 02:03:57.181041','2027-01-02 02:03:57.181041','2027-01-02 02:03:57.209363','2027-01-02 02:03:57.209363',2);
 /*!40000 ALTER TABLE `reprieve_trash_people` ENABLE KEYS */;
 UNLOCK TABLES;
 DROP TABLE IF EXISTS `reprieve_trash_tasks`;
@@ -438,15 +458,15 @@ CREATE TABLE `reprieve_trash_tasks` (
   PRIMARY KEY (`reprieve_id`),
   KEY `reprieve_trash_tasks_e4104a44` (`reprieve_stamp`),
   KEY `reprieve_trash_tasks_6b77cbd5` (`id`),
-  KEY `reprieve_trash_tasks_c6a7d6ff` (`team_id`),
-  KEY `reprieve_trash_tasks_69a8ee4d` (`owner_id`)
+  KEY `reprieve_trash_tasks_cec1a477` (`team_id`,`reprieve_pin_2`),
+  KEY `reprieve_trash_tasks_de798ada` (`owner_id`,`reprieve_pin_3`)
 ) ENGINE=InnoDB AUTO_INCREMENT=2 DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 /*!40101 SET character_set_client = @saved_cs_client */;
 
 LOCK TABLES `reprieve_trash_tasks` WRITE;
 /*!40000 ALTER TABLE `reprieve_trash_tasks` DISABLE KEYS */;
 INSERT INTO `reprieve_trash_tasks` VALUES
-(1,1,NULL,'2027-01-01 21:58:57.352693','2027-01-01 21:58:57.352693','2027-01-01 21:58:57.352693',NULL,1);
+(1,1,NULL,'2027-01-02 02:03:57.209363','2027-01-02 02:03:57.209363','2027-01-02 02:03:57.209363',NULL,1);
 /*!40000 ALTER TABLE `reprieve_trash_tasks` ENABLE KEYS */;
 UNLOCK TABLES;
 DROP TABLE IF EXISTS `reprieve_trash_teams`;
@@ -467,7 +487,7 @@ CREATE TABLE `reprieve_trash_teams` (
 LOCK TABLES `reprieve_trash_teams` WRITE;
 /*!40000 ALTER TABLE `reprieve_trash_teams` DISABLE KEYS */;
 INSERT INTO `reprieve_trash_teams` VALUES
-(1,'Design','2027-01-01 21:58:57.352693','2027-01-01 21:58:57.352693',1);
+(1,'Design','2027-01-02 02:03:57.209363','2027-01-02 02:03:57.209363',1);
 /*!40000 ALTER TABLE `reprieve_trash_teams` ENABLE KEYS */;
 UNLOCK TABLES;
 DROP TABLE IF EXISTS `reprieve_unlinks_tasks`;
@@ -490,8 +510,8 @@ CREATE TABLE `reprieve_unlinks_tasks` (
 LOCK TABLES `reprieve_unlinks_tasks` WRITE;
 /*!40000 ALTER TABLE `reprieve_unlinks_tasks` DISABLE KEYS */;
 INSERT INTO `reprieve_unlinks_tasks` VALUES
-(1,1,3,'2027-01-01 21:58:57.352693','2027-01-01 21:58:57.352693',NULL,1),
-(2,2,3,NULL,'2027-01-01 21:58:57.352693',NULL,2),
+(1,1,3,'2027-01-02 02:03:57.209363','2027-01-02 02:03:57.209363',NULL,1),
+(2,2,3,NULL,'2027-01-02 02:03:57.209363',NULL,2),
 (3,3,3,NULL,NULL,NULL,3);
 /*!40000 ALTER TABLE `reprieve_unlinks_tasks` ENABLE KEYS */;
 UNLOCK TABLES;
@@ -526,7 +546,7 @@ UNLOCK TABLES;
 /*!50003 SET @saved_sql_mode       = @@sql_mode */ ;
 /*!50003 SET sql_mode              = 'NO_AUTO_VALUE_ON_ZERO,STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION' */ ;
 DELIMITER ;;
-/*!50003 CREATE*/ /*!50017 */ /*!50003 TRIGGER `reprieve_guard_tasks_c96db3b3` AFTER INSERT ON `tasks` FOR EACH ROW BEGIN
+/*!50003 CREATE*/ /*!50017 */ /*!50003 TRIGGER `reprieve_guard_tasks_6122a306` AFTER INSERT ON `tasks` FOR EACH ROW BEGIN
     DECLARE CONTINUE HANDLER FOR 1049, 1054, 1109, 1146, 1176, 1356, 1142, 1143, 1210, 1267, 1270, 1271, 1367, 1416, 4078, 4079, 1264, 1265, 1292, 1366, 1406 BEGIN END;
     IF NOT (@reprieve_writing <=> 1) AND EXISTS (SELECT 1 FROM `people` p WHERE p.`id` = NEW.`owner_id` AND p.`deleted_at` IS NOT NULL LOCK IN SHARE MODE) THEN BEGIN
         DECLARE reprieve_deleted, reprieve_known int;
@@ -534,9 +554,9 @@ DELIMITER ;;
         IF @reprieve_loading IS NULL AND (@@foreign_key_checks OR @@unique_checks) THEN
             SELECT (SELECT coalesce(p.`deleted_at`, p.`deleted_at`) FROM `people` p WHERE p.`id` = NEW.`owner_id` LIMIT 1 LOCK IN SHARE MODE) INTO reprieve_mark;
             IF reprieve_mark IS NOT NULL THEN
-                SELECT (SELECT coalesce(p.`deleted_at`, p.`deleted_at`) FROM `people` p WHERE p.`id` = NEW.`owner_id` LIMIT 1) <=> reprieve_mark, EXISTS (SELECT 1 FROM `reprieve_deletions` d WHERE d.stamp = reprieve_mark AND d.state IN ('restorable', 'purging')) INTO reprieve_known, reprieve_deleted;
+                SELECT (SELECT coalesce(p.`deleted_at`, p.`deleted_at`) FROM `people` p WHERE p.`id` = NEW.`owner_id` LIMIT 1) <=> reprieve_mark, EXISTS (SELECT 1 FROM `reprieve_deletions` d WHERE d.stamp = reprieve_mark AND d.state IN ('restorable', 'purging', 'deleting', 'restoring', 'erasing')) INTO reprieve_known, reprieve_deleted;
                 IF NOT reprieve_known THEN
-                    SELECT count(*) INTO reprieve_deleted FROM `reprieve_deletions` WHERE stamp = reprieve_mark AND state IN ('restorable', 'purging') LOCK IN SHARE MODE;
+                    SELECT count(*) INTO reprieve_deleted FROM `reprieve_deletions` WHERE stamp = reprieve_mark AND state IN ('restorable', 'purging', 'deleting', 'restoring', 'erasing') LOCK IN SHARE MODE;
                 END IF;
             END IF;
         END IF;
@@ -594,24 +614,26 @@ DELIMITER ;
 /*!50003 SET @saved_sql_mode       = @@sql_mode */ ;
 /*!50003 SET sql_mode              = 'NO_AUTO_VALUE_ON_ZERO,STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION' */ ;
 DELIMITER ;;
-/*!50003 CREATE*/ /*!50017 */ /*!50003 TRIGGER `reprieve_guard_tasks_54ba566e` AFTER UPDATE ON `tasks` FOR EACH ROW BEGIN
+/*!50003 CREATE*/ /*!50017 */ /*!50003 TRIGGER `reprieve_guard_tasks_82476e4d` AFTER UPDATE ON `tasks` FOR EACH ROW BEGIN
     DECLARE CONTINUE HANDLER FOR 1049, 1054, 1109, 1146, 1176, 1356, 1142, 1143, 1210, 1267, 1270, 1271, 1367, 1416, 4078, 4079, 1264, 1265, 1292, 1366, 1406 BEGIN END;
-    IF ((((NOT (NEW.`owner_id` <=> OLD.`owner_id`))))) AND NOT (@reprieve_writing <=> 1) AND EXISTS (SELECT 1 FROM `people` p WHERE p.`id` = NEW.`owner_id` AND p.`deleted_at` IS NOT NULL LOCK IN SHARE MODE) THEN BEGIN
-        DECLARE reprieve_deleted, reprieve_known int;
-        DECLARE reprieve_mark datetime(6);
-        IF @reprieve_loading IS NULL AND (@@foreign_key_checks OR @@unique_checks) THEN
-            SELECT (SELECT coalesce(p.`deleted_at`, p.`deleted_at`) FROM `people` p WHERE p.`id` = NEW.`owner_id` LIMIT 1 LOCK IN SHARE MODE) INTO reprieve_mark;
-            IF reprieve_mark IS NOT NULL THEN
-                SELECT (SELECT coalesce(p.`deleted_at`, p.`deleted_at`) FROM `people` p WHERE p.`id` = NEW.`owner_id` LIMIT 1) <=> reprieve_mark, EXISTS (SELECT 1 FROM `reprieve_deletions` d WHERE d.stamp = reprieve_mark AND d.state IN ('restorable', 'purging')) INTO reprieve_known, reprieve_deleted;
-                IF NOT reprieve_known THEN
-                    SELECT count(*) INTO reprieve_deleted FROM `reprieve_deletions` WHERE stamp = reprieve_mark AND state IN ('restorable', 'purging') LOCK IN SHARE MODE;
+    IF NOT (@reprieve_writing <=> 1) AND ((((NOT (NEW.`owner_id` <=> OLD.`owner_id`))))) THEN
+        IF NOT (@reprieve_writing <=> 1) AND EXISTS (SELECT 1 FROM `people` p WHERE p.`id` = NEW.`owner_id` AND p.`deleted_at` IS NOT NULL LOCK IN SHARE MODE) THEN BEGIN
+            DECLARE reprieve_deleted, reprieve_known int;
+            DECLARE reprieve_mark datetime(6);
+            IF @reprieve_loading IS NULL AND (@@foreign_key_checks OR @@unique_checks) THEN
+                SELECT (SELECT coalesce(p.`deleted_at`, p.`deleted_at`) FROM `people` p WHERE p.`id` = NEW.`owner_id` LIMIT 1 LOCK IN SHARE MODE) INTO reprieve_mark;
+                IF reprieve_mark IS NOT NULL THEN
+                    SELECT (SELECT coalesce(p.`deleted_at`, p.`deleted_at`) FROM `people` p WHERE p.`id` = NEW.`owner_id` LIMIT 1) <=> reprieve_mark, EXISTS (SELECT 1 FROM `reprieve_deletions` d WHERE d.stamp = reprieve_mark AND d.state IN ('restorable', 'purging', 'deleting', 'restoring', 'erasing')) INTO reprieve_known, reprieve_deleted;
+                    IF NOT reprieve_known THEN
+                        SELECT count(*) INTO reprieve_deleted FROM `reprieve_deletions` WHERE stamp = reprieve_mark AND state IN ('restorable', 'purging', 'deleting', 'restoring', 'erasing') LOCK IN SHARE MODE;
+                    END IF;
                 END IF;
             END IF;
-        END IF;
-        IF reprieve_deleted THEN
-            SIGNAL SQLSTATE '23000' SET MYSQL_ERRNO = 1452, MESSAGE_TEXT = 'A foreign key constraint fails: tasks.owner_id refers to a deleted row of people';
-        END IF;
-    END; END IF;
+            IF reprieve_deleted THEN
+                SIGNAL SQLSTATE '23000' SET MYSQL_ERRNO = 1452, MESSAGE_TEXT = 'A foreign key constraint fails: tasks.owner_id refers to a deleted row of people';
+            END IF;
+        END; END IF;
+    END IF;
 END 
 */;;
 DELIMITER ;

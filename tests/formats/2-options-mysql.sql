@@ -37,7 +37,7 @@ UNLOCK TABLES;
 /*!50003 SET @saved_sql_mode       = @@sql_mode */ ;
 /*!50003 SET sql_mode              = 'NO_AUTO_VALUE_ON_ZERO,STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION' */ ;
 DELIMITER ;;
-/*!50003 CREATE*/ /*!50017 */ /*!50003 TRIGGER `reprieve_guard_entries_f8b1ad21` AFTER INSERT ON `entries` FOR EACH ROW BEGIN
+/*!50003 CREATE*/ /*!50017 */ /*!50003 TRIGGER `reprieve_guard_entries_a6623905` AFTER INSERT ON `entries` FOR EACH ROW BEGIN
     DECLARE CONTINUE HANDLER FOR 1049, 1054, 1109, 1146, 1176, 1356, 1142, 1143, 1210, 1267, 1270, 1271, 1367, 1416, 4078, 4079, 1264, 1265, 1292, 1366, 1406 BEGIN END;
     IF NOT (@reprieve_writing <=> 1) AND EXISTS (SELECT 1 FROM `invoices` p WHERE p.`id` = NEW.`invoice_id` AND p.`deleted_at` IS NOT NULL LOCK IN SHARE MODE) THEN BEGIN
         DECLARE reprieve_deleted, reprieve_known int;
@@ -45,9 +45,9 @@ DELIMITER ;;
         IF @reprieve_loading IS NULL AND (@@foreign_key_checks OR @@unique_checks) THEN
             SELECT (SELECT coalesce(p.`deleted_at`, p.`deleted_at`) FROM `invoices` p WHERE p.`id` = NEW.`invoice_id` LIMIT 1 LOCK IN SHARE MODE) INTO reprieve_mark;
             IF reprieve_mark IS NOT NULL THEN
-                SELECT (SELECT coalesce(p.`deleted_at`, p.`deleted_at`) FROM `invoices` p WHERE p.`id` = NEW.`invoice_id` LIMIT 1) <=> reprieve_mark, EXISTS (SELECT 1 FROM `reprieve_deletions` d WHERE d.stamp = reprieve_mark AND d.state IN ('restorable', 'purging')) INTO reprieve_known, reprieve_deleted;
+                SELECT (SELECT coalesce(p.`deleted_at`, p.`deleted_at`) FROM `invoices` p WHERE p.`id` = NEW.`invoice_id` LIMIT 1) <=> reprieve_mark, EXISTS (SELECT 1 FROM `reprieve_deletions` d WHERE d.stamp = reprieve_mark AND d.state IN ('restorable', 'purging', 'deleting', 'restoring', 'erasing')) INTO reprieve_known, reprieve_deleted;
                 IF NOT reprieve_known THEN
-                    SELECT count(*) INTO reprieve_deleted FROM `reprieve_deletions` WHERE stamp = reprieve_mark AND state IN ('restorable', 'purging') LOCK IN SHARE MODE;
+                    SELECT count(*) INTO reprieve_deleted FROM `reprieve_deletions` WHERE stamp = reprieve_mark AND state IN ('restorable', 'purging', 'deleting', 'restoring', 'erasing') LOCK IN SHARE MODE;
                 END IF;
             END IF;
         END IF;
@@ -71,24 +71,26 @@ DELIMITER ;
 /*!50003 SET @saved_sql_mode       = @@sql_mode */ ;
 /*!50003 SET sql_mode              = 'NO_AUTO_VALUE_ON_ZERO,STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION' */ ;
 DELIMITER ;;
-/*!50003 CREATE*/ /*!50017 */ /*!50003 TRIGGER `reprieve_guard_entries_d6b64e15` AFTER UPDATE ON `entries` FOR EACH ROW BEGIN
+/*!50003 CREATE*/ /*!50017 */ /*!50003 TRIGGER `reprieve_guard_entries_277eb105` AFTER UPDATE ON `entries` FOR EACH ROW BEGIN
     DECLARE CONTINUE HANDLER FOR 1049, 1054, 1109, 1146, 1176, 1356, 1142, 1143, 1210, 1267, 1270, 1271, 1367, 1416, 4078, 4079, 1264, 1265, 1292, 1366, 1406 BEGIN END;
-    IF ((((NOT (NEW.`invoice_id` <=> OLD.`invoice_id`))))) AND NOT (@reprieve_writing <=> 1) AND EXISTS (SELECT 1 FROM `invoices` p WHERE p.`id` = NEW.`invoice_id` AND p.`deleted_at` IS NOT NULL LOCK IN SHARE MODE) THEN BEGIN
-        DECLARE reprieve_deleted, reprieve_known int;
-        DECLARE reprieve_mark datetime(6);
-        IF @reprieve_loading IS NULL AND (@@foreign_key_checks OR @@unique_checks) THEN
-            SELECT (SELECT coalesce(p.`deleted_at`, p.`deleted_at`) FROM `invoices` p WHERE p.`id` = NEW.`invoice_id` LIMIT 1 LOCK IN SHARE MODE) INTO reprieve_mark;
-            IF reprieve_mark IS NOT NULL THEN
-                SELECT (SELECT coalesce(p.`deleted_at`, p.`deleted_at`) FROM `invoices` p WHERE p.`id` = NEW.`invoice_id` LIMIT 1) <=> reprieve_mark, EXISTS (SELECT 1 FROM `reprieve_deletions` d WHERE d.stamp = reprieve_mark AND d.state IN ('restorable', 'purging')) INTO reprieve_known, reprieve_deleted;
-                IF NOT reprieve_known THEN
-                    SELECT count(*) INTO reprieve_deleted FROM `reprieve_deletions` WHERE stamp = reprieve_mark AND state IN ('restorable', 'purging') LOCK IN SHARE MODE;
+    IF NOT (@reprieve_writing <=> 1) AND ((((NOT (NEW.`invoice_id` <=> OLD.`invoice_id`))))) THEN
+        IF NOT (@reprieve_writing <=> 1) AND EXISTS (SELECT 1 FROM `invoices` p WHERE p.`id` = NEW.`invoice_id` AND p.`deleted_at` IS NOT NULL LOCK IN SHARE MODE) THEN BEGIN
+            DECLARE reprieve_deleted, reprieve_known int;
+            DECLARE reprieve_mark datetime(6);
+            IF @reprieve_loading IS NULL AND (@@foreign_key_checks OR @@unique_checks) THEN
+                SELECT (SELECT coalesce(p.`deleted_at`, p.`deleted_at`) FROM `invoices` p WHERE p.`id` = NEW.`invoice_id` LIMIT 1 LOCK IN SHARE MODE) INTO reprieve_mark;
+                IF reprieve_mark IS NOT NULL THEN
+                    SELECT (SELECT coalesce(p.`deleted_at`, p.`deleted_at`) FROM `invoices` p WHERE p.`id` = NEW.`invoice_id` LIMIT 1) <=> reprieve_mark, EXISTS (SELECT 1 FROM `reprieve_deletions` d WHERE d.stamp = reprieve_mark AND d.state IN ('restorable', 'purging', 'deleting', 'restoring', 'erasing')) INTO reprieve_known, reprieve_deleted;
+                    IF NOT reprieve_known THEN
+                        SELECT count(*) INTO reprieve_deleted FROM `reprieve_deletions` WHERE stamp = reprieve_mark AND state IN ('restorable', 'purging', 'deleting', 'restoring', 'erasing') LOCK IN SHARE MODE;
+                    END IF;
                 END IF;
             END IF;
-        END IF;
-        IF reprieve_deleted THEN
-            SIGNAL SQLSTATE '23000' SET MYSQL_ERRNO = 1452, MESSAGE_TEXT = 'A foreign key constraint fails: entries.invoice_id refers to a deleted row of invoices';
-        END IF;
-    END; END IF;
+            IF reprieve_deleted THEN
+                SIGNAL SQLSTATE '23000' SET MYSQL_ERRNO = 1452, MESSAGE_TEXT = 'A foreign key constraint fails: entries.invoice_id refers to a deleted row of invoices';
+            END IF;
+        END; END IF;
+    END IF;
 END 
 */;;
 DELIMITER ;
@@ -105,15 +107,17 @@ DELIMITER ;
 /*!50003 SET @saved_sql_mode       = @@sql_mode */ ;
 /*!50003 SET sql_mode              = 'NO_AUTO_VALUE_ON_ZERO,STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION' */ ;
 DELIMITER ;;
-/*!50003 CREATE*/ /*!50017 */ /*!50003 TRIGGER `reprieve_catch_entries_4a81521e` BEFORE DELETE ON `entries` FOR EACH ROW reprieve_row: BEGIN
-    IF @reprieve_under_way_46af37ec <=> @@timestamp THEN BEGIN
-        DECLARE reprieve_found int;
-        SELECT ((EXISTS (SELECT 1 FROM `invoices` p WHERE p.`id` = OLD.`invoice_id`)) OR (NOT (OLD.`invoice_id` IS NOT NULL))) INTO reprieve_found;
-        IF reprieve_found THEN
-            INSERT IGNORE INTO `reprieve_trash_entries` (`id`, `invoice_id`, `state`, `reprieve_stamp`, `reprieve_move`) VALUES (OLD.`id`, OLD.`invoice_id`, OLD.`state`, @reprieve_stamp_46af37ec, @reprieve_stamp_46af37ec);
-            UPDATE `reprieve_deletions` SET `roots` = roots + 1, `counts` = JSON_SET(counts, '$."entries"', CAST(coalesce(JSON_EXTRACT(counts, '$."entries"'), 0) AS SIGNED) + 1) WHERE id = @reprieve_entry_46af37ec;
-            LEAVE reprieve_row;
+/*!50003 CREATE*/ /*!50017 */ /*!50003 TRIGGER `reprieve_catch_entries_da29ff6c` BEFORE DELETE ON `entries` FOR EACH ROW reprieve_row: BEGIN
+    IF @reprieve_under_way_46af37ec <=> @@timestamp THEN reprieve_leaf: BEGIN
+        IF NOT (true AND @reprieve_parents_46af37ec <=> concat('', coalesce(hex(OLD.`invoice_id`), '-'), ' ')) THEN
+            SELECT IF(((EXISTS (SELECT 1 FROM `invoices` p WHERE p.`id` = OLD.`invoice_id`)) OR (NOT (OLD.`invoice_id` IS NOT NULL))), concat('', coalesce(hex(OLD.`invoice_id`), '-'), ' '), NULL) INTO @reprieve_parents_46af37ec;
+            IF @reprieve_parents_46af37ec IS NULL THEN
+                LEAVE reprieve_leaf;
+            END IF;
         END IF;
+        INSERT IGNORE INTO `reprieve_trash_entries` (`id`, `invoice_id`, `state`, `reprieve_stamp`, `reprieve_move`) VALUES (OLD.`id`, OLD.`invoice_id`, OLD.`state`, @reprieve_stamp_46af37ec, @reprieve_stamp_46af37ec);
+        UPDATE `reprieve_deletions` SET `roots` = roots + 1, `counts` = JSON_SET(counts, '$."entries"', CAST(coalesce(JSON_EXTRACT(counts, '$."entries"'), 0) AS SIGNED) + 1) WHERE id = @reprieve_entry_46af37ec;
+        LEAVE reprieve_row;
     END; END IF;
     IF NOT (@reprieve_writing <=> 1) THEN /* 2925a7b5 */ BEGIN
         DECLARE reprieve_now, reprieve_pinned datetime(6);
@@ -200,7 +204,8 @@ DELIMITER ;;
                     UPDATE `reprieve_deletions` SET `outdated` = 1, `lacks` = IF(JSON_CONTAINS(lacks, IF(reprieve_cut, @reprieve_retyped_46af37ec, @reprieve_rounded_46af37ec)), lacks, JSON_MERGE_PRESERVE(coalesce(lacks, '[]'), IF(reprieve_cut, @reprieve_retyped_46af37ec, @reprieve_rounded_46af37ec))) WHERE id = @reprieve_entry_46af37ec;
                 END IF;
             ELSEIF @reprieve_root_46af37ec = CAST('entries' AS BINARY) THEN
-                SELECT IF(roots > 1 AND ((EXISTS (SELECT 1 FROM `invoices` p WHERE p.`id` = OLD.`invoice_id`)) OR (NOT (OLD.`invoice_id` IS NOT NULL))), nullif(@@timestamp, floor(@@timestamp)), NULL) INTO @reprieve_under_way_46af37ec FROM `reprieve_deletions` WHERE id = @reprieve_entry_46af37ec;
+                SELECT IF(roots > 1 AND ((EXISTS (SELECT 1 FROM `invoices` p WHERE p.`id` = OLD.`invoice_id`)) OR (NOT (OLD.`invoice_id` IS NOT NULL))), nullif(@@timestamp, floor(@@timestamp)), NULL), NULL INTO @reprieve_under_way_46af37ec, @reprieve_parents_46af37ec
+                FROM `reprieve_deletions` WHERE id = @reprieve_entry_46af37ec;
             END IF;
         END;
     END; END IF;
@@ -537,8 +542,8 @@ CREATE TABLE `reprieve_deletions` (
 LOCK TABLES `reprieve_deletions` WRITE;
 /*!40000 ALTER TABLE `reprieve_deletions` DISABLE KEYS */;
 INSERT INTO `reprieve_deletions` VALUES
-(1,'2027-01-01 21:58:57.583405','restorable','invoices',1,'1','A',NULL,NULL,NULL,'acme',0,'{\"invoices\": 1, \"entries\": 1}','{}',NULL,NULL,'call',NULL,NULL,NULL,NULL,NULL),
-(3,'2027-01-01 21:58:57.593520','restorable','invoices',1,'2','B',NULL,'root@127.0.0.1','caught: raw DELETE','acme',0,'{\"invoices\": 1, \"entries\": 1}','{}',NULL,NULL,'caught',NULL,NULL,NULL,NULL,NULL);
+(1,'2027-01-02 02:03:57.460305','restorable','invoices',1,'1','A',NULL,NULL,NULL,'acme',0,'{\"invoices\": 1, \"entries\": 1}','{}',NULL,NULL,'call',NULL,NULL,NULL,NULL,NULL),
+(3,'2027-01-02 02:03:57.470043','restorable','invoices',1,'2','B',NULL,'root@127.0.0.1','caught: raw DELETE','acme',0,'{\"invoices\": 1, \"entries\": 1}','{}',NULL,NULL,'caught',NULL,NULL,NULL,NULL,NULL);
 /*!40000 ALTER TABLE `reprieve_deletions` ENABLE KEYS */;
 UNLOCK TABLES;
 DROP TABLE IF EXISTS `reprieve_events`;
@@ -547,7 +552,7 @@ DROP TABLE IF EXISTS `reprieve_events`;
 CREATE TABLE `reprieve_events` (
   `id` bigint(20) NOT NULL AUTO_INCREMENT,
   `kind` varchar(20) NOT NULL,
-  `deletion` bigint(20) DEFAULT NULL,
+  `stamp` datetime(6) DEFAULT NULL,
   `table_name` varchar(255) NOT NULL,
   `row_key` longtext DEFAULT NULL,
   `row_values` longtext DEFAULT NULL,
@@ -571,6 +576,7 @@ CREATE TABLE `reprieve_held_rows` (
   `key_form` varchar(32) NOT NULL,
   `row_key` varchar(64) NOT NULL,
   `since` datetime(6) NOT NULL,
+  `row_name` longtext DEFAULT NULL,
   PRIMARY KEY (`id`),
   KEY `reprieve_held_rows_by_key` (`row_key`,`storage`,`hold`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
@@ -613,13 +619,30 @@ CREATE TABLE `reprieve_jobs` (
   `stopped_because` longtext DEFAULT NULL,
   `created_at` datetime(6) NOT NULL,
   `worked_at` datetime(6) DEFAULT NULL,
-  PRIMARY KEY (`id`)
+  PRIMARY KEY (`id`),
+  KEY `reprieve_jobs_by_deletion` (`deletion`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 /*!40101 SET character_set_client = @saved_cs_client */;
 
 LOCK TABLES `reprieve_jobs` WRITE;
 /*!40000 ALTER TABLE `reprieve_jobs` DISABLE KEYS */;
 /*!40000 ALTER TABLE `reprieve_jobs` ENABLE KEYS */;
+UNLOCK TABLES;
+DROP TABLE IF EXISTS `reprieve_returned_rows`;
+/*!40101 SET @saved_cs_client     = @@character_set_client */;
+/*!40101 SET character_set_client = utf8mb4 */;
+CREATE TABLE `reprieve_returned_rows` (
+  `id` bigint(20) NOT NULL AUTO_INCREMENT,
+  `deletion` bigint(20) NOT NULL,
+  `digest` varchar(100) NOT NULL,
+  PRIMARY KEY (`id`),
+  KEY `reprieve_returned_rows_by_digest` (`deletion`,`digest`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+/*!40101 SET character_set_client = @saved_cs_client */;
+
+LOCK TABLES `reprieve_returned_rows` WRITE;
+/*!40000 ALTER TABLE `reprieve_returned_rows` DISABLE KEYS */;
+/*!40000 ALTER TABLE `reprieve_returned_rows` ENABLE KEYS */;
 UNLOCK TABLES;
 DROP TABLE IF EXISTS `reprieve_trash_entries`;
 /*!40101 SET @saved_cs_client     = @@character_set_client */;
@@ -635,15 +658,15 @@ CREATE TABLE `reprieve_trash_entries` (
   `reprieve_id` bigint(20) NOT NULL AUTO_INCREMENT,
   PRIMARY KEY (`reprieve_id`),
   KEY `reprieve_trash_entries_ae2d73d3` (`reprieve_stamp`),
-  KEY `reprieve_trash_entries_738bf0bc` (`invoice_id`)
+  KEY `reprieve_trash_entries_b5ea69bf` (`invoice_id`,`reprieve_pin_1`)
 ) ENGINE=InnoDB AUTO_INCREMENT=3 DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 /*!40101 SET character_set_client = @saved_cs_client */;
 
 LOCK TABLES `reprieve_trash_entries` WRITE;
 /*!40000 ALTER TABLE `reprieve_trash_entries` DISABLE KEYS */;
 INSERT INTO `reprieve_trash_entries` VALUES
-(1,1,'paid',5,'2027-01-01 21:58:57.583405','2027-01-01 21:58:57.583405','2027-01-01 21:58:57.593520',1),
-(2,2,'open',6,'2027-01-01 21:58:57.593520','2027-01-01 21:58:57.593520','2027-01-01 21:58:57.593520',2);
+(1,1,'paid',5,'2027-01-02 02:03:57.460305','2027-01-02 02:03:57.460305','2027-01-02 02:03:57.470043',1),
+(2,2,'open',6,'2027-01-02 02:03:57.470043','2027-01-02 02:03:57.470043','2027-01-02 02:03:57.470043',2);
 /*!40000 ALTER TABLE `reprieve_trash_entries` ENABLE KEYS */;
 UNLOCK TABLES;
 DROP TABLE IF EXISTS `reprieve_trash_invoices`;
@@ -666,8 +689,8 @@ CREATE TABLE `reprieve_trash_invoices` (
 LOCK TABLES `reprieve_trash_invoices` WRITE;
 /*!40000 ALTER TABLE `reprieve_trash_invoices` DISABLE KEYS */;
 INSERT INTO `reprieve_trash_invoices` VALUES
-(1,'acme','A','2027-01-01 21:58:57.583405','2027-01-01 21:58:57.583405','2027-01-01 21:58:57.593520',1),
-(2,'acme','B','2027-01-01 21:58:57.593520','2027-01-01 21:58:57.593520','2027-01-01 21:58:57.593520',2);
+(1,'acme','A','2027-01-02 02:03:57.460305','2027-01-02 02:03:57.460305','2027-01-02 02:03:57.470043',1),
+(2,'acme','B','2027-01-02 02:03:57.470043','2027-01-02 02:03:57.470043','2027-01-02 02:03:57.470043',2);
 /*!40000 ALTER TABLE `reprieve_trash_invoices` ENABLE KEYS */;
 UNLOCK TABLES;
 /*!40103 SET TIME_ZONE=@OLD_TIME_ZONE */;

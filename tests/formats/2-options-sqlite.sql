@@ -37,12 +37,12 @@ CREATE TABLE "reprieve_deletions" (
     "outdated" smallint,
     "lacks" text
 );
-INSERT INTO "reprieve_deletions" VALUES(1,'2027-01-01 21:58:55.235100','restorable','invoices',1,'1','A',NULL,NULL,NULL,'acme',0,'{"invoices": 1, "entries": 1}','{}',NULL,NULL,'call',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "reprieve_deletions" VALUES(2,'2027-01-01 21:58:55.242001','restorable','invoices',1,'2','B',NULL,NULL,'caught: raw DELETE','acme',0,'{"entries":1,"invoices":1}','{}',NULL,NULL,'caught',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "reprieve_deletions" VALUES(1,'2027-01-02 02:03:53.624078','restorable','invoices',1,'1','A',NULL,NULL,NULL,'acme',0,'{"invoices": 1, "entries": 1}','{}',NULL,NULL,'call',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "reprieve_deletions" VALUES(2,'2027-01-02 02:03:53.632001','restorable','invoices',1,'2','B',NULL,NULL,'caught: raw DELETE','acme',0,'{"entries":1,"invoices":1}','{}',NULL,NULL,'caught',NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE "reprieve_events" (
     "id" INTEGER PRIMARY KEY AUTOINCREMENT,
     "kind" varchar(20) NOT NULL,
-    "deletion" bigint,
+    "stamp" DATETIME,
     "table_name" varchar(255) NOT NULL,
     "row_key" text,
     "row_values" text,
@@ -55,7 +55,8 @@ CREATE TABLE "reprieve_held_rows" (
     "storage" varchar(64) NOT NULL,
     "key_form" varchar(32) NOT NULL,
     "row_key" varchar(64) NOT NULL,
-    "since" DATETIME NOT NULL
+    "since" DATETIME NOT NULL,
+    "row_name" text
 );
 CREATE TABLE "reprieve_holds" (
     "id" INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -85,6 +86,11 @@ CREATE TABLE "reprieve_marked_invoices_54c13d07" (
     "id" INT,
     "reprieve_stamp" datetime
 );
+CREATE TABLE "reprieve_returned_rows" (
+    "id" INTEGER PRIMARY KEY AUTOINCREMENT,
+    "deletion" bigint NOT NULL,
+    "digest" varchar(100) NOT NULL
+);
 CREATE TABLE "reprieve_trash_entries" (
     "id" INT,
     "invoice_id" INT,
@@ -94,8 +100,8 @@ CREATE TABLE "reprieve_trash_entries" (
     "reprieve_move" DATETIME,
     "reprieve_pin_1" DATETIME
 );
-INSERT INTO "reprieve_trash_entries" VALUES(1,1,'paid',5,'2027-01-01 21:58:55.235100','2027-01-01 21:58:55.235100','2027-01-01 21:58:55.242001');
-INSERT INTO "reprieve_trash_entries" VALUES(2,2,'open',6,'2027-01-01 21:58:55.242001','2027-01-01 21:58:55.242001','2027-01-01 21:58:55.242001');
+INSERT INTO "reprieve_trash_entries" VALUES(1,1,'paid',5,'2027-01-02 02:03:53.624078','2027-01-02 02:03:53.624078','2027-01-02 02:03:53.632001');
+INSERT INTO "reprieve_trash_entries" VALUES(2,2,'open',6,'2027-01-02 02:03:53.632001','2027-01-02 02:03:53.632001','2027-01-02 02:03:53.632001');
 CREATE TABLE "reprieve_trash_invoices" (
     "id" INT,
     "tenant" varchar(9),
@@ -105,13 +111,13 @@ CREATE TABLE "reprieve_trash_invoices" (
     "reprieve_move" DATETIME,
     "reprieve_taken_b359bd28" NUMERIC
 );
-INSERT INTO "reprieve_trash_invoices" VALUES(1,'acme','A','2027-01-01 21:58:55.235100','2027-01-01 21:58:55.235100','2027-01-01 21:58:55.242001',NULL);
-INSERT INTO "reprieve_trash_invoices" VALUES(2,'acme','B','2027-01-01 21:58:55.242001','2027-01-01 21:58:55.242001','2027-01-01 21:58:55.242001',NULL);
+INSERT INTO "reprieve_trash_invoices" VALUES(1,'acme','A','2027-01-02 02:03:53.624078','2027-01-02 02:03:53.624078','2027-01-02 02:03:53.632001',NULL);
+INSERT INTO "reprieve_trash_invoices" VALUES(2,'acme','B','2027-01-02 02:03:53.632001','2027-01-02 02:03:53.632001','2027-01-02 02:03:53.632001',NULL);
 CREATE TABLE reprieve_watched (name TEXT, tbl_name TEXT, sql TEXT);
 INSERT INTO "reprieve_watched" VALUES('invoices','invoices','CREATE TABLE invoices (id int PRIMARY KEY, tenant varchar(9), code varchar(9) UNIQUE, deleted_at datetime)');
 INSERT INTO "reprieve_watched" VALUES('entries','entries','CREATE TABLE entries (id int PRIMARY KEY, invoice_id int NOT NULL, state text, FOREIGN KEY (invoice_id) REFERENCES invoices (id) ON DELETE CASCADE)');
-INSERT INTO "reprieve_watched" VALUES('reprieve_guard_entries_6e7bed4d','entries','CREATE TRIGGER "reprieve_guard_entries_6e7bed4d" AFTER INSERT ON "entries" ');
-INSERT INTO "reprieve_watched" VALUES('reprieve_guard_entries_6f1f67ff','entries','CREATE TRIGGER "reprieve_guard_entries_6f1f67ff" AFTER UPDATE OF "invoice_id" ON "entries" ');
+INSERT INTO "reprieve_watched" VALUES('reprieve_guard_entries_626c3e31','entries','CREATE TRIGGER "reprieve_guard_entries_626c3e31" AFTER INSERT ON "entries" ');
+INSERT INTO "reprieve_watched" VALUES('reprieve_guard_entries_8ee71b77','entries','CREATE TRIGGER "reprieve_guard_entries_8ee71b77" AFTER UPDATE OF "invoice_id" ON "entries" ');
 INSERT INTO "reprieve_watched" VALUES('reprieve_begin_entries_78d0c146','entries','CREATE TRIGGER "reprieve_begin_entries_78d0c146" BEFORE DELETE ON "entries" ');
 INSERT INTO "reprieve_watched" VALUES('reprieve_catch_entries_208f96b5','entries','CREATE TRIGGER "reprieve_catch_entries_208f96b5" AFTER DELETE ON "entries" ');
 INSERT INTO "reprieve_watched" VALUES('reprieve_flag_invoices_eaa62c75','invoices','CREATE TRIGGER "reprieve_flag_invoices_eaa62c75" AFTER INSERT ON "invoices" ');
@@ -131,6 +137,8 @@ CREATE INDEX "reprieve_deletions_by_scope" ON "reprieve_deletions" ("scope", "st
 CREATE INDEX "reprieve_deletions_by_action" ON "reprieve_deletions" ("action") WHERE action IS NOT NULL;
 CREATE INDEX "reprieve_holds_by_deletion" ON "reprieve_holds" ("deletion");
 CREATE INDEX "reprieve_held_rows_by_key" ON "reprieve_held_rows" ("row_key", "storage", "hold");
+CREATE INDEX "reprieve_jobs_by_deletion" ON "reprieve_jobs" ("deletion");
+CREATE INDEX "reprieve_returned_rows_by_digest" ON "reprieve_returned_rows" ("deletion", "digest");
 CREATE INDEX "reprieve_trash_entries_ae2d73d3" ON "reprieve_trash_entries" ("reprieve_stamp");
 CREATE INDEX "reprieve_trash_entries_0c0095af" ON "reprieve_trash_entries" ("invoice_id") WHERE reprieve_pin_1 IS NOT reprieve_stamp;
 CREATE INDEX "reprieve_trash_invoices_663484f7" ON "reprieve_trash_invoices" ("reprieve_stamp");
@@ -148,24 +156,24 @@ CREATE TRIGGER reprieve_choices_cb2cdff4 BEFORE DELETE ON "reprieve_catalog" BEG
 "retention": 3153600000.0,
 "catch_deletes": true,
 "all_tables": true}</reprieve catalog>'; END;
-CREATE TRIGGER "reprieve_guard_entries_6e7bed4d" AFTER INSERT ON "entries" WHEN (SELECT (WITH r AS (SELECT NEW.reprieve_outer, 1 = 1 AND ((NEW."invoice_id" IS NOT NULL AND ((EXISTS (SELECT 1 FROM "reprieve_marked_invoices_54c13d07" p WHERE likelihood(p."id" = NEW."invoice_id", 0.00001) AND EXISTS (SELECT 1 FROM "reprieve_deletions" d WHERE d.stamp = p.reprieve_stamp AND d.state IN ('restorable', 'purging')))) OR (EXISTS (SELECT 1 FROM "reprieve_trash_invoices" p WHERE likelihood(p."id" = NEW."invoice_id", 0.00001) AND coalesce(p.reprieve_taken_b359bd28, 0) NOT IN (1, julianday('now'))))))) AND (SELECT depth FROM reprieve_writing) = 0 AS value) SELECT value FROM r)
+CREATE TRIGGER "reprieve_guard_entries_626c3e31" AFTER INSERT ON "entries" WHEN (SELECT (WITH r AS (SELECT NEW.reprieve_outer, 1 = 1 AND ((NEW."invoice_id" IS NOT NULL AND ((EXISTS (SELECT 1 FROM "reprieve_marked_invoices_54c13d07" p WHERE likelihood(p."id" = NEW."invoice_id", 0.00001) AND EXISTS (SELECT 1 FROM "reprieve_deletions" d WHERE d.stamp = p.reprieve_stamp AND d.state IN ('restorable', 'purging', 'deleting', 'restoring', 'erasing')))) OR (EXISTS (SELECT 1 FROM "reprieve_trash_invoices" p WHERE likelihood(p."id" = NEW."invoice_id", 0.00001) AND coalesce(p.reprieve_taken_b359bd28, 0) NOT IN (1, julianday('now'))))))) AND (SELECT depth FROM reprieve_writing) = 0 AS value) SELECT value FROM r)
 FROM (SELECT NULL AS "invoice_id", NULL AS reprieve_outer) AS NEW) BEGIN
     SELECT RAISE(ABORT, 'FOREIGN KEY constraint failed: entries.invoice_id refers to a deleted row of invoices') WHERE CASE WHEN (SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."invoice_id" AS value) SELECT value FROM r)
 FROM (SELECT NULL AS "invoice_id", NULL AS reprieve_outer) AS NEW) IS NOT NULL AND ((EXISTS (SELECT 1 FROM "reprieve_marked_invoices_54c13d07" p WHERE likelihood(p."id" = (SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."invoice_id" AS value) SELECT value FROM r)
-FROM (SELECT NULL AS "invoice_id", NULL AS reprieve_outer) AS NEW), 0.00001) AND EXISTS (SELECT 1 FROM "reprieve_deletions" d WHERE d.stamp = p.reprieve_stamp AND d.state IN ('restorable', 'purging')))) OR (EXISTS (SELECT 1 FROM "reprieve_trash_invoices" p WHERE likelihood(p."id" = (SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."invoice_id" AS value) SELECT value FROM r)
+FROM (SELECT NULL AS "invoice_id", NULL AS reprieve_outer) AS NEW), 0.00001) AND EXISTS (SELECT 1 FROM "reprieve_deletions" d WHERE d.stamp = p.reprieve_stamp AND d.state IN ('restorable', 'purging', 'deleting', 'restoring', 'erasing')))) OR (EXISTS (SELECT 1 FROM "reprieve_trash_invoices" p WHERE likelihood(p."id" = (SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."invoice_id" AS value) SELECT value FROM r)
 FROM (SELECT NULL AS "invoice_id", NULL AS reprieve_outer) AS NEW), 0.00001) AND coalesce(p.reprieve_taken_b359bd28, 0) NOT IN (1, julianday('now'))))) THEN EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'entries' AND sql GLOB '*[^A-Za-z0-9_]invoice_id int NOT NULL[^A-Za-z0-9_]*' AND sql GLOB '*[^A-Za-z0-9_]FOREIGN KEY (invoice_id) REFERENCES invoices (id) ON DELETE CASCADE[^A-Za-z0-9_]*') AND EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'invoices' AND sql GLOB '*[^A-Za-z0-9_]id int PRIMARY KEY[^A-Za-z0-9_]*' AND sql GLOB '*[^A-Za-z0-9_]deleted_at datetime[^A-Za-z0-9_]*') AND (SELECT total = 6
         AND NOT (EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND name NOT GLOB 'reprieve_*' AND lower(tbl_name) = lower('invoices') AND rowid > oldest)
             AND EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND name NOT GLOB 'reprieve_*' AND instr(lower(sql), lower('entries'))))
     FROM (SELECT count(*) AS total, min(rowid) AS oldest FROM sqlite_master
         WHERE tbl_name = 'invoices' AND substr(sql, 1, instr(sql, ' WHEN ')) IN ('CREATE TRIGGER "reprieve_flag_invoices_eaa62c75" AFTER INSERT ON "invoices" ', 'CREATE TRIGGER "reprieve_flag_invoices_8d331058" AFTER UPDATE OF "id", rowid ON "invoices" ', 'CREATE TRIGGER "reprieve_marks_invoices_f9a62cb5" AFTER INSERT ON "invoices" ', 'CREATE TRIGGER "reprieve_marks_invoices_cc56bfa8" AFTER DELETE ON "invoices" ', 'CREATE TRIGGER "reprieve_marks_invoices_1efe5bd4" AFTER UPDATE OF "id", rowid ON "invoices" ', 'CREATE TRIGGER "reprieve_marks_invoices_80feda2f" AFTER UPDATE OF "deleted_at" ON "invoices" '))) END;
 END;
-CREATE TRIGGER "reprieve_guard_entries_6f1f67ff" AFTER UPDATE OF "invoice_id" ON "entries" WHEN (SELECT (SELECT (SELECT (WITH r AS (SELECT NEW.reprieve_outer, 1 = 1 AND (SELECT depth FROM reprieve_writing) = 0 AND ((NEW."invoice_id" IS NOT NULL AND ((((NEW."invoice_id" IS NOT OLD."invoice_id")))) AND ((EXISTS (SELECT 1 FROM "reprieve_marked_invoices_54c13d07" p WHERE likelihood(p."id" = NEW."invoice_id", 0.00001) AND EXISTS (SELECT 1 FROM "reprieve_deletions" d WHERE d.stamp = p.reprieve_stamp AND d.state IN ('restorable', 'purging')))) OR (EXISTS (SELECT 1 FROM "reprieve_trash_invoices" p WHERE likelihood(p."id" = NEW."invoice_id", 0.00001) AND coalesce(p.reprieve_taken_b359bd28, 0) NOT IN (1, julianday('now'))))))) AS value) SELECT value FROM r)
+CREATE TRIGGER "reprieve_guard_entries_8ee71b77" AFTER UPDATE OF "invoice_id" ON "entries" WHEN (SELECT (SELECT (SELECT (WITH r AS (SELECT NEW.reprieve_outer, 1 = 1 AND (SELECT depth FROM reprieve_writing) = 0 AND ((NEW."invoice_id" IS NOT NULL AND ((((NEW."invoice_id" IS NOT OLD."invoice_id")))) AND ((EXISTS (SELECT 1 FROM "reprieve_marked_invoices_54c13d07" p WHERE likelihood(p."id" = NEW."invoice_id", 0.00001) AND EXISTS (SELECT 1 FROM "reprieve_deletions" d WHERE d.stamp = p.reprieve_stamp AND d.state IN ('restorable', 'purging', 'deleting', 'restoring', 'erasing')))) OR (EXISTS (SELECT 1 FROM "reprieve_trash_invoices" p WHERE likelihood(p."id" = NEW."invoice_id", 0.00001) AND coalesce(p.reprieve_taken_b359bd28, 0) NOT IN (1, julianday('now'))))))) AS value) SELECT value FROM r)
 FROM (SELECT NULL AS "invoice_id", NULL AS reprieve_outer) AS NEW)) FROM (SELECT NULL AS "invoice_id") AS OLD) BEGIN
     SELECT RAISE(ABORT, 'FOREIGN KEY constraint failed: entries.invoice_id refers to a deleted row of invoices') WHERE CASE WHEN (SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."invoice_id" AS value) SELECT value FROM r)
 FROM (SELECT NULL AS "invoice_id", NULL AS reprieve_outer) AS NEW) IS NOT NULL AND (((((SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."invoice_id" AS value) SELECT value FROM r)
 FROM (SELECT NULL AS "invoice_id", NULL AS reprieve_outer) AS NEW) IS NOT (SELECT (WITH r AS (SELECT OLD.reprieve_outer, OLD."invoice_id" AS value) SELECT value FROM r)
 FROM (SELECT NULL AS "invoice_id", NULL AS reprieve_outer) AS OLD))))) AND ((EXISTS (SELECT 1 FROM "reprieve_marked_invoices_54c13d07" p WHERE likelihood(p."id" = (SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."invoice_id" AS value) SELECT value FROM r)
-FROM (SELECT NULL AS "invoice_id", NULL AS reprieve_outer) AS NEW), 0.00001) AND EXISTS (SELECT 1 FROM "reprieve_deletions" d WHERE d.stamp = p.reprieve_stamp AND d.state IN ('restorable', 'purging')))) OR (EXISTS (SELECT 1 FROM "reprieve_trash_invoices" p WHERE likelihood(p."id" = (SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."invoice_id" AS value) SELECT value FROM r)
+FROM (SELECT NULL AS "invoice_id", NULL AS reprieve_outer) AS NEW), 0.00001) AND EXISTS (SELECT 1 FROM "reprieve_deletions" d WHERE d.stamp = p.reprieve_stamp AND d.state IN ('restorable', 'purging', 'deleting', 'restoring', 'erasing')))) OR (EXISTS (SELECT 1 FROM "reprieve_trash_invoices" p WHERE likelihood(p."id" = (SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."invoice_id" AS value) SELECT value FROM r)
 FROM (SELECT NULL AS "invoice_id", NULL AS reprieve_outer) AS NEW), 0.00001) AND coalesce(p.reprieve_taken_b359bd28, 0) NOT IN (1, julianday('now'))))) THEN EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'entries' AND sql GLOB '*[^A-Za-z0-9_]invoice_id int NOT NULL[^A-Za-z0-9_]*' AND sql GLOB '*[^A-Za-z0-9_]FOREIGN KEY (invoice_id) REFERENCES invoices (id) ON DELETE CASCADE[^A-Za-z0-9_]*') AND EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'invoices' AND sql GLOB '*[^A-Za-z0-9_]id int PRIMARY KEY[^A-Za-z0-9_]*' AND sql GLOB '*[^A-Za-z0-9_]deleted_at datetime[^A-Za-z0-9_]*') AND (SELECT total = 6
         AND NOT (EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND name NOT GLOB 'reprieve_*' AND lower(tbl_name) = lower('invoices') AND rowid > oldest)
             AND EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND name NOT GLOB 'reprieve_*' AND instr(lower(sql), lower('entries'))))

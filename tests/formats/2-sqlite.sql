@@ -1,7 +1,7 @@
 BEGIN TRANSACTION;
 CREATE TABLE notes (id int PRIMARY KEY, task_id int, body varchar(20));
 CREATE TABLE people (id int PRIMARY KEY, team_id int NOT NULL, name varchar(20) UNIQUE, deleted_at datetime, FOREIGN KEY (team_id) REFERENCES teams (id) ON DELETE CASCADE);
-INSERT INTO "people" VALUES(3,2,'Cy','2027-01-01 21:58:55.188121');
+INSERT INTO "people" VALUES(3,2,'Cy','2027-01-02 02:03:53.572122');
 CREATE TABLE "reprieve_catalog" (
     "id" integer PRIMARY KEY,
     "format" integer NOT NULL,
@@ -34,14 +34,14 @@ CREATE TABLE "reprieve_deletions" (
     "outdated" smallint,
     "lacks" text
 );
-INSERT INTO "reprieve_deletions" VALUES(1,'2027-01-01 21:58:55.139762','restorable','people',1,'1','Aiko',NULL,'admin','left','design',0,'{"people": 1}','{"tasks": 1}',NULL,NULL,'call',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "reprieve_deletions" VALUES(2,'2027-01-01 21:58:55.153827','restorable','notes',2,NULL,NULL,NULL,NULL,NULL,NULL,0,'{"notes": 2}','{}',NULL,NULL,'call',NULL,NULL,'["1", "2"]',NULL,NULL);
-INSERT INTO "reprieve_deletions" VALUES(3,'2027-01-01 21:58:55.160047','restorable','teams',1,'1','Design',NULL,NULL,NULL,NULL,0,'{"teams": 1, "tasks": 1, "people": 1}','{"tasks": 1}','audit',NULL,'call',NULL,NULL,NULL,NULL,NULL);
-INSERT INTO "reprieve_deletions" VALUES(4,'2027-01-01 21:58:55.188121','restorable','people',1,'3','Cy',NULL,NULL,NULL,NULL,0,'{"people": 1}','{"tasks": 1}',NULL,NULL,'call',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "reprieve_deletions" VALUES(1,'2027-01-02 02:03:53.515699','restorable','people',1,'1','Aiko',NULL,'admin','left','design',0,'{"people": 1}','{"tasks": 1}',NULL,NULL,'call',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "reprieve_deletions" VALUES(2,'2027-01-02 02:03:53.533350','restorable','notes',2,NULL,NULL,NULL,NULL,NULL,NULL,0,'{"notes": 2}','{}',NULL,NULL,'call',NULL,NULL,'["1", "2"]',NULL,NULL);
+INSERT INTO "reprieve_deletions" VALUES(3,'2027-01-02 02:03:53.541159','restorable','teams',1,'1','Design',NULL,NULL,NULL,NULL,0,'{"teams": 1, "tasks": 1, "people": 1}','{"tasks": 1}','audit',NULL,'call',NULL,NULL,NULL,NULL,NULL);
+INSERT INTO "reprieve_deletions" VALUES(4,'2027-01-02 02:03:53.572122','restorable','people',1,'3','Cy',NULL,NULL,NULL,NULL,0,'{"people": 1}','{"tasks": 1}',NULL,NULL,'call',NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE "reprieve_events" (
     "id" INTEGER PRIMARY KEY AUTOINCREMENT,
     "kind" varchar(20) NOT NULL,
-    "deletion" bigint,
+    "stamp" DATETIME,
     "table_name" varchar(255) NOT NULL,
     "row_key" text,
     "row_values" text,
@@ -54,7 +54,8 @@ CREATE TABLE "reprieve_held_rows" (
     "storage" varchar(64) NOT NULL,
     "key_form" varchar(32) NOT NULL,
     "row_key" varchar(64) NOT NULL,
-    "since" DATETIME NOT NULL
+    "since" DATETIME NOT NULL,
+    "row_name" text
 );
 CREATE TABLE "reprieve_holds" (
     "id" INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -66,7 +67,7 @@ CREATE TABLE "reprieve_holds" (
     "released_by" varchar(255),
     "scope" varchar(255)
 );
-INSERT INTO "reprieve_holds" VALUES(1,3,'audit','2027-01-01 21:58:55.180342',NULL,NULL,NULL,NULL);
+INSERT INTO "reprieve_holds" VALUES(1,3,'audit','2027-01-02 02:03:53.563014',NULL,NULL,NULL,NULL);
 CREATE TABLE "reprieve_jobs" (
     "id" INTEGER PRIMARY KEY AUTOINCREMENT,
     "deletion" bigint NOT NULL,
@@ -81,7 +82,12 @@ CREATE TABLE "reprieve_marked_people_54c13d07" (
     "id" INT,
     "reprieve_stamp" datetime
 );
-INSERT INTO "reprieve_marked_people_54c13d07" VALUES(3,'2027-01-01 21:58:55.188121');
+INSERT INTO "reprieve_marked_people_54c13d07" VALUES(3,'2027-01-02 02:03:53.572122');
+CREATE TABLE "reprieve_returned_rows" (
+    "id" INTEGER PRIMARY KEY AUTOINCREMENT,
+    "deletion" bigint NOT NULL,
+    "digest" varchar(100) NOT NULL
+);
 CREATE TABLE "reprieve_trash_notes" (
     "id" INT,
     "task_id" INT,
@@ -90,8 +96,8 @@ CREATE TABLE "reprieve_trash_notes" (
     "reprieve_move" DATETIME,
     "reprieve_pin_4" DATETIME
 );
-INSERT INTO "reprieve_trash_notes" VALUES(1,1,'first','2027-01-01 21:58:55.153827','2027-01-01 21:58:55.153827','2027-01-01 21:58:55.160047');
-INSERT INTO "reprieve_trash_notes" VALUES(2,99,'dangling','2027-01-01 21:58:55.153827','2027-01-01 21:58:55.153827','1970-01-01 00:00:01.000002');
+INSERT INTO "reprieve_trash_notes" VALUES(1,1,'first','2027-01-02 02:03:53.533350','2027-01-02 02:03:53.533350','2027-01-02 02:03:53.541159');
+INSERT INTO "reprieve_trash_notes" VALUES(2,99,'dangling','2027-01-02 02:03:53.533350','2027-01-02 02:03:53.533350','1970-01-01 00:00:01.000002');
 CREATE TABLE "reprieve_trash_people" (
     "id" INT,
     "team_id" INT,
@@ -102,8 +108,8 @@ CREATE TABLE "reprieve_trash_people" (
     "reprieve_pin_1" DATETIME,
     "reprieve_taken_b359bd28" NUMERIC
 );
-INSERT INTO "reprieve_trash_people" VALUES(2,1,'Bo','2027-01-01 21:58:55.160047','2027-01-01 21:58:55.160047','2027-01-01 21:58:55.160047','2027-01-01 21:58:55.160047',NULL);
-INSERT INTO "reprieve_trash_people" VALUES(1,1,'Aiko','2027-01-01 21:58:55.139762','2027-01-01 21:58:55.139762','2027-01-01 21:58:55.160047','2027-01-01 21:58:55.160047',NULL);
+INSERT INTO "reprieve_trash_people" VALUES(2,1,'Bo','2027-01-02 02:03:53.541159','2027-01-02 02:03:53.541159','2027-01-02 02:03:53.541159','2027-01-02 02:03:53.541159',NULL);
+INSERT INTO "reprieve_trash_people" VALUES(1,1,'Aiko','2027-01-02 02:03:53.515699','2027-01-02 02:03:53.515699','2027-01-02 02:03:53.541159','2027-01-02 02:03:53.541159',NULL);
 CREATE TABLE "reprieve_trash_tasks" (
     "id" INT,
     "team_id" INT,
@@ -114,7 +120,7 @@ CREATE TABLE "reprieve_trash_tasks" (
     "reprieve_pin_3" DATETIME,
     "reprieve_taken_b359bd28" NUMERIC
 );
-INSERT INTO "reprieve_trash_tasks" VALUES(1,1,NULL,'2027-01-01 21:58:55.160047','2027-01-01 21:58:55.160047','2027-01-01 21:58:55.160047',NULL,NULL);
+INSERT INTO "reprieve_trash_tasks" VALUES(1,1,NULL,'2027-01-02 02:03:53.541159','2027-01-02 02:03:53.541159','2027-01-02 02:03:53.541159',NULL,NULL);
 CREATE TABLE "reprieve_trash_teams" (
     "id" INT,
     "name" varchar(20),
@@ -122,7 +128,7 @@ CREATE TABLE "reprieve_trash_teams" (
     "reprieve_move" DATETIME,
     "reprieve_taken_b359bd28" NUMERIC
 );
-INSERT INTO "reprieve_trash_teams" VALUES(1,'Design','2027-01-01 21:58:55.160047','2027-01-01 21:58:55.160047',NULL);
+INSERT INTO "reprieve_trash_teams" VALUES(1,'Design','2027-01-02 02:03:53.541159','2027-01-02 02:03:53.541159',NULL);
 CREATE TABLE "reprieve_unlinks_tasks" (
     "id" INT,
     "owner_id" INT,
@@ -131,8 +137,8 @@ CREATE TABLE "reprieve_unlinks_tasks" (
     "reprieve_pin" DATETIME,
     "reprieve_replacement" text
 );
-INSERT INTO "reprieve_unlinks_tasks" VALUES(1,1,3,'2027-01-01 21:58:55.160047','2027-01-01 21:58:55.160047',NULL);
-INSERT INTO "reprieve_unlinks_tasks" VALUES(2,2,3,NULL,'2027-01-01 21:58:55.160047',NULL);
+INSERT INTO "reprieve_unlinks_tasks" VALUES(1,1,3,'2027-01-02 02:03:53.541159','2027-01-02 02:03:53.541159',NULL);
+INSERT INTO "reprieve_unlinks_tasks" VALUES(2,2,3,NULL,'2027-01-02 02:03:53.541159',NULL);
 INSERT INTO "reprieve_unlinks_tasks" VALUES(3,3,3,NULL,NULL,NULL);
 CREATE TABLE reprieve_watched (name TEXT, tbl_name TEXT, sql TEXT);
 INSERT INTO "reprieve_watched" VALUES('teams','teams','CREATE TABLE teams (id int PRIMARY KEY, name varchar(20) UNIQUE)');
@@ -154,8 +160,8 @@ INSERT INTO "reprieve_watched" VALUES('reprieve_keys_people_627ec2fc','people','
 INSERT INTO "reprieve_watched" VALUES('reprieve_keys_people_7fbae856','people','CREATE TRIGGER "reprieve_keys_people_7fbae856" AFTER UPDATE OF "id", rowid ON "people" ');
 INSERT INTO "reprieve_watched" VALUES('reprieve_flag_tasks_5b64f18c','tasks','CREATE TRIGGER "reprieve_flag_tasks_5b64f18c" AFTER INSERT ON "tasks" ');
 INSERT INTO "reprieve_watched" VALUES('reprieve_flag_tasks_cf60add6','tasks','CREATE TRIGGER "reprieve_flag_tasks_cf60add6" AFTER UPDATE OF "id", rowid ON "tasks" ');
-INSERT INTO "reprieve_watched" VALUES('reprieve_guard_tasks_a1f29159','tasks','CREATE TRIGGER "reprieve_guard_tasks_a1f29159" AFTER INSERT ON "tasks" ');
-INSERT INTO "reprieve_watched" VALUES('reprieve_guard_tasks_562423ad','tasks','CREATE TRIGGER "reprieve_guard_tasks_562423ad" AFTER UPDATE OF "team_id", "owner_id" ON "tasks" ');
+INSERT INTO "reprieve_watched" VALUES('reprieve_guard_tasks_83c28cbe','tasks','CREATE TRIGGER "reprieve_guard_tasks_83c28cbe" AFTER INSERT ON "tasks" ');
+INSERT INTO "reprieve_watched" VALUES('reprieve_guard_tasks_1dbaea75','tasks','CREATE TRIGGER "reprieve_guard_tasks_1dbaea75" AFTER UPDATE OF "team_id", "owner_id" ON "tasks" ');
 INSERT INTO "reprieve_watched" VALUES('reprieve_keys_tasks_a88fe81b','tasks','CREATE TRIGGER "reprieve_keys_tasks_a88fe81b" AFTER INSERT ON "tasks" ');
 INSERT INTO "reprieve_watched" VALUES('reprieve_keys_tasks_7950da61','tasks','CREATE TRIGGER "reprieve_keys_tasks_7950da61" AFTER DELETE ON "tasks" ');
 INSERT INTO "reprieve_watched" VALUES('reprieve_keys_tasks_dc1a4a8e','tasks','CREATE TRIGGER "reprieve_keys_tasks_dc1a4a8e" AFTER UPDATE OF "id", rowid ON "tasks" ');
@@ -176,6 +182,8 @@ CREATE INDEX "reprieve_deletions_by_scope" ON "reprieve_deletions" ("scope", "st
 CREATE INDEX "reprieve_deletions_by_action" ON "reprieve_deletions" ("action") WHERE action IS NOT NULL;
 CREATE INDEX "reprieve_holds_by_deletion" ON "reprieve_holds" ("deletion");
 CREATE INDEX "reprieve_held_rows_by_key" ON "reprieve_held_rows" ("row_key", "storage", "hold");
+CREATE INDEX "reprieve_jobs_by_deletion" ON "reprieve_jobs" ("deletion");
+CREATE INDEX "reprieve_returned_rows_by_digest" ON "reprieve_returned_rows" ("deletion", "digest");
 CREATE INDEX "reprieve_trash_notes_438b65f6" ON "reprieve_trash_notes" ("reprieve_stamp");
 CREATE INDEX "reprieve_trash_notes_6d9ad356" ON "reprieve_trash_notes" ("task_id") WHERE reprieve_pin_4 IS NOT reprieve_stamp;
 CREATE INDEX "reprieve_trash_people_f0c5bac6" ON "reprieve_trash_people" ("reprieve_stamp");
@@ -298,7 +306,7 @@ CREATE TRIGGER "reprieve_flag_tasks_cf60add6" AFTER UPDATE OF "id", rowid ON "ta
     UPDATE "reprieve_trash_tasks" SET reprieve_taken_b359bd28 = 1 WHERE likelihood("reprieve_trash_tasks"."id" = (SELECT (SELECT NEW."id") FROM (SELECT NULL AS "id") AS NEW), 0.00001) AND reprieve_taken_b359bd28 IS NOT 1;
     UPDATE reprieve_writing SET uncounted = uncounted + changes() + 1;
 END;
-CREATE TRIGGER "reprieve_guard_tasks_a1f29159" AFTER INSERT ON "tasks" WHEN (SELECT (WITH r AS (SELECT NEW.reprieve_outer, 1 = 1 AND ((NEW."team_id" IS NOT NULL AND ((EXISTS (SELECT 1 FROM "reprieve_trash_teams" p WHERE likelihood(p."id" = NEW."team_id", 0.00001) AND coalesce(p.reprieve_taken_b359bd28, 0) NOT IN (1, julianday('now')))))) OR (NEW."owner_id" IS NOT NULL AND ((EXISTS (SELECT 1 FROM "reprieve_marked_people_54c13d07" p WHERE likelihood(p."id" = NEW."owner_id", 0.00001) AND EXISTS (SELECT 1 FROM "reprieve_deletions" d WHERE d.stamp = p.reprieve_stamp AND d.state IN ('restorable', 'purging')))) OR (EXISTS (SELECT 1 FROM "reprieve_trash_people" p WHERE likelihood(p."id" = NEW."owner_id", 0.00001) AND coalesce(p.reprieve_taken_b359bd28, 0) NOT IN (1, julianday('now'))))))) AND (SELECT depth FROM reprieve_writing) = 0 AS value) SELECT value FROM r)
+CREATE TRIGGER "reprieve_guard_tasks_83c28cbe" AFTER INSERT ON "tasks" WHEN (SELECT (WITH r AS (SELECT NEW.reprieve_outer, 1 = 1 AND ((NEW."team_id" IS NOT NULL AND ((EXISTS (SELECT 1 FROM "reprieve_trash_teams" p WHERE likelihood(p."id" = NEW."team_id", 0.00001) AND coalesce(p.reprieve_taken_b359bd28, 0) NOT IN (1, julianday('now')))))) OR (NEW."owner_id" IS NOT NULL AND ((EXISTS (SELECT 1 FROM "reprieve_marked_people_54c13d07" p WHERE likelihood(p."id" = NEW."owner_id", 0.00001) AND EXISTS (SELECT 1 FROM "reprieve_deletions" d WHERE d.stamp = p.reprieve_stamp AND d.state IN ('restorable', 'purging', 'deleting', 'restoring', 'erasing')))) OR (EXISTS (SELECT 1 FROM "reprieve_trash_people" p WHERE likelihood(p."id" = NEW."owner_id", 0.00001) AND coalesce(p.reprieve_taken_b359bd28, 0) NOT IN (1, julianday('now'))))))) AND (SELECT depth FROM reprieve_writing) = 0 AS value) SELECT value FROM r)
 FROM (SELECT NULL AS "team_id", NULL AS "owner_id", NULL AS reprieve_outer) AS NEW) BEGIN
     SELECT RAISE(ABORT, 'FOREIGN KEY constraint failed: tasks.team_id refers to a deleted row of teams') WHERE CASE WHEN (SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."team_id" AS value) SELECT value FROM r)
 FROM (SELECT NULL AS "team_id", NULL AS reprieve_outer) AS NEW) IS NOT NULL AND ((EXISTS (SELECT 1 FROM "reprieve_trash_teams" p WHERE likelihood(p."id" = (SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."team_id" AS value) SELECT value FROM r)
@@ -309,14 +317,14 @@ FROM (SELECT NULL AS "team_id", NULL AS reprieve_outer) AS NEW), 0.00001) AND co
         WHERE tbl_name = 'teams' AND substr(sql, 1, instr(sql, ' WHEN ')) IN ('CREATE TRIGGER "reprieve_flag_teams_c8778715" AFTER INSERT ON "teams" ', 'CREATE TRIGGER "reprieve_flag_teams_5775b7c2" AFTER UPDATE OF "id", rowid ON "teams" '))) END;
     SELECT RAISE(ABORT, 'FOREIGN KEY constraint failed: tasks.owner_id refers to a deleted row of people') WHERE CASE WHEN (SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."owner_id" AS value) SELECT value FROM r)
 FROM (SELECT NULL AS "owner_id", NULL AS reprieve_outer) AS NEW) IS NOT NULL AND ((EXISTS (SELECT 1 FROM "reprieve_marked_people_54c13d07" p WHERE likelihood(p."id" = (SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."owner_id" AS value) SELECT value FROM r)
-FROM (SELECT NULL AS "owner_id", NULL AS reprieve_outer) AS NEW), 0.00001) AND EXISTS (SELECT 1 FROM "reprieve_deletions" d WHERE d.stamp = p.reprieve_stamp AND d.state IN ('restorable', 'purging')))) OR (EXISTS (SELECT 1 FROM "reprieve_trash_people" p WHERE likelihood(p."id" = (SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."owner_id" AS value) SELECT value FROM r)
+FROM (SELECT NULL AS "owner_id", NULL AS reprieve_outer) AS NEW), 0.00001) AND EXISTS (SELECT 1 FROM "reprieve_deletions" d WHERE d.stamp = p.reprieve_stamp AND d.state IN ('restorable', 'purging', 'deleting', 'restoring', 'erasing')))) OR (EXISTS (SELECT 1 FROM "reprieve_trash_people" p WHERE likelihood(p."id" = (SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."owner_id" AS value) SELECT value FROM r)
 FROM (SELECT NULL AS "owner_id", NULL AS reprieve_outer) AS NEW), 0.00001) AND coalesce(p.reprieve_taken_b359bd28, 0) NOT IN (1, julianday('now'))))) THEN EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'tasks' AND sql GLOB '*[^A-Za-z0-9_]owner_id int[^A-Za-z0-9_]*' AND sql GLOB '*[^A-Za-z0-9_]FOREIGN KEY (owner_id) REFERENCES people (id) ON DELETE SET NULL[^A-Za-z0-9_]*') AND EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'people' AND sql GLOB '*[^A-Za-z0-9_]id int PRIMARY KEY[^A-Za-z0-9_]*' AND sql GLOB '*[^A-Za-z0-9_]deleted_at datetime[^A-Za-z0-9_]*') AND (SELECT total = 6
         AND NOT (EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND name NOT GLOB 'reprieve_*' AND lower(tbl_name) = lower('people') AND rowid > oldest)
             AND EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND name NOT GLOB 'reprieve_*' AND instr(lower(sql), lower('tasks'))))
     FROM (SELECT count(*) AS total, min(rowid) AS oldest FROM sqlite_master
         WHERE tbl_name = 'people' AND substr(sql, 1, instr(sql, ' WHEN ')) IN ('CREATE TRIGGER "reprieve_flag_people_dbe961cc" AFTER INSERT ON "people" ', 'CREATE TRIGGER "reprieve_flag_people_8fad060f" AFTER UPDATE OF "id", rowid ON "people" ', 'CREATE TRIGGER "reprieve_marks_people_60e49da8" AFTER INSERT ON "people" ', 'CREATE TRIGGER "reprieve_marks_people_21a6a724" AFTER DELETE ON "people" ', 'CREATE TRIGGER "reprieve_marks_people_81f345af" AFTER UPDATE OF "id", rowid ON "people" ', 'CREATE TRIGGER "reprieve_marks_people_ecd51d94" AFTER UPDATE OF "deleted_at" ON "people" '))) END;
 END;
-CREATE TRIGGER "reprieve_guard_tasks_562423ad" AFTER UPDATE OF "team_id", "owner_id" ON "tasks" WHEN (SELECT (SELECT (SELECT (WITH r AS (SELECT NEW.reprieve_outer, 1 = 1 AND (SELECT depth FROM reprieve_writing) = 0 AND ((NEW."team_id" IS NOT NULL AND ((((NEW."team_id" IS NOT OLD."team_id")))) AND ((EXISTS (SELECT 1 FROM "reprieve_trash_teams" p WHERE likelihood(p."id" = NEW."team_id", 0.00001) AND coalesce(p.reprieve_taken_b359bd28, 0) NOT IN (1, julianday('now')))))) OR (NEW."owner_id" IS NOT NULL AND ((((NEW."owner_id" IS NOT OLD."owner_id")))) AND ((EXISTS (SELECT 1 FROM "reprieve_marked_people_54c13d07" p WHERE likelihood(p."id" = NEW."owner_id", 0.00001) AND EXISTS (SELECT 1 FROM "reprieve_deletions" d WHERE d.stamp = p.reprieve_stamp AND d.state IN ('restorable', 'purging')))) OR (EXISTS (SELECT 1 FROM "reprieve_trash_people" p WHERE likelihood(p."id" = NEW."owner_id", 0.00001) AND coalesce(p.reprieve_taken_b359bd28, 0) NOT IN (1, julianday('now'))))))) AS value) SELECT value FROM r)
+CREATE TRIGGER "reprieve_guard_tasks_1dbaea75" AFTER UPDATE OF "team_id", "owner_id" ON "tasks" WHEN (SELECT (SELECT (SELECT (WITH r AS (SELECT NEW.reprieve_outer, 1 = 1 AND (SELECT depth FROM reprieve_writing) = 0 AND ((NEW."team_id" IS NOT NULL AND ((((NEW."team_id" IS NOT OLD."team_id")))) AND ((EXISTS (SELECT 1 FROM "reprieve_trash_teams" p WHERE likelihood(p."id" = NEW."team_id", 0.00001) AND coalesce(p.reprieve_taken_b359bd28, 0) NOT IN (1, julianday('now')))))) OR (NEW."owner_id" IS NOT NULL AND ((((NEW."owner_id" IS NOT OLD."owner_id")))) AND ((EXISTS (SELECT 1 FROM "reprieve_marked_people_54c13d07" p WHERE likelihood(p."id" = NEW."owner_id", 0.00001) AND EXISTS (SELECT 1 FROM "reprieve_deletions" d WHERE d.stamp = p.reprieve_stamp AND d.state IN ('restorable', 'purging', 'deleting', 'restoring', 'erasing')))) OR (EXISTS (SELECT 1 FROM "reprieve_trash_people" p WHERE likelihood(p."id" = NEW."owner_id", 0.00001) AND coalesce(p.reprieve_taken_b359bd28, 0) NOT IN (1, julianday('now'))))))) AS value) SELECT value FROM r)
 FROM (SELECT NULL AS "team_id", NULL AS "owner_id", NULL AS reprieve_outer) AS NEW)) FROM (SELECT NULL AS "team_id", NULL AS "owner_id") AS OLD) BEGIN
     SELECT RAISE(ABORT, 'FOREIGN KEY constraint failed: tasks.team_id refers to a deleted row of teams') WHERE CASE WHEN (SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."team_id" AS value) SELECT value FROM r)
 FROM (SELECT NULL AS "team_id", NULL AS reprieve_outer) AS NEW) IS NOT NULL AND (((((SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."team_id" AS value) SELECT value FROM r)
@@ -331,7 +339,7 @@ FROM (SELECT NULL AS "team_id", NULL AS reprieve_outer) AS NEW), 0.00001) AND co
 FROM (SELECT NULL AS "owner_id", NULL AS reprieve_outer) AS NEW) IS NOT NULL AND (((((SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."owner_id" AS value) SELECT value FROM r)
 FROM (SELECT NULL AS "owner_id", NULL AS reprieve_outer) AS NEW) IS NOT (SELECT (WITH r AS (SELECT OLD.reprieve_outer, OLD."owner_id" AS value) SELECT value FROM r)
 FROM (SELECT NULL AS "owner_id", NULL AS reprieve_outer) AS OLD))))) AND ((EXISTS (SELECT 1 FROM "reprieve_marked_people_54c13d07" p WHERE likelihood(p."id" = (SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."owner_id" AS value) SELECT value FROM r)
-FROM (SELECT NULL AS "owner_id", NULL AS reprieve_outer) AS NEW), 0.00001) AND EXISTS (SELECT 1 FROM "reprieve_deletions" d WHERE d.stamp = p.reprieve_stamp AND d.state IN ('restorable', 'purging')))) OR (EXISTS (SELECT 1 FROM "reprieve_trash_people" p WHERE likelihood(p."id" = (SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."owner_id" AS value) SELECT value FROM r)
+FROM (SELECT NULL AS "owner_id", NULL AS reprieve_outer) AS NEW), 0.00001) AND EXISTS (SELECT 1 FROM "reprieve_deletions" d WHERE d.stamp = p.reprieve_stamp AND d.state IN ('restorable', 'purging', 'deleting', 'restoring', 'erasing')))) OR (EXISTS (SELECT 1 FROM "reprieve_trash_people" p WHERE likelihood(p."id" = (SELECT (WITH r AS (SELECT NEW.reprieve_outer, NEW."owner_id" AS value) SELECT value FROM r)
 FROM (SELECT NULL AS "owner_id", NULL AS reprieve_outer) AS NEW), 0.00001) AND coalesce(p.reprieve_taken_b359bd28, 0) NOT IN (1, julianday('now'))))) THEN EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'tasks' AND sql GLOB '*[^A-Za-z0-9_]owner_id int[^A-Za-z0-9_]*' AND sql GLOB '*[^A-Za-z0-9_]FOREIGN KEY (owner_id) REFERENCES people (id) ON DELETE SET NULL[^A-Za-z0-9_]*') AND EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'people' AND sql GLOB '*[^A-Za-z0-9_]id int PRIMARY KEY[^A-Za-z0-9_]*' AND sql GLOB '*[^A-Za-z0-9_]deleted_at datetime[^A-Za-z0-9_]*') AND (SELECT total = 6
         AND NOT (EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND name NOT GLOB 'reprieve_*' AND lower(tbl_name) = lower('people') AND rowid > oldest)
             AND EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND name NOT GLOB 'reprieve_*' AND instr(lower(sql), lower('tasks'))))

@@ -185,9 +185,7 @@ def test_every_row_that_would_return_or_be_erased_needs_the_right(editor, caplog
             assert Author.deleted_objects.exists()
     assert "misspelt" in caplog.text
     with showing(Book, lambda rows, _: rows.exclude(name="Hidden")):
-        assert (
-            "to it Objects that you do not have permission to view" in editor.get().follow("Erase: Author").text
-        )
+        assert "to it Objects that you do not have permission to view" in editor.get().follow("Erase: Author").text
     with rule:
         editor.get(q="free").press("Restore").press("Restore that too")
         assert names(author.books) == ["Free"]
