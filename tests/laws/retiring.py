@@ -95,10 +95,14 @@ class Retiring(Living):
         gone = {row for row in self.model.held_by(*begun) if row.tag not in remaining}
         assert gone <= self.model.purgeable(due)[0]
         self.model.purge(begun, gone)
+        self.leave_to_the_next_purge(begun)
+        self.written = True
+
+    def leave_to_the_next_purge(self, begun):
+        """An entry that a purge began may stay open when its last row has gone, until a purge finds it empty."""
         for number in begun:
             if not self.model.held_by(number) and self.trash.deletion(number).state == "purging":
                 self.model.ledger[number].state = "purging"
-        self.written = True
 
     @precondition(lambda self: self.model.rows)
     @rule()
@@ -130,7 +134,9 @@ class Retiring(Living):
         assert type(result) in (refusals or [reprieve.Erasure]), f"expected {refusals}, not {result!r}"
         if not refusals:
             assert (result.counts, result.unlinked, set(result.deletions)) == expected
+            begun = [number for number, entry in self.model.ledger.items() if entry.state == "purging"]
             self.model.purge([], reach.taken)
+            self.leave_to_the_next_purge(begun)
             self.model.ledger[result.id] = Entry(options["cascade"], state="erased")
             self.seen["erased"] += 1
             self.seen["erased from the trash"] += bool(losing)
