@@ -25,7 +25,7 @@ from reprieve.sql.dialects.values import STAMP
 from reprieve.sql.jobs import records
 from reprieve.sql.jobs.estimate import estimate
 from reprieve.sql.jobs.opened import Opened, OpenedRecord
-from reprieve.sql.jobs.portions import Portion, Progress, Source, next_portion
+from reprieve.sql.jobs.portions import Portion, Progress, Source, found_otherwise, next_portion
 from reprieve.sql.jobs.records import JobRecord
 from reprieve.sql.jobs.root_values import describe, relies_on_children, require_same
 from reprieve.sql.jobs.roots import JobRoots, storage_of, stored_table
@@ -121,7 +121,7 @@ class Descent(ABC):
         for opened in roots:
             self._require_root(opened, opened.rows)
         try:
-            finished = self._go_on(size)
+            finished = self.go_on(size)
         except TryAgain:
             finished = False
         for opened in (each for each in roots if each in self.opened):
@@ -148,10 +148,14 @@ class Descent(ABC):
             known["digests"] |= now["digests"]
             records.save_request(self.context, self.job)
 
-    def _go_on(self, size: int) -> bool:
+    @property
+    def being_emptied(self) -> Opened | None:
+        return next((each for each in reversed(self.opened) if not each.record.waiting), None)
+
+    def go_on(self, size: int) -> bool:
         sources: dict[Opened | None, Sequence[Source]] = {}
         while True:
-            top = next((each for each in reversed(self.opened) if not each.record.waiting), None)
+            top = self.being_emptied
             progress = top.record.progress if top else self._progress
             if top not in sources:
                 sources[top] = self.sources(top)
@@ -237,7 +241,7 @@ class Descent(ABC):
             require_same(context, self.job, portion.rows)
         if portion.size:
             try:
-                progress.worked |= self._take_at_most(size, source, portion)
+                progress.worked |= self.take_at_most(size, source, portion)
                 progress.weight = max(self.spent / portion.size, weight / _GROWTH, 1)
             except TooManyRows:
                 if portion.size > 1 and portion.divisible:
@@ -251,7 +255,7 @@ class Descent(ABC):
         progress.passed(portion)
         return bool(portion.size or portion.end)
 
-    def _take_at_most(self, size: int, source: Source, portion: Portion) -> bool:
+    def take_at_most(self, size: int, source: Source, portion: Portion) -> bool:
         budget = self.context.budget = Budget(int(size * _OVERRUN) + 1)
         try:
             budget.spend(portion.size if source.whole_subtrees else 0)
@@ -269,7 +273,7 @@ class Descent(ABC):
             return
         self._require_root(opened, portion.rows)
         try:
-            self._take_at_most(size, source, portion)
+            self.take_at_most(size, source, portion)
         except TooManyRows:
             parent = self._parent(opened)
             if record.progress.worked:
@@ -347,7 +351,7 @@ class Descent(ABC):
         with self.context.without_locks():
             filters = [rows for rows in filters if rows.exists(self.context)]
             if filters and not reference.link.protect:
-                inside = self._below_roots(filters)
+                inside = self.below([*self.all_roots(), *(each.rows for each in self.opened)], filters)
                 filters = [rows.outside(inside.filters_in(rows.place)) for rows in filters]
             if found := blocker(self.context, reference, filters):
                 raise self.blocked([found])
@@ -363,8 +367,8 @@ class Descent(ABC):
         root = RowRef(entry.table, {"key": entry.key}) if entry.key else None
         return Blocked(Plan(entry.table, entry.roots, {}, blockers=tuple(plain), root=root))
 
-    def _below_roots(self, filters: Sequence[RowFilter]) -> RowSet:
-        """Go up from some rows, and then down again from those of their ancestors that are the job's."""
+    def below(self, starts: Sequence[RowFilter], filters: Sequence[RowFilter]) -> RowSet:
+        """Go up from some rows, and then down again from those of their ancestors that are among `starts`."""
         context, root = self.context, self.roots.store
         tables = tables_below(context, root, self.entry.cascade) if root else set()
         above, inside = RowSet(context, self.places), RowSet(context, self.places)
@@ -375,9 +379,8 @@ class Descent(ABC):
         def among_ancestors(rows: RowFilter) -> RowFilter:
             if not above.filters_in(rows.place):
                 return rows.narrowed(lambda _: sa.false(), "none")
-            return rows.within(above[rows.place].whole())
+            return found_otherwise(above[rows.place].whole(), rows)
 
-        starts = [*self.all_roots(), *(each.rows for each in self.opened)]
         entering = [above[rows.place].whole().within(rows) for rows in starts if above.filters_in(rows.place)]
         inside.descend(Route(None, self.cascades, lambda _, rows: among_ancestors(rows)), entering)
         return inside

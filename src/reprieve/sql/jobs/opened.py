@@ -43,6 +43,8 @@ class OpenedRecord:
     """When it was opened, if it `moves`."""
     witness: int | None = None
     """See `verbs.background.pins_ahead`."""
+    tables_from_below: int = 0
+    """How many of its `verbs.background.moved_together.sources_from_below` have had their turn."""
     progress: Progress = field(default_factory=Progress)
 
     @classmethod

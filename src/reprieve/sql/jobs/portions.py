@@ -71,6 +71,8 @@ class Source:
     """The columns in which they all have one value. An index of those has them in the order of the key."""
     pinned_ahead: bool = False
     """Their parent through the `link` is certain to move."""
+    parent_in_trash: bool = False
+    """They are the children of an opened row that is there."""
     spare: int = 0
     """How many to leave as they are."""
 
@@ -143,7 +145,7 @@ def _next_range(context: VerbContext, source: Source, after: list[Any] | None, s
     start, furthest = None if after is None else decode(after), None
     if context.dialect.sorts_to_order_by_key(place.store.info):  # Go through the table, a stretch at a time.
         furthest = key_at(bounded(all_rows(place), "after", start), size * _STRETCH)
-        rows, among = (_found_otherwise(all_rows(place), each) for each in (rows, among))
+        rows, among = (found_otherwise(all_rows(place), each) for each in (rows, among))
     end = key_at(bounded(bounded(among, "after", start), "until", furthest), size) or furthest
     rows = bounded(bounded(rows, "after", start), "until", end)
     return Portion(
@@ -151,7 +153,7 @@ def _next_range(context: VerbContext, source: Source, after: list[Any] | None, s
     )
 
 
-def _found_otherwise(finding: RowFilter, rows: RowFilter) -> RowFilter:
+def found_otherwise(finding: RowFilter, rows: RowFilter) -> RowFilter:
     """Select the rows that are in both, in a form for which no index is used but that of `finding`."""
     return finding.narrowed(lambda row: is_false(is_false(rows.test(row))), "unindexed", [rows])
 
@@ -169,7 +171,7 @@ def _by_address_list(context: VerbContext, rows: RowFilter, limit: int, list_typ
     select, parameters = prepared(context, "addresses", [rows], build)
     size, context.parameters[_ADDRESSES.key] = context.execute(select, {**(parameters or {}), _SIZE.key: limit}).one()
     # Through an index, each row would be compared with the whole list.
-    return Portion(_found_otherwise(RowFilter.where(rows.place, is_listed, "listed"), rows), size)
+    return Portion(found_otherwise(RowFilter.where(rows.place, is_listed, "listed"), rows), size)
 
 
 def _by_key(context: VerbContext, rows: RowFilter, limit: int | None) -> Portion:

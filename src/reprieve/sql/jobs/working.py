@@ -36,6 +36,8 @@ class Done:
     """From the last batch only: what the verb would have returned. The job is then removed."""
     full: bool = True
     """Whether it used most of the rows that it was allowed, so that its time says how large the next can be."""
+    smallest: int | None = None
+    """With fewer rows than this, batches like it would spend nearly all their time reading. None if it cannot tell."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Ending:
     """What stopped the job. It is recorded, and the same call goes on once its cause is gone."""
 
 
-def carry_out(loop: BatchLoop, deletion_id: int, verb: Verb, kind: JobKind, largest: int = LARGEST_BATCH) -> Ending:
+def carry_out(loop: BatchLoop, deletion_id: int, verb: Verb, kind: JobKind, largest: int | None) -> Ending:
     """Do a job's batches, of at most `largest` rows, for as long as this worker can claim it."""
     ending, doubled, rested_at = Ending(), False, time.monotonic()
 
@@ -69,8 +71,9 @@ def carry_out(loop: BatchLoop, deletion_id: int, verb: Verb, kind: JobKind, larg
             return Outcome(None)
         require_callers_rules(context, job)
         sizing, began = _Sizing(**job.sizing), time.monotonic()
-        sizing.rows = min(sizing.rows, largest)
-        done = kind.batch(context, job, sizing.rows)
+        sizing.rows = min(sizing.rows, largest or LARGEST_BATCH)
+        size = max(sizing.rows, min(sizing.smallest, largest or sizing.smallest))
+        done = kind.batch(context, job, size)
         seconds = time.monotonic() - began
         if done.result:
             records.remove(context, deletion_id)
@@ -78,7 +81,8 @@ def carry_out(loop: BatchLoop, deletion_id: int, verb: Verb, kind: JobKind, larg
             return Outcome(None, done.counts, closed=1, worked=True)
         job.done, job.seconds = job.done + done.counts.total(), job.seconds + seconds
         job.stopped_because, job.worked_at = None, context.dialect.now(context.connection)
-        job.sizing = asdict(sizing.after(seconds) if done.full else sizing)
+        sizing.smallest = sizing.smallest if done.smallest is None else done.smallest
+        job.sizing = asdict(sizing.after(seconds) if done.full and size == sizing.rows else sizing)
         records.save(context, job)
         doubled = job.done.bit_length() > (job.done - done.counts.total()).bit_length()
         return Outcome(number + 1, done.counts, worked=True)
@@ -114,12 +118,14 @@ class _Sizing:
 
     rows: int = FIRST_BATCH
     times: float = 1
+    smallest: int = 0
+    """See `Done`."""
 
     def after(self, seconds: float) -> _Sizing:
         """With many tables or a distant server, even the smallest batch is slow. It should then do some real work."""
         twice = 2 * seconds / BATCH_SECONDS
         times = max(twice if self.rows <= _SMALLEST_BATCH else min(self.times, twice), 1)
-        return _Sizing(next_size(self.rows, seconds / times, True), times)
+        return _Sizing(next_size(self.rows, seconds / times, True), times, self.smallest)
 
 
 def next_size(size: int, seconds: float, full: bool, smallest: int = _SMALLEST_BATCH) -> int:

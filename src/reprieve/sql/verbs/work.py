@@ -9,7 +9,7 @@ from reprieve.results import Deletion, Erasure, Job, Restoration
 from reprieve.sql.jobs import records
 from reprieve.sql.jobs.batch_loop import BatchLoop
 from reprieve.sql.jobs.records import JobRecord
-from reprieve.sql.jobs.working import LARGEST_BATCH, JobKind, carry_out
+from reprieve.sql.jobs.working import JobKind, carry_out
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.running.runner import Runner
 from reprieve.sql.storage import ledger
@@ -40,7 +40,7 @@ def advance(
 ) -> Deletion | Restoration | Erasure | None:
     """Work on a job. Return its result if this finishes it, and raise what stops it."""
     verb = Verb(job.verb)
-    ending = carry_out(BatchLoop(runner, pacing), job.deletion, verb, KINDS[verb], batch_size or LARGEST_BATCH)
+    ending = carry_out(BatchLoop(runner, pacing), job.deletion, verb, KINDS[verb], batch_size)
     if ending.error:
         raise ending.error
     if isinstance(ending.result, Erasure):

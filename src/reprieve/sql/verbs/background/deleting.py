@@ -268,7 +268,8 @@ class Deleting(Descent):
         if rows.place is link.child.unlinks or link.link.rule is not Rule.UNLINK:
             self.ahead.pin(link, rows)
             return
-        opened = next(each for each in reversed(self.opened) if not each.record.waiting)
+        opened = self.being_emptied
+        assert opened
         parents = opened.reached.targets(link)
         if not rows.place.moved:
             self._unlinked[link.child.name] += rows.live.count(context) - self._unlinked_before([rows.live])

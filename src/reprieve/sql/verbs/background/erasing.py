@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -25,10 +25,11 @@ from reprieve.sql.dialects.statements import savepoint
 from reprieve.sql.dialects.values import STAMP
 from reprieve.sql.jobs.descent import Descent
 from reprieve.sql.jobs.opened import Opened, OpenedRecord
-from reprieve.sql.jobs.portions import Portion, Source
+from reprieve.sql.jobs.portions import Portion, Progress, Source, next_portion
 from reprieve.sql.jobs.records import JobRecord
 from reprieve.sql.jobs.root_keys import as_at_call, forget, forget_erased
 from reprieve.sql.jobs.working import Done, JobKind
+from reprieve.sql.running.budget import TooManyRows
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.keeping import blanks_children, require_about_parent, staying_tables
 from reprieve.sql.schema.places import Place, TableStore
@@ -36,6 +37,7 @@ from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import ledger
 from reprieve.sql.storage.row_filters import RowFilter
 from reprieve.sql.verbs.background.batch_sets import FollowsRestrictions
+from reprieve.sql.verbs.background.moved_together import smallest_batch, sources_from_below
 from reprieve.sql.verbs.blanking import blank
 from reprieve.sql.verbs.destroy import clear_rows, require_visible, with_children
 from reprieve.sql.verbs.erase import require_erasable, write_erase
@@ -49,7 +51,7 @@ def _batch(context: VerbContext, job: JobRecord, size: int) -> Done:
     erasing = Erasing(context, job)
     finished = erasing.run(size)
     erasing.save()
-    return Done(erasing.counts, erasing.finish() if finished else None, erasing.was_full(size))
+    return Done(erasing.counts, erasing.finish() if finished else None, erasing.was_full(size), erasing.smallest)
 
 
 ERASING = JobKind(_batch, takes_turns=True)
@@ -106,6 +108,7 @@ class Erasing(Descent):
         require_visible(context, with_children(context, stores), ledger=True)
         self._stamp = sa.literal(self.entry.stamp, STAMP)
         self._unlinked = Counter[str]()
+        self.smallest: int | None = None
         self._tally: dict[str, Any] = job.position.setdefault(
             "tally", {"deletions": [], "kept": {}, "blanked": {}, "staying": []}
         )
@@ -139,7 +142,7 @@ class Erasing(Descent):
         if opened is None:
             return [Source(rows, moves=True) for rows in (*self._stamped(), *self._next_keyed())]
         sources = [
-            Source(self._unblanked(rows), link, moves=True)
+            Source(self._unblanked(rows), link, moves=True, parent_in_trash=opened.place.moved)
             for rule in (Rule.CASCADE, Rule.RESTRICT)
             for link in self.links_in_turn(opened.store, rule)
             for rows in opened.children(link, both_places(link.child))
@@ -147,6 +150,25 @@ class Erasing(Descent):
         for link in filter(_is_cleared, self.context.schema.children(opened.store)):
             sources += [Source(rows, link, False) for rows in opened.children(link, both_places(link.child))]
         return sources
+
+    def go_on(self, size: int) -> bool:
+        top = self.being_emptied
+        return not (top and self._take_from_below(top, size)) and super().go_on(size)
+
+    def _take_from_below(self, top: Opened, size: int) -> bool:
+        """Erase a portion of what moved with an opened row. Leave a table once a portion is not all below that row."""
+        for source in sources_from_below(self, top)[top.record.tables_from_below :]:
+            source = replace(source, rows=self._unblanked(source.rows))
+            portion = next_portion(self.context, source, Progress(), size)
+            with self.context.without_locks():
+                below = self.below([top.rows], [portion.rows])[source.rows.place].size if portion.size else None
+            if below == portion.size:
+                with suppress(TooManyRows):
+                    return self.take_at_most(size, source, portion)
+            top.record.tables_from_below += 1
+            if portion.size:
+                return True
+        return False
 
     def _unblanked(self, rows: RowFilter) -> RowFilter:
         can_stay = rows.place.store in staying_tables(self.context.schema)
@@ -186,6 +208,7 @@ class Erasing(Descent):
             erasing, plan = self._walk(store, source, portion.rows)
             erasing.spend_on_references()
         context.budget = None
+        self.smallest = smallest_batch(source, erasing.reached, erasing.deletions.values())
         holds = require_erasable(erasing)
         forget_erased(erasing.reached, erasing.jobs, self.job)
         assert self.entry.stamp
