@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.sql.dialects.statements import Select
-from reprieve.sql.dialects.values import Condition, Expression, Stamp, inline, is_false
+from reprieve.sql.dialects.values import Condition, Expression, Stamp, inline, is_false, unindexed
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place, TableStore
 from reprieve.sql.schema.references import Reference
@@ -204,7 +204,13 @@ class Rows:
         select, parameters = prepared(
             context, (columns, context.write), [rows], lambda: context.lock(columns.select(rows.condition))
         )
-        return new_key_set(context, columns.lookups).fill(select, parameters, limit)
+
+        def by_key() -> Select:
+            return columns.select(unindexed(rows.test(self.place)))
+
+        # Statistics do not know a new stamp, so its index could seem the better one for looking up each parent.
+        key_set = new_key_set(context, columns.lookups, by_key if self.place.moved and not limit else None)
+        return key_set.fill(select, parameters, limit)
 
 
 def walk_columns(context: VerbContext, place: Place, *, with_ignored_links: bool = False) -> WalkColumns:

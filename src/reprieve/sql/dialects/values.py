@@ -118,6 +118,11 @@ def cast(value: Expression, spelling: str) -> Expression:
     return sa.Function("CAST", value.op("AS")(sa.literal_column(spelling)), type_=RAW)
 
 
+def unindexed(condition: Condition) -> Condition:
+    """Say the same in a form that no index serves, so that old statistics cannot make the planner start from it."""
+    return is_false(is_false(condition))
+
+
 def is_false(condition: Condition) -> Condition:
     """Negate a condition, counting NULL as false."""
     # PostgreSQL expects a third of the rows to pass `<`. For `=` it expects almost none, and plans a nested loop.

@@ -25,7 +25,7 @@ from reprieve.sql.dialects.values import STAMP
 from reprieve.sql.jobs import records
 from reprieve.sql.jobs.estimate import estimate
 from reprieve.sql.jobs.opened import Opened, OpenedRecord
-from reprieve.sql.jobs.portions import Portion, Progress, Source, found_otherwise, next_portion
+from reprieve.sql.jobs.portions import Portion, Progress, Source, next_portion
 from reprieve.sql.jobs.records import JobRecord
 from reprieve.sql.jobs.root_values import describe, relies_on_children, require_same
 from reprieve.sql.jobs.roots import JobRoots, storage_of, stored_table
@@ -351,7 +351,7 @@ class Descent(ABC):
         with self.context.without_locks():
             filters = [rows for rows in filters if rows.exists(self.context)]
             if filters and not reference.link.protect:
-                inside = self.below([*self.all_roots(), *(each.rows for each in self.opened)], filters)
+                inside = self._below_roots(filters)
                 filters = [rows.outside(inside.filters_in(rows.place)) for rows in filters]
             if found := blocker(self.context, reference, filters):
                 raise self.blocked([found])
@@ -367,8 +367,8 @@ class Descent(ABC):
         root = RowRef(entry.table, {"key": entry.key}) if entry.key else None
         return Blocked(Plan(entry.table, entry.roots, {}, blockers=tuple(plain), root=root))
 
-    def below(self, starts: Sequence[RowFilter], filters: Sequence[RowFilter]) -> RowSet:
-        """Go up from some rows, and then down again from those of their ancestors that are among `starts`."""
+    def _below_roots(self, filters: Sequence[RowFilter]) -> RowSet:
+        """Go up from some rows, and then down again from those of their ancestors that are the job's."""
         context, root = self.context, self.roots.store
         tables = tables_below(context, root, self.entry.cascade) if root else set()
         above, inside = RowSet(context, self.places), RowSet(context, self.places)
@@ -379,8 +379,9 @@ class Descent(ABC):
         def among_ancestors(rows: RowFilter) -> RowFilter:
             if not above.filters_in(rows.place):
                 return rows.narrowed(lambda _: sa.false(), "none")
-            return found_otherwise(above[rows.place].whole(), rows)
+            return rows.within(above[rows.place].whole())
 
+        starts = [*self.all_roots(), *(each.rows for each in self.opened)]
         entering = [above[rows.place].whole().within(rows) for rows in starts if above.filters_in(rows.place)]
         inside.descend(Route(None, self.cascades, lambda _, rows: among_ancestors(rows)), entering)
         return inside

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from reprieve.sql.cascade.rows import count_up_to, walk_columns
 from reprieve.sql.dialects.statements import Select
-from reprieve.sql.dialects.values import RAW, Condition, Expression, cast, inline, is_false
+from reprieve.sql.dialects.values import RAW, Condition, Expression, cast, inline, unindexed
 from reprieve.sql.jobs.key_arrays import read_as_array
 from reprieve.sql.jobs.stored_values import decode, encode
 from reprieve.sql.running.context import VerbContext
@@ -145,7 +145,7 @@ def _next_range(context: VerbContext, source: Source, after: list[Any] | None, s
     start, furthest = None if after is None else decode(after), None
     if context.dialect.sorts_to_order_by_key(place.store.info):  # Go through the table, a stretch at a time.
         furthest = key_at(bounded(all_rows(place), "after", start), size * _STRETCH)
-        rows, among = (found_otherwise(all_rows(place), each) for each in (rows, among))
+        rows, among = (_found_otherwise(all_rows(place), each) for each in (rows, among))
     end = key_at(bounded(bounded(among, "after", start), "until", furthest), size) or furthest
     rows = bounded(bounded(rows, "after", start), "until", end)
     return Portion(
@@ -153,9 +153,9 @@ def _next_range(context: VerbContext, source: Source, after: list[Any] | None, s
     )
 
 
-def found_otherwise(finding: RowFilter, rows: RowFilter) -> RowFilter:
+def _found_otherwise(finding: RowFilter, rows: RowFilter) -> RowFilter:
     """Select the rows that are in both, in a form for which no index is used but that of `finding`."""
-    return finding.narrowed(lambda row: is_false(is_false(rows.test(row))), "unindexed", [rows])
+    return finding.narrowed(lambda row: unindexed(rows.test(row)), "unindexed", [rows])
 
 
 def _by_address_list(context: VerbContext, rows: RowFilter, limit: int, list_type: str) -> Portion:
@@ -171,7 +171,7 @@ def _by_address_list(context: VerbContext, rows: RowFilter, limit: int, list_typ
     select, parameters = prepared(context, "addresses", [rows], build)
     size, context.parameters[_ADDRESSES.key] = context.execute(select, {**(parameters or {}), _SIZE.key: limit}).one()
     # Through an index, each row would be compared with the whole list.
-    return Portion(found_otherwise(RowFilter.where(rows.place, is_listed, "listed"), rows), size)
+    return Portion(_found_otherwise(RowFilter.where(rows.place, is_listed, "listed"), rows), size)
 
 
 def _by_key(context: VerbContext, rows: RowFilter, limit: int | None) -> Portion:

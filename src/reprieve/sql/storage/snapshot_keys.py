@@ -6,22 +6,48 @@ as in a cycle of links, cannot: each step would double its SQL. That is held in 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
 from reprieve.sql.dialects.statements import Select
+from reprieve.sql.dialects.values import Condition, Expression
 from reprieve.sql.running.context import VerbContext
-from reprieve.sql.storage.key_sets import KeySet, Parameters, Positions
+from reprieve.sql.storage.key_sets import Keys, KeySet, Parameters, Positions, TableKeys
 
 
-def new_key_set(context: VerbContext, lookups: Sequence[Positions]) -> KeySet:
-    """Return an empty key set of the kind that the verb needs."""
-    return (_SnapshotKeySet if context.snapshot else KeySet)(context, lookups)
+def new_key_set(
+    context: VerbContext, lookups: Sequence[Positions], by_key: Callable[[], Select] | None = None
+) -> KeySet:
+    """Return an empty key set of the kind that the verb needs.
+
+    `by_key` builds the SELECT that will fill it, in a form in which a row can only be found by its key.
+    """
+    return _SnapshotKeySet(context, lookups, by_key) if context.snapshot else KeySet(context, lookups)
+
+
+@dataclass(eq=False)
+class _SelectKeys(TableKeys):
+    by_key: Callable[[], Select]
+
+    def test(self, values: Sequence[Expression]) -> Condition:
+        rows: Any = self.by_key().subquery()
+        return TableKeys(rows, self.positions).test(values)
 
 
 class _SnapshotKeySet(KeySet):
+    def __init__(self, context: VerbContext, lookups: Sequence[Positions], by_key: Callable[[], Select] | None) -> None:
+        super().__init__(context, lookups)
+        self._by_key = by_key
+
+    def keys(self, positions: Positions | None = None) -> Keys:
+        keys = super().keys(positions)
+        if self._by_key and self._is_select and isinstance(keys, TableKeys):
+            return _SelectKeys(keys.table, keys.positions, self._by_key)
+        return keys
+
     @property
     def _is_select(self) -> bool:
         return isinstance(self.table, sa.Subquery)

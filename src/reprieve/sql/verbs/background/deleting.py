@@ -300,7 +300,7 @@ class Deleting(Descent):
             records, stamp = row.store.unlinks.alias(), sa.literal(self.stamp, STAMP)
             of_job = (
                 sa.and_(
-                    link.applies(records),
+                    records.has_link([link.number or 0]),
                     sa.or_(
                         records[str(link.pin_in(records))] == stamp,
                         link.parent_stamp(records, lambda select: select) == stamp,

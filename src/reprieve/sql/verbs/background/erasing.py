@@ -37,7 +37,7 @@ from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage import ledger
 from reprieve.sql.storage.row_filters import RowFilter
 from reprieve.sql.verbs.background.batch_sets import FollowsRestrictions
-from reprieve.sql.verbs.background.moved_together import smallest_batch, sources_from_below
+from reprieve.sql.verbs.background.moved_together import are_below, smallest_batch, sources_from_below
 from reprieve.sql.verbs.blanking import blank
 from reprieve.sql.verbs.destroy import clear_rows, require_visible, with_children
 from reprieve.sql.verbs.erase import require_erasable, write_erase
@@ -160,9 +160,7 @@ class Erasing(Descent):
         for source in sources_from_below(self, top)[top.record.tables_from_below :]:
             source = replace(source, rows=self._unblanked(source.rows))
             portion = next_portion(self.context, source, Progress(), size)
-            with self.context.without_locks():
-                below = self.below([top.rows], [portion.rows])[source.rows.place].size if portion.size else None
-            if below == portion.size:
+            if portion.size and are_below(self, top, portion.rows):
                 with suppress(TooManyRows):
                     return self.take_at_most(size, source, portion)
             top.record.tables_from_below += 1

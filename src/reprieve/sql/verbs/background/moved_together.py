@@ -13,10 +13,12 @@ import sqlalchemy as sa
 
 from reprieve.results import Deletion
 from reprieve.sql.cascade.walk import RowSet, groups_of, is_cyclic
-from reprieve.sql.dialects.values import STAMP
+from reprieve.sql.dialects.values import STAMP, Condition, inline, is_false
 from reprieve.sql.jobs.descent import Descent, tables_below
 from reprieve.sql.jobs.opened import Opened
 from reprieve.sql.jobs.portions import Source
+from reprieve.sql.schema.places import Place, TableStore
+from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage.row_filters import RowFilter
 
 _ROWS_READ_FOR_ONE_TAKEN = 4
@@ -43,6 +45,27 @@ def sources_from_below(job: Descent, opened: Opened) -> list[Source]:
         for store in group
         if store.record and store is not opened.store and not is_cyclic(context, group)
     ]
+
+
+def are_below(job: Descent, opened: Opened, rows: RowFilter) -> bool:
+    """Tell whether some rows in the trash all descend from an opened row there. It does not try every way up."""
+    schema, tables = job.context.schema, [opened.store]
+    nearest: dict[TableStore, Reference] = {}
+    for store in tables:  # It grows as tables are found, so each gets the link of its shortest way up.
+        for link in filter(job.cascades, schema.children(store)):
+            if link.child.record and link.child not in tables:
+                tables.append(link.child)
+                nearest[link.child] = link
+
+    def through(link: Reference, row: Place) -> Condition:
+        parent = link.parent.trash.alias()
+        above = opened.rows.test(parent) if link.parent is opened.store else through(nearest[link.parent], parent)
+        found = sa.select(inline(1)).where(link.applies(row), link.finds(row, parent), link.pinned_to(row, parent))
+        return found.where(above).limit(inline(1)).correlate_except(parent.source).scalar_subquery().is_not(None)
+
+    links = [link for link in schema.parents(rows.place.store) if link.parent in tables and job.cascades(link)]
+    others = rows.narrowed(lambda row: is_false(sa.or_(sa.false(), *(through(link, row) for link in links))))
+    return not others.exists(job.context)
 
 
 def smallest_batch(source: Source, reached: RowSet, deletions: Iterable[Deletion]) -> int:

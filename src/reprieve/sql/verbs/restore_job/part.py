@@ -21,7 +21,19 @@ from reprieve.graph import Rule
 from reprieve.results import Deletion
 from reprieve.sql.cascade.walk import RowSet
 from reprieve.sql.dialects.statements import Select
-from reprieve.sql.dialects.values import GONE, LIVE, RAW, STAMP, Condition, Expression, Stamp, among, equal, inline
+from reprieve.sql.dialects.values import (
+    GONE,
+    LIVE,
+    RAW,
+    STAMP,
+    Condition,
+    Expression,
+    Stamp,
+    among,
+    equal,
+    inline,
+    unindexed,
+)
 from reprieve.sql.jobs.roots import storage_of
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import PIN, Place, TableStore
@@ -105,7 +117,7 @@ class Part(RestoreSet):
         ancestors.ascend(
             [self.rows(place) for store in +self.counts for place in store.places],
             lambda link: link.parent.name not in passed and link.parent.record is not None,
-            lambda rows: rows.narrowed(lambda row: sa.and_(row.deleted, row.stamp != self.stamp)),
+            lambda rows: rows.narrowed(lambda row: unindexed(sa.and_(row.deleted, row.stamp != self.stamp))),
         )
         self.take_own(ancestors.lasting_filters())
 
