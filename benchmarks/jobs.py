@@ -1,6 +1,6 @@
-"""Time a tenant's delete and restore in the background, beside the atomic verbs.
+"""Time a tenant's delete, restore and erase in the background, beside the same in one transaction.
 
-    python -m benchmarks.jobs [--rows 100000] [--engine postgresql] [--way moved]
+    python -m benchmarks.jobs [--rows 100000] [--engine postgresql] [--way moved] [--only-delete]
 
 A writer updates the tenant's rows throughout. Each job is also timed with a tenth of the rows, and two deletes with one
 worker and with two.
@@ -20,6 +20,7 @@ from benchmarks.databases import ENGINES, databases
 from benchmarks.speed.measure import divided, duration, numbers, print_table, settle, timed
 
 WAYS = ("moved", "marked")
+VERBS = ("delete", "restore", "erase", "erase when deleted")
 TABLES = ("tenants", "projects", "tasks")
 TASKS_PER_PROJECT = 100
 SECONDS_BETWEEN_WRITES = 0.02
@@ -105,7 +106,7 @@ def work(db, trash, workers=1):
     return max(ends) - min(starts), max(longest), max(grown)
 
 
-def measure(new_database, way, rows, background):
+def measure(new_database, way, rows, verbs, background):
     """Return for each verb the time to return, the total time, the longest batch, the longest wait and the growth."""
     with new_database() as db:
         trash, projects = prepare(db, way, rows, 2)
@@ -113,8 +114,14 @@ def measure(new_database, way, rows, background):
         calls = {
             "delete": lambda: trash.delete("tenants", 0, background=background),
             "restore": lambda: trash.restore(trash.deletions()[0].id, background=background),
+            "erase": lambda: trash.erase("tenants", 0, background=background),
+            "erase when deleted": lambda: trash.erase("tenants", 1, background=background),
         }
-        for (verb, call), left in zip(calls.items(), (before // 2, before), strict=True):
+        for (verb, call), left in zip(calls.items(), (before // 2, before, before // 2, 0), strict=True):
+            if verb not in verbs:
+                break
+            if verb == "erase when deleted":
+                trash.delete("tenants", 1)
             with writing(db, projects) as wait:
                 returned, _ = timed(call)
                 seconds, longest, grown = work(db, trash) if background else (0, returned, 0)
@@ -131,11 +138,11 @@ def two_jobs(new_database, way, rows, workers):
         return work(db, trash, workers)[0]
 
 
-def report(kind, new_database, rows=100_000, ways=WAYS):
-    lines, workers, small = [], [], max(rows // 10, 1)
+def report(kind, new_database, rows=100_000, ways=WAYS, verbs=VERBS):
+    lines, workers, small, each = [], [], max(rows // 10, 1), min(rows // 2, 500_000)
     for way in ways:
-        atomic = measure(new_database, way, rows, background=False)
-        jobs = {size: measure(new_database, way, size, background=True) for size in (small, rows)}
+        atomic = measure(new_database, way, rows, verbs, background=False)
+        jobs = {size: measure(new_database, way, size, verbs, background=True) for size in (small, rows)}
         for verb, (_, whole, _, waited, _) in atomic.items():
             lines.append(
                 (f"{verb}, {way}, atomic", f"{rows:,}", *map(duration, (whole, whole, waited, whole)), "", "", "")
@@ -147,8 +154,8 @@ def report(kind, new_database, rows=100_000, ways=WAYS):
                 lines.append(
                     ("  as a job", f"{size:,}", *times, ratio, f"{total / size * 1e6:.1f} µs", f"{grown:.0f} MB")
                 )
-        one, two = (two_jobs(new_database, way, rows // 2, count) for count in (1, 2))
-        workers.append((way, f"{rows // 2:,}", duration(one), duration(two), f"{two / one:.2f}x"))
+        one, two = (two_jobs(new_database, way, each, count) for count in (1, 2))
+        workers.append((way, f"{each:,}", duration(one), duration(two), f"{two / one:.2f}x"))
     header = "rows", "returns in", "longest transaction", "longest wait", "total", "of atomic", "per row", "worker grew"
     print_table(f"{kind}, a tenant", ("", *header), lines)
     print_table(f"{kind}, two deletes", ("", "rows each", "one worker", "two workers", "ratio"), workers)
@@ -159,10 +166,11 @@ def main():
     parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--engine", nargs="+", choices=ENGINES, default=ENGINES)
     parser.add_argument("--way", nargs="+", choices=WAYS, default=WAYS)
+    parser.add_argument("--only-delete", action="store_true")
     options = parser.parse_args()
     for kind in options.engine:
         with databases(kind) as new_database:
-            report(kind, new_database, options.rows, options.way)
+            report(kind, new_database, options.rows, options.way, VERBS[:1] if options.only_delete else VERBS)
 
 
 if __name__ == "__main__":

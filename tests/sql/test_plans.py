@@ -96,6 +96,32 @@ def test_a_large_job_does_not_compare_every_pair_of_rows(forum, install, analyse
         forum.run(*["ANALYZE"] * (analysed == "when emptied"))  # The trash has many pages then, and hardly a row.
 
 
+@pytest.mark.engines("postgresql")
+def test_an_export_of_a_new_deletion_does_not_compare_every_pair_of_rows(forum, install, tmp_path):
+    """No counter has the comparisons, so the test sets a timeout that only so many would reach."""
+    forum.run("ALTER TABLE posts ADD reply_to int REFERENCES posts ON DELETE CASCADE")
+    forum.run("CREATE INDEX posts_reply ON posts (reply_to)")
+    trash, rows = install(), ROWS * 20
+    fill(forum, 1, rows)
+    forum.run("DELETE FROM links", "UPDATE topics SET user_id = 1", "UPDATE posts SET editor_id = NULL", "ANALYZE")
+    trash.delete("users", 1)
+    with forum.engine.begin() as connection:
+        connection.exec_driver_sql("SET LOCAL statement_timeout = '5s'")
+        export = trash.using(connection).export("users", 1, out=tmp_path / "rows.zip")
+    assert export.counts == {"users": 1, "topics": rows, "posts": rows}
+
+
+@pytest.mark.engines("sqlite")
+def test_a_job_does_not_read_all_unlink_records_for_each_row(forum, install):
+    trash = install()
+    fill(forum, 1, ROWS)
+    forum.run("UPDATE topics SET user_id = 1", "DELETE FROM posts")
+    job = trash.delete("users", 1, background=True)
+    with effort(forum) as counted:
+        (deletion,) = trash.work(jobs=job.id, batch_size=200).finished
+    assert deletion.unlinked == {"links": ROWS} and 0 < sum(counted) < ROWS * 150
+
+
 @pytest.mark.engines("sqlite")
 def test_the_applications_inserts_do_not_read_a_trash_that_has_grown(forum, install):
     fill(forum, 1, ROWS)

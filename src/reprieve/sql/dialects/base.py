@@ -272,6 +272,10 @@ class Dialect(Syntax):
         """Do as `serialize_batch`, but take no lock."""
         return nullcontext()
 
+    def reading_all_rows(self, context: Context) -> AbstractContextManager[None]:
+        """Have the block's cursors planned for being read to the end, and not for a quick first row."""
+        return nullcontext()
+
     def disable_jit(self, context: Context) -> None:
         """Keep the server from compiling the statements of this transaction, if the transaction is reprieve's own."""
 

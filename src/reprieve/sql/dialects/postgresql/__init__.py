@@ -256,6 +256,9 @@ class PostgreSQL(Dialect):
         run_sql(context.connection, f"SELECT {self._set_local(_BATCHING)}")
         return nullcontext()
 
+    def reading_all_rows(self, context: Context) -> AbstractContextManager[None]:
+        return self._with_settings(context.connection, {"cursor_tuple_fraction": "1"})
+
     def expecting_rows(self, context: Context, sizes: Sequence[tuple[TableInfo, int]]) -> AbstractContextManager[None]:
         if not sizes:
             return nullcontext()

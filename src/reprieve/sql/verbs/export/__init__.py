@@ -49,7 +49,8 @@ def _collect(exporting: ExportSet, collector: Collector, *, escaping: bool) -> N
     context, graph = exporting.context, exporting.context.schema.graph
     collector.start()
     collector.withheld = exporting.withheld()
-    with context.dialect.escaping(context.connection) if escaping else nullcontext():
+    decoding = context.dialect.escaping(context.connection) if escaping else nullcontext()
+    with context.dialect.reading_all_rows(context), decoding:
         for store, filters in exporting.own.items():
             former = _former_columns(context, store, filters)
             sources = {**{name: name for name in store.info.columns}, **former}
