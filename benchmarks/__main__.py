@@ -19,10 +19,11 @@ def main():
     parser.add_argument("--rows", action="append", type=int, choices=tree.SIZES, help="sizes of the tree")
     parser.add_argument("--only", action="append", help="contenders or shapes whose name contains this")
     parser.add_argument("--chart", help="draw the largest tree on the first engine")
+    parser.add_argument("--plain-owner", action="store_true", help="on PostgreSQL, be an owner who is no superuser")
     options = parser.parse_args()
     suites, only, drawn = options.suite or SUITES, options.only or [""], None
     for kind in options.engine or ENGINES:
-        with databases(kind) as new_database:
+        with databases(kind, superuser=not options.plain_owner) as new_database:
             if "tree" in suites:
                 timings = tree.compare(kind, new_database, options.rows or tree.SIZES, only)
                 drawn = drawn or timings

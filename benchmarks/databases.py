@@ -5,13 +5,15 @@ from contextlib import contextmanager
 from functools import partial
 
 from tests.support.database import empty_database
+from tests.support.postgresql import plain_owner
 from tests.support.servers import running
 
 ENGINES = ("postgresql", "mysql", "sqlite")
 
 
 @contextmanager
-def databases(kind):
+def databases(kind, *, superuser=True):
     """Yield a function that opens an empty database, on a server that flushes its commits to disk."""
     with running(kind, durable=True) as url, tempfile.TemporaryDirectory() as folder:
-        yield partial(empty_database, kind, url, folder)
+        as_user = url if superuser or kind != "postgresql" else plain_owner(url)
+        yield partial(empty_database, kind, as_user, folder)
