@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from reprieve.sql.cascade.app_marks import marked_by_app
 from reprieve.sql.cascade.walk import Route, RowSet
-from reprieve.sql.dialects.values import GONE, STAMP, Condition, inline
+from reprieve.sql.dialects.values import GONE, STAMP, Condition, Expression, inline
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import STAMP_COLUMN, TableStore
 from reprieve.sql.schema.references import Reference
@@ -49,13 +49,19 @@ def entries_with_copied_stamps(
     """Yield the ids of the `entries`, from `first` to `last`, whose stamp is on more rows here than they took."""
     columns, end = ledger.table(context).c, last + timedelta.resolution
     # Rows and entries are grouped together. With stale statistics, a join could compare every pair.
-    parts = [sa.select(columns.stamp, columns.id, columns.counts).where(entries)]
+    parts = [sa.select(columns.stamp, columns.id).where(entries)]
     for place in store.places:
-        parts.append(sa.select(place.stamp, sa.null(), sa.null()).where(place.deleted, place.between(first, end)))
+        parts.append(sa.select(place.stamp, sa.null()).where(place.deleted, place.between(first, end)))
     both = sa.union_all(*parts).subquery().c
-    number, counts = sa.func.max(both.id), sa.func.max(both.counts)
-    total = sa.func.count() - sa.func.count(both.id)
-    differing = total > inline(1), ~ledger.has_exactly(counts, store.name, total)
-    for found, text, rows in context.stream(sa.select(number, counts, total).group_by(both.stamp).having(*differing)):
+    number, total = sa.func.max(both.id), sa.func.count() - sa.func.count(both.id)
+    grouped = sa.select(number.label("id"), total.label("total")).group_by(both.stamp)
+    found = grouped.having(number.is_not(None), total > inline(1)).subquery().c
+
+    def of_entry(value: Expression) -> Expression:  # With long text among the grouped values, MariaDB groups on disk.
+        return sa.select(value).where(columns.id == found.id).correlate(found.id.table).scalar_subquery()
+
+    differs = of_entry(sa.case((ledger.has_exactly(columns.counts, store.name, found.total), None), else_=inline(1)))
+    select = sa.select(found.id, of_entry(columns.counts), found.total).where(differs.is_not(None))
+    for entry, text, rows in context.stream(select):
         if rows > json.loads(text).get(store.name, rows):
-            yield found
+            yield entry
