@@ -201,12 +201,12 @@ def test_a_partial_job_leaves_both_rows_that_need_one_value(tenants, monkeypatch
 
 @pytest.mark.parametrize("marked", [(), ("tenants", "projects", "tasks")])
 def test_a_row_counts_as_linked_again_once_and_only_if_it_was_live(tenants, marked):
-    tenants.run(
-        "ALTER TABLE notes ADD COLUMN task int REFERENCES tasks (id) ON DELETE SET NULL",
-        "ALTER TABLE projects ADD COLUMN latest int REFERENCES tasks (id) ON DELETE SET NULL",
-        "UPDATE notes SET task = 12",
-        "UPDATE projects SET latest = 12",
-    )
+    for table, column in (("notes", "task"), ("projects", "latest")):
+        key = f", ADD FOREIGN KEY ({column})" * (tenants.kind == "mysql")  # MySQL ignores a column's own REFERENCES.
+        tenants.run(
+            f"ALTER TABLE {table} ADD COLUMN {column} int{key} REFERENCES tasks (id) ON DELETE SET NULL",
+            f"UPDATE {table} SET {column} = 12",
+        )
     trash = tenants.trash(mark=marked)
     before, deletion = tenants.snapshot(), trash.delete("tenants", 1)
     expected = trash.restore(deletion.id, dry_run=True)
