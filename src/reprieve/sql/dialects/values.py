@@ -123,6 +123,11 @@ def unindexed(condition: Condition) -> Condition:
     return is_false(is_false(condition))
 
 
+def finds_a_row(select: sa.Select[Any], source: sa.FromClause) -> Condition:
+    """Test whether a SELECT from `source` has a row, by one lookup for each outer row. EXISTS could become a join."""
+    return select.limit(inline(1)).correlate_except(source).scalar_subquery().is_not(None)
+
+
 def is_false(condition: Condition) -> Condition:
     """Negate a condition, counting NULL as false."""
     # PostgreSQL expects a third of the rows to pass `<`. For `=` it expects almost none, and plans a nested loop.

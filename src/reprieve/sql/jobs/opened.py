@@ -85,8 +85,13 @@ def is_emptying(context: VerbContext, job: JobRecord, filters: Sequence[RowFilte
     """Tell whether a job has opened any of these rows. It may have pinned their children to its own stamp."""
     for record in map(OpenedRecord.load, job.position.get("opened", ())):
         for rows in (rows for rows in filters if record.moves and storage_of(rows.place.store) == record.storage):
-            key = rows.place.store.key
-            keys = ListedKeys(list(map(decode, record.keys)), tuple(each.type for each in rows.place.columns(key)))
-            if RowFilter.matching(rows.place, keys, methodcaller("columns", key), key).within(rows).exists(context):
+            if with_stored_keys(rows.place, record.keys).within(rows).exists(context):
                 return True
     return False
+
+
+def with_stored_keys(place: Place, stored: Sequence[list[Any]]) -> RowFilter:
+    """Select rows by their table's key, given as a job's record has it."""
+    key = place.store.key
+    keys = ListedKeys(list(map(decode, stored)), tuple(each.type for each in place.columns(key)))
+    return RowFilter.matching(place, keys, methodcaller("columns", key), key)

@@ -485,5 +485,5 @@ class UnlinkTable(TrashTable):
         return self.store.dialect.delete_some(LimitedDelete(self.source, None, rows, limit, by_join=True))
 
     def has_link(self, numbers: Iterable[int]) -> Condition:
-        """Test records that are found by key. SQLite would otherwise use the link's index, and read all that it has."""
+        """Test records that are found by key. A planner could otherwise use the link's index, and read all of it."""
         return self[LINK].op("+")(inline(0)).in_([inline(number) for number in numbers])

@@ -106,6 +106,9 @@ class RowFilter:
 
         return bool(context.read(*prepared(context, ("exists", context.write), [self], build)))
 
+    def has_more_than(self, context: VerbContext, number: int) -> bool:
+        return context.execute(self.select(inline(1)).offset(inline(number)).limit(inline(1))).first() is not None
+
     def count(self, context: VerbContext, *, lock: bool = False) -> int:
         """Count the rows. With `lock`, a write also locks them."""
 

@@ -19,7 +19,7 @@ from reprieve.results import Counts, Deletion, State
 from reprieve.sql.cascade.app_marks import marked_by_app
 from reprieve.sql.cascade.owned import owning_links
 from reprieve.sql.cascade.roots import LiveRoots
-from reprieve.sql.dialects.values import STAMP, Condition, inline
+from reprieve.sql.dialects.values import STAMP, Condition, finds_a_row, inline
 from reprieve.sql.jobs.descent import Descent, TryAgain
 from reprieve.sql.jobs.opened import Opened, OpenedRecord
 from reprieve.sql.jobs.portions import Portion, Progress, Source, next_portion
@@ -310,7 +310,7 @@ class Deleting(Descent):
                 if link.keeps_unlink_records
             )
             select = sa.select(inline(1)).where(RecordKey(row.store).joins(records, row), sa.or_(sa.false(), *of_job))
-            return select.limit(inline(1)).correlate_except(records.source).scalar_subquery().is_not(None)
+            return finds_a_row(select, records.source)
 
         counted = (rows for rows in filters if rows.place.store.name in self.entry.unlinked)
         return count(self.context, (rows.narrowed(has_record) for rows in counted))

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from reprieve.results import Deletion
 from reprieve.sql.cascade.walk import RowSet, groups_of, is_cyclic
-from reprieve.sql.dialects.values import STAMP, Condition, inline, is_false
+from reprieve.sql.dialects.values import STAMP, Condition, finds_a_row, inline, is_false
 from reprieve.sql.jobs.descent import Descent, tables_below
 from reprieve.sql.jobs.opened import Opened
 from reprieve.sql.jobs.portions import Source
@@ -61,7 +61,7 @@ def are_below(job: Descent, opened: Opened, rows: RowFilter) -> bool:
         parent = link.parent.trash.alias()
         above = opened.rows.test(parent) if link.parent is opened.store else through(nearest[link.parent], parent)
         found = sa.select(inline(1)).where(link.applies(row), link.finds(row, parent), link.pinned_to(row, parent))
-        return found.where(above).limit(inline(1)).correlate_except(parent.source).scalar_subquery().is_not(None)
+        return finds_a_row(found.where(above), parent.source)
 
     links = [link for link in schema.parents(rows.place.store) if link.parent in tables and job.cascades(link)]
     others = rows.narrowed(lambda row: is_false(sa.or_(sa.false(), *(through(link, row) for link in links))))

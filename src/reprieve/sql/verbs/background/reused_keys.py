@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import sqlalchemy as sa
 
 from reprieve.results import Deletion
-from reprieve.sql.dialects.values import STAMP, Condition, inline
+from reprieve.sql.dialects.values import STAMP, Condition, finds_a_row, inline
 from reprieve.sql.running.context import VerbContext
 from reprieve.sql.schema.places import Place
 from reprieve.sql.storage.key_sets import KeySet, columns_of
@@ -44,7 +44,6 @@ def _has_moved(names: Sequence[str]) -> Test:
     def test(row: Place) -> Condition:
         trash = row.store.trash.alias()
         same = (row.store.dialect.selective(trash[name] == row[name]) for name in names)
-        select = sa.select(inline(1)).where(*same, trash.move == _MOVE).limit(inline(1))
-        return select.correlate_except(trash.source).scalar_subquery().is_not(None)
+        return finds_a_row(sa.select(inline(1)).where(*same, trash.move == _MOVE), trash.source)
 
     return test

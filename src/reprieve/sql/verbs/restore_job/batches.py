@@ -20,6 +20,7 @@ from reprieve.graph import reachable
 from reprieve.results import Deletion, Origin, Restoration, State
 from reprieve.sql.cascade.app_marks import copied_stamp
 from reprieve.sql.cascade.walk import groups_of
+from reprieve.sql.jobs.opened import with_stored_keys
 from reprieve.sql.jobs.records import JobRecord
 from reprieve.sql.jobs.roots import storage_of
 from reprieve.sql.jobs.working import Done, JobKind
@@ -38,7 +39,7 @@ from reprieve.sql.verbs.restore_job.parents import KnownParents
 from reprieve.sql.verbs.restore_job.part import Part, Sources, any_rows, mend_pins, next_rows, of_deletion
 from reprieve.sql.verbs.restore_job.progress import Progress
 from reprieve.sql.verbs.restore_job.relinking import MOST_RECORDS, take_records
-from reprieve.sql.verbs.restore_job.rivals import find_rivals, with_keys
+from reprieve.sql.verbs.restore_job.rivals import find_rivals
 
 
 class _NeedsParents(Exception):
@@ -202,7 +203,7 @@ class Restorer:
         if first_here and progress.partial and not at_once:
             found = find_rivals(part, stores[0])
             progress.rivals, at_once = found or [], found is None
-        rivals = [with_keys(place, progress.rivals) for place in stores[0].places] if progress.rivals else []
+        rivals = [with_stored_keys(place, progress.rivals) for place in stores[0].places] if progress.rivals else []
         part.take_own(rivals if first_here else ())
         while progress.step < len(steps) and (room > 0 or at_once):
             source, place = steps[progress.step]

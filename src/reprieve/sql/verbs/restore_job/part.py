@@ -31,6 +31,7 @@ from reprieve.sql.dialects.values import (
     Stamp,
     among,
     equal,
+    finds_a_row,
     inline,
     unindexed,
 )
@@ -203,8 +204,7 @@ class Part(RestoreSet):
         for link in (each for each in context.schema.pinned(store) if each.link.rule is Rule.UNLINK):
             if link.keeps_unlink_records and unlink.has_records(context, link):
                 parents = pins.read_targets(context, link, self.rows(store.trash)).keys()
-                records = referring(link, link.child.unlinks, parents, moved=True).select(inline(1))
-                if context.execute(records.offset(inline(self.most_relinked)).limit(inline(1))).first():
+                if referring(link, link.child.unlinks, parents, moved=True).has_more_than(context, self.most_relinked):
                     yield link
 
     def _returning_parents(self, store: TableStore) -> Iterator[Parents]:
@@ -222,8 +222,7 @@ class Part(RestoreSet):
         for names in {each.link.parent_columns for each in self.context.schema.pinned(store)}:
             same = map(self.context.dialect.selective, [equal(other.columns(names), trash.columns(names))])
             later = sa.select(inline(1)).where(*same, other.move > self.job.began, other.stamp != self.stamp)
-            found = later.limit(inline(1)).correlate_except(other.source).scalar_subquery().is_not(None)
-            if RowFilter.fixed(trash, self.includes(trash), found).exists(self.context):
+            if RowFilter.fixed(trash, self.includes(trash), finds_a_row(later, other.source)).exists(self.context):
                 return True
         return False
 

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from reprieve.results import Deletion
 from reprieve.sql.dialects.values import GONE, STAMP, inline
 from reprieve.sql.running.context import VerbContext
-from reprieve.sql.schema.places import LINK, PIN
+from reprieve.sql.schema.places import PIN
 from reprieve.sql.schema.references import Reference
 from reprieve.sql.storage.key_sets import INLINE_ROWS, KeySet, columns_of
 from reprieve.sql.storage.row_filters import RowFilter
@@ -30,8 +30,7 @@ def has_many_records(context: VerbContext, deletions: Sequence[Deletion], most: 
     for link in (link for store in stores for link in context.schema.pinned(store)):
         if link.keeps_unlink_records:
             records = link.child.unlinks
-            select = RowFilter.fixed(records, link.applies(records), records[PIN].in_(stamps)).select(inline(1))
-            if context.execute(select.offset(inline(most)).limit(inline(1))).first():
+            if RowFilter.fixed(records, link.applies(records), records[PIN].in_(stamps)).has_more_than(context, most):
                 return True
     return False
 
@@ -47,9 +46,7 @@ def take_records(part: Part, reference: Reference, size: int) -> int:
     keys = KeySet(context).fill(context.current(columns_of(key).where(*late)), limit=size)
     if not keys.size:
         return 0
-    # The link's own index, which a planner without statistics would choose, has all of its records.
-    of_link = records[LINK].op("+")(inline(0)) == inline(reference.number or 0)
-    some = RowFilter.fixed(records, keys.keys().find(key), of_link)
+    some = RowFilter.fixed(records, keys.keys().find(key), records.has_link([reference.number or 0]))
     part.found_again += mend_pins(context, part.job, some, reference)
     context.execute(some.delete().where(records[PIN] == sa.literal(GONE, STAMP)))
     part.records_due.append((reference, some.narrowed(reference.unpinned)))

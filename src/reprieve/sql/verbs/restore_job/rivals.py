@@ -7,10 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from reprieve.sql.dialects.values import STAMP, inline
-from reprieve.sql.jobs.stored_values import UnstorableValue, decode, encode
-from reprieve.sql.schema.places import Place, TableStore
-from reprieve.sql.storage.key_sets import ListedKeys
-from reprieve.sql.storage.row_filters import RowFilter
+from reprieve.sql.jobs.stored_values import UnstorableValue, encode
+from reprieve.sql.schema.places import TableStore
 from reprieve.sql.storage.unconverted import find_unconverted
 from reprieve.sql.verbs.restore.conflicts import keys_needing_one_value
 from reprieve.sql.verbs.restore_job.part import Part
@@ -34,9 +32,3 @@ def find_rivals(part: Part, store: TableStore) -> list[list[Any]] | None:
         except UnstorableValue:
             return None
     return found
-
-
-def with_keys(place: Place, keys: list[list[Any]]) -> RowFilter:
-    types = tuple(column.type for column in place.columns(place.store.key))
-    listed = ListedKeys(list(map(decode, keys)), types)
-    return RowFilter.where(place, lambda row: listed.find(row.columns(place.store.key)))
